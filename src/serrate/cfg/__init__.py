@@ -1,0 +1,5 @@
+"""The control-flow graph of Python source: names read and written, liveness, post-dominators."""
+
+from serrate.cfg.liveness import Liveness
+
+__all__ = ["Liveness"]
