@@ -1,5 +1,6 @@
 """The control-flow graph of Python source: names read and written, liveness, post-dominators."""
 
+from serrate.cfg.graph import Graph, Occurrence, build
 from serrate.cfg.liveness import Liveness
 
-__all__ = ["Liveness"]
+__all__ = ["Graph", "Liveness", "Occurrence", "build"]
