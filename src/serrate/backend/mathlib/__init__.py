@@ -1,16 +1,32 @@
-"""Math functions as inline code, for float32 and float64 at any vector width."""
+"""Math functions as inline code, for float32 and float64 at any vector width.
+
+Our own functions use only operations that IEEE 754 defines exactly, so a lane's result depends on
+neither the width, the processor nor the other lanes. No input traps. `docs/math.md` has the bounds.
+"""
 
 from collections.abc import Callable
+from functools import partial
 
-from serrate.backend.llvm import Value, call_by_lane
-from serrate.ir.types import F32
+from serrate.backend.llvm import Value
+from serrate.backend.mathlib import libm
+from serrate.backend.mathlib.exponential import exp, exp2, expm1
+from serrate.backend.mathlib.hyperbolic import acosh, asinh, atanh, cosh, sinh, tanh
+from serrate.backend.mathlib.hypotenuse import hypot
+from serrate.backend.mathlib.inverse_trigonometric import acos, asin, atan, atan2
+from serrate.backend.mathlib.logarithm import log, log1p
+from serrate.backend.mathlib.trigonometric import cos, sin, tan
 
-_NAMES = """exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan atan2 sinh cosh tanh
-asinh acosh atanh hypot pow cbrt erf erfc fmod"""
+_OWN: tuple[Callable[..., Value], ...] = (
+    *(exp, exp2, expm1, log, log1p),
+    *(sin, cos, tan, asin, acos, atan, atan2),
+    *(sinh, cosh, tanh, asinh, acosh, atanh, hypot),
+)
 
+# Users rely on the exact cases of the first three, such as log10(1000) == 3.
+FROM_LIBM = ("log2", "log10", "pow", "cbrt", "erf", "erfc", "fmod")
 
-def _from_libm(name: str) -> Callable[..., Value]:
-    return lambda *args: call_by_lane(name + "f" * (args[0].type is F32), *args)
-
-
-FUNCTIONS: dict[str, Callable[..., Value]] = {name: _from_libm(name) for name in _NAMES.split()}
+# Each takes values of one float type and width, and returns a value of the same.
+FUNCTIONS: dict[str, Callable[..., Value]] = {
+    **{function.__name__: function for function in _OWN},
+    **{name: partial(libm.call, name) for name in FROM_LIBM},
+}

@@ -1,0 +1,67 @@
+"""Logarithms, from `x = 2**k (1 + f)` with `1 + f` between `sqrt(1/2)` and `sqrt(2)`."""
+
+import math
+
+from serrate.backend.llvm import Value, select
+from serrate.backend.mathlib.coefficients import LN2, LOG
+from serrate.backend.mathlib.floats import FORMATS, at_least, bits_of, copysign, fma, polynomial
+
+
+def log(x: Value) -> Value:
+    form = FORMATS[x.type]
+    subnormal = x < form.least_normal
+    exponent, significand = _split(select(subnormal, x * 2.0**form.fraction, x))
+    k = _unbias(exponent, x, select(subnormal, x.like(-form.fraction), 0.0))
+    return _with_limits(_combine(k, significand - 1.0), x)
+
+
+def log1p(x: Value) -> Value:
+    return copysign(shifted_log1p(x, x.like(0.0)), x)
+
+
+def shifted_log1p(x: Value, doublings: Value) -> Value:
+    """`log((1 + x) * 2**doublings)`. A zero comes out positive."""
+    form = FORMATS[x.type]
+    total = x + 1.0
+    lost = x - (total - 1.0)
+    exponent, significand = _split(total)
+    # This is 2**-k. For the greatest k it wraps to -inf, but there `lost` does not matter.
+    scale = at_least(((2 * form.bias - exponent) << form.fraction).bitcast(x.type), 0.0)
+    f = fma(lost, scale, significand - 1.0)
+    return _with_limits(_combine(_unbias(exponent, x, doublings), f), total)
+
+
+def _split(x: Value) -> tuple[Value, Value]:
+    """The integer `k` plus the bias, and `1 + f`, for a positive normal `x`."""
+    form = FORMATS[x.type]
+    root_half = ((form.bias - 1) << form.fraction) + int((math.sqrt(2) - 1) * 2**form.fraction)
+    # The sum carries into the exponent just when the significand reaches sqrt(2).
+    moved = bits_of(x) + ((form.bias << form.fraction) - root_half)
+    significand = (moved & ((1 << form.fraction) - 1)) + root_half
+    return moved >> form.fraction, significand.bitcast(x.type)
+
+
+def _unbias(exponent: Value, model: Value, extra: Value) -> Value:
+    """`k + extra` as a float of `model`'s type. LLVM folds `extra` into the constant."""
+    form = FORMATS[model.type]
+    shifted = (exponent | bits_of(model.like(form.shifter))).bitcast(model.type)
+    return shifted + (extra - (form.shifter + form.bias))
+
+
+def _combine(k: Value, f: Value) -> Value:
+    """`k log(2) + log(1 + f)`.
+
+    With `s = f / (2 + f)`, the series is `2 s + s^3 P(s^2)`. Writing `2 s` as `f - s f` leaves the
+    leading term exact, and the error of the division in a small one.
+    """
+    high, low = LN2[f.type]
+    s = f / (f + 2.0)
+    z = s * s
+    tail = fma(s, fma(z, polynomial(z, LOG[f.type]), -f), k * low)
+    return fma(k, high, f + tail)
+
+
+def _with_limits(result: Value, x: Value) -> Value:
+    """`result` where `x` is positive and finite, and `log(x)` elsewhere."""
+    result = select(x.eq(math.inf), math.inf, result)
+    return select(x > 0.0, result, select(x.eq(0.0), x.like(-math.inf), math.nan))
