@@ -1,0 +1,102 @@
+"""The `repr` of an array. It reads only the items that it shows, so any size is quick."""
+
+import textwrap
+from collections.abc import Callable
+from typing import Any
+
+from serrate.array.arrow import is_list
+from serrate.array.describe import shape_of, structure, type_text
+from serrate.array.nodes import Fixed, Node, Opaque, Ragged, Record, Values, split
+from serrate.array.select import item
+
+WIDTH = 88
+EDGE_ROWS = 4
+PREFIX = "Array("
+
+Show = Callable[[int, int], str]
+"""The text of item `i`, in about `width` characters."""
+
+
+def display(node: Node) -> str:
+    leaf = split(node)[1]
+    if structure(leaf)[0]:  # null rows, whose axes are in the shape
+        leaf = structure(leaf)[1]
+    dtype = textwrap.shorten(type_text(leaf), 4 * WIDTH, placeholder=" ...")
+    summary = f"shape={shape_of(node)}, dtype={dtype})"
+    indent, width = " " * len(PREFIX), WIDTH - len(PREFIX) - 2
+    body = _list(node, 0, node.length, width)
+    if "..." in body and not isinstance(node, Values):
+        rows = range(node.length)
+        shown = rows if len(rows) <= 2 * EDGE_ROWS else [*rows[:EDGE_ROWS], -1, *rows[-EDGE_ROWS:]]
+        lines = ("..." if i < 0 else _item(node, i, width) for i in shown)
+        body = "[" + f",\n{indent} ".join(lines) + "]"
+    line = f"{PREFIX}{body}, {summary}"
+    return (
+        line if len(line) <= WIDTH and "\n" not in line else f"{PREFIX}{body},\n{indent}{summary}"
+    )
+
+
+def _item(node: Node, i: int, width: int) -> str:
+    match node:
+        case Values(data):
+            return str(data[i])
+        case Ragged(offsets, child):
+            return _list(child, offsets.array.item(i), offsets.array.item(i + 1), width)
+        case Fixed(_, size, child):
+            return _list(child, i * size, (i + 1) * size, width)
+        case Record(_, fields):
+            return _record(list(fields.items()), i, width)
+        case Opaque(data):
+            return _opaque(data, i, width)
+
+
+def _opaque(data: Any, i: int, width: int) -> str:
+    import pyarrow as pa
+
+    scalar = data[i]
+    if not scalar.is_valid:
+        return "None"
+    if is_list(data.type) or pa.types.is_map(data.type):
+        return _list(Opaque(scalar.values), 0, len(scalar), width)
+    if pa.types.is_struct(data.type):
+        return _record([(f.name, Opaque(data.field(k))) for k, f in enumerate(data.type)], i, width)
+    try:
+        value = item(Opaque(data), i)
+    except (ValueError, OverflowError):  # a time that Python's types cannot hold
+        return f"<{data.type}>"
+    if not isinstance(value, str | bytes):
+        return str(value)
+    limit = max(width - 5, 8)
+    return repr(value[:limit]) + "..." * (len(value) > limit)
+
+
+def _list(node: Node, start: int, stop: int, width: int) -> str:
+    """As many items as fit, taken from both ends in turn."""
+
+    def show(k: int, room: int) -> str:
+        return _item(node, stop - 1 - k // 2 if k % 2 else start + k // 2, room)
+
+    texts = _fitting(show, stop - start, width)
+    gap = ["..."] * (len(texts) < stop - start)
+    return "[" + ", ".join(texts[::2] + gap + texts[1::2][::-1]) + "]"
+
+
+def _record(fields: list[tuple[str, Node]], i: int, width: int) -> str:
+    def show(k: int, room: int) -> str:
+        label = f"{fields[k][0]!r}: "
+        return label + _item(fields[k][1], i, room - len(label))
+
+    texts = _fitting(show, len(fields), width)
+    return "{" + ", ".join(texts + ["..."] * (len(texts) < len(fields))) + "}"
+
+
+def _fitting(show: Show, count: int, width: int) -> list[str]:
+    """The texts of the first of `count` items that fit in `width`, with brackets and commas."""
+    texts: list[str] = []
+    for k in range(count):
+        room = width - 2 - (len(", ...") if k < count - 1 else 0)
+        if room <= 0 or len(text := show(k, room)) > room:
+            break
+        texts.append(text)
+        width -= len(text) + 2
+    return texts

@@ -1,0 +1,39 @@
+"""An array of plain numbers as compiled code sees it."""
+
+import textwrap
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from serrate.array.describe import fields_of, type_text
+from serrate.array.nodes import Node, Opaque, Values, split
+from serrate.array.offsets import Offsets
+
+
+class Layout(NamedTuple):
+    """Axes over one flat buffer."""
+
+    length: int
+    """The size of the first axis."""
+
+    axes: tuple[int | Offsets, ...]
+    """Each later axis: a dense size, or offsets with a row for every item of the axes before."""
+
+    values: NDArray[Any]
+    """1-D, contiguous, native, aligned, and exactly as long as the axes need."""
+
+
+def layout_of(node: Node) -> Layout:
+    axes, leaf = split(node)
+    if isinstance(leaf, Values) and leaf.data.dtype.char not in "eFD":
+        return Layout(node.length, tuple(axes), leaf.data)
+    held = textwrap.shorten(type_text(leaf), 300, placeholder=" ...")
+    if fields := fields_of(leaf):
+        problem = f"records, {held}. Pick a field, as in x[{fields[0]!r}]"
+    elif isinstance(leaf, Opaque) and leaf.data.null_count:
+        problem = f"nulls, in {held}. Fill or drop them first, as with pyarrow.compute.fill_null"
+    elif isinstance(leaf, Values) and leaf.data.dtype.kind == "f":
+        problem = f"{held}. Convert it with sr.array(x, dtype=np.float32)"
+    else:
+        problem = f"{held}. Convert it to bools, integers or floats first"
+    raise TypeError(f"Cannot compute on an array that holds {problem}.")

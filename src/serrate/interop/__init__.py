@@ -1,0 +1,1 @@
+"""Files and other libraries. Each module imports its library on first use."""
