@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from serrate.array.arrow import is_list
-from serrate.array.describe import shape_of, structure, type_text
+from serrate.array.describe import fields_of, shape_of, structure, type_text
 from serrate.array.nodes import Fixed, Node, Opaque, Ragged, Record, Values, split
 from serrate.array.select import item
 
@@ -23,9 +23,9 @@ def display(node: Node) -> str:
         leaf = structure(leaf)[1]
     dtype = textwrap.shorten(type_text(leaf), 4 * WIDTH, placeholder=" ...")
     summary = f"shape={shape_of(node)}, dtype={dtype})"
-    indent, width = " " * len(PREFIX), WIDTH - len(PREFIX) - 2
+    indent, width = " " * len(PREFIX), WIDTH - len(PREFIX + "[],")
     body = _list(node, 0, node.length, width)
-    if "..." in body and not isinstance(node, Values):
+    if "..." in body and (len(shape_of(node)) > 1 or fields_of(node)):
         rows = range(node.length)
         shown = rows if len(rows) <= 2 * EDGE_ROWS else [*rows[:EDGE_ROWS], -1, *rows[-EDGE_ROWS:]]
         lines = ("..." if i < 0 else _item(node, i, width) for i in shown)
