@@ -149,7 +149,10 @@ def main() -> None:
         "",
         "Table = dict[Scalar, tuple[float, ...]]",
     ]
-    for name, text, number, parts in (("LN2", "log(2)", mp.ln2, 2), ("HALF_PI", "pi/2", mp.pi / 2, 3)):
+    for name, text, number, parts in (
+        ("LN2", "log(2)", mp.ln2, 2),
+        ("HALF_PI", "pi/2", mp.pi / 2, 3),
+    ):
         rows = {bits: split(number, parts, bits) for bits in PRECISION}
         lines += table(name, f"{text}, as a sum of positive parts.", rows)
     for name, form in forms().items():

@@ -1,7 +1,7 @@
 """Math functions as inline code, for float32 and float64 at any vector width.
 
 Our own functions use only operations that IEEE 754 defines exactly, so a lane's result depends on
-neither the width, the processor nor the other lanes. No input traps. `docs/math.md` has the bounds.
+neither the width, the processor nor the other lanes. No input traps. See `docs/math.md`.
 """
 
 from collections.abc import Callable

@@ -57,7 +57,7 @@ def _clamp(x: Value, doubling: float) -> Value:
 
 
 def _steps(x: Value, offset: int) -> tuple[Value, Value]:
-    """The whole number `n` nearest `x / log(2)`, and an integer with `n + offset` in its low bits."""
+    """`n`, which is `x / log(2)` rounded, and an integer with `n + offset` in its low bits."""
     shifter = FORMATS[x.type].shifter + offset
     shifted = fma(x, 1 / _LN2, shifter)
     return shifted - shifter, bits_of(shifted)

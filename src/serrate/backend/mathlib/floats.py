@@ -71,12 +71,12 @@ def horner(x: Value, coefficients: Sequence[Operand]) -> Value:
 
 
 def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
-    """As `horner`, but a long one runs as two chains, which halves the wait for one multiply more.
+    """As `horner`, but a long one runs as two chains: one more multiply, and less waiting.
 
     The lowest powers decide the rounding error, so they stay in order.
     """
     if len(coefficients) < 9:
         return horner(x, coefficients)
-    square = x * x
-    even, odd = horner(square, coefficients[2::2]), horner(square, coefficients[3::2])
-    return horner(x, [*coefficients[:2], even, odd])
+    cut, square = len(coefficients) // 4, x * x
+    chains = (horner(square, coefficients[start::2]) for start in (cut, cut + 1))
+    return horner(x, [*coefficients[:cut], *chains])

@@ -42,7 +42,7 @@ def _split(x: Value) -> tuple[Value, Value]:
 
 
 def _unbias(exponent: Value, model: Value, extra: Value) -> Value:
-    """`k + extra` as a float of `model`'s type. LLVM folds `extra` into the constant."""
+    """`k + extra` as a float of `model`'s type."""
     form = FORMATS[model.type]
     shifted = (exponent | bits_of(model.like(form.shifter))).bitcast(model.type)
     return shifted + (extra - (form.shifter + form.bias))
