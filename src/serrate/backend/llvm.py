@@ -8,7 +8,7 @@ fast-math flag: what is written is what is computed.
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from serrate.ir.types import BOOL, F32, F64, I32, I64, U8, UNSIGNED, Scalar
@@ -200,7 +200,23 @@ class Value:
         bits = self.fn.emit(f"bitcast {self} to i{self.width}", type_)
         return bits if self.width >= 8 else self.fn.emit(f"zext i{self.width} {bits.text} to i8", U8)
 
+    def fold(self, combine: Callable[[Value, Value], Value]) -> Value:
+        """Combine the lanes by halving."""
+        value = self
+        while value.width > 1:
+            half = value.width // 2
+            value = combine(value.shuffle(range(half)), value.shuffle(range(half, 2 * half)))
+        return value
+
     # ---- This value as an address ----
+
+    def atomic_load(self) -> Value:
+        return self.fn.emit(f"load atomic i64, {self} seq_cst, align 8", I64)
+
+    def atomic(self, operation: str, operand: Value | int) -> Value:
+        """Apply `add`, `sub` or `xchg` to the int64 here, and return what it held."""
+        operand = operand if isinstance(operand, Value) else self.fn.const(operand, I64)
+        return self.fn.emit(f"atomicrmw {operation} {self}, {operand} seq_cst", I64)
 
     def at(self, index: Value | int, element: Scalar = U8) -> Value:
         """The address `index` elements further on."""
@@ -244,7 +260,17 @@ def select(condition: Value, a: Operand, b: Operand) -> Value:
     assert isinstance(model, Value)
     width = max(condition.width, model.like(a).width, model.like(b).width)
     a, b = model.like(a).spread(width), model.like(b).spread(width)
-    return model.fn.emit(f"select {condition}, {a}, {b}", a.type, width)
+    # Without the hint LLVM may turn a scalar select back into a branch.
+    hint = ", !unpredictable !2" if width == 1 else ""
+    return model.fn.emit(f"select {condition}, {a}, {b}{hint}", a.type, width)
+
+
+def least(a: Value, b: Operand) -> Value:
+    return intrinsic("smin" if a.type.kind == "i" else "umin", a, b)
+
+
+def greatest(a: Value, b: Operand) -> Value:
+    return intrinsic("smax" if a.type.kind == "i" else "umax", a, b)
 
 
 def intrinsic(name: str, first: Value, *rest: Operand) -> Value:
@@ -333,8 +359,9 @@ class Function:
         cell.set(initial)
         return cell
 
-    def call(self, callee: str | Value, result: Scalar | None, *args: Value, width: int = 1) -> Value:
-        """Call a function by name, declaring it if need be, or by address."""
+    def call(self, callee: str | Value, result: Scalar | None, *operands: Value | int, width: int = 1) -> Value:
+        """Call a function by name, declaring it if need be, or by address. An `int` is an int64."""
+        args = [a if isinstance(a, Value) else self.const(a, I64) for a in operands]
         returns = type_text(result, width)
         if isinstance(callee, str):
             types = ", ".join(arg.llvm_type for arg in args)
@@ -345,6 +372,11 @@ class Function:
             return self.emit(text, result, width)
         self.write(text)
         return self.const(0, I32)
+
+    def symbol(self, name: str) -> Value:
+        """The address of a function of this module, or of anything outside it."""
+        self.module.declarations.setdefault(name, f"@{name} = external global i8")
+        return Value(self, f"@{name}", PTR)
 
     def label(self) -> str:
         self.names += 1
@@ -419,4 +451,5 @@ _FOOTER = """
 attributes #0 = { nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512" }
 !0 = !{!"branch_weights", i32 10000, i32 1}
 !1 = !{!"branch_weights", i32 1, i32 10000}
+!2 = !{}
 """

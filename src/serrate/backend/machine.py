@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import itertools
-import os
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
 import llvmlite
 import llvmlite.binding as llvm
+
+from serrate.settings import settings
 
 _library_numbers = itertools.count()
 
@@ -64,7 +65,8 @@ def _initialise() -> None:
 
 
 @cache
-def _machine(cpu: str) -> Machine:
+def machine_named(cpu: str) -> Machine:
+    """The processor with this LLVM name, or the host if the name is empty."""
     _initialise()
     if cpu:
         return Machine(cpu, "")
@@ -72,8 +74,7 @@ def _machine(cpu: str) -> Machine:
 
 
 def current_machine() -> Machine:
-    """The host, or the processor that `SERRATE_CPU` names."""
-    return _machine(os.environ.get("SERRATE_CPU", ""))
+    return machine_named(settings.cpu)
 
 
 @cache

@@ -1,0 +1,118 @@
+"""The scalar ops of `ir/prims.py`, at any width. None traps, whatever an idle lane holds."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+
+from serrate.backend import mathlib
+from serrate.backend.llvm import Value, align, greatest, intrinsic, least, select
+from serrate.ir.nodes import Const, Prim, Stmt
+from serrate.ir.types import BOOL, F64, U64, UNSIGNED
+
+
+def _integer_divmod(a: Value, b: Value) -> tuple[Value, Value]:
+    zero = b.eq(0)
+    if a.type.kind != "i":
+        divisor = select(zero, 1, b)
+        return select(zero, 0, a.binary("udiv", divisor)), a.binary("urem", divisor)
+    negating = b.eq(-1)  # the least integer over -1 would trap
+    divisor = select(zero | negating, 1, b)
+    quotient = a.binary("sdiv", divisor)
+    remainder = a - quotient * divisor
+    rounds = remainder.ne(0) & ((remainder ^ divisor) < 0)
+    quotient = select(zero, 0, select(negating, -a, quotient - rounds.cast(a.type)))
+    return quotient, select(rounds, remainder + divisor, remainder)
+
+
+def _float_divmod(a: Value, b: Value) -> tuple[Value, Value]:
+    """Step for step what Python and NumPy compute, so that the bits agree."""
+    zero = a.like(0.0)
+    remainder = mathlib.FUNCTIONS["fmod"](*align(a, b))
+    quotient = (a - remainder) / b
+    rounds = remainder.ne(0) & ((b < 0) ^ (remainder < 0))
+    quotient = select(rounds, quotient - 1, quotient)
+    whole = intrinsic("floor", quotient)
+    whole = select(quotient - whole > 0.5, whole + 1, whole)
+    whole = select(quotient.eq(0), intrinsic("copysign", zero, a / b), whole)
+    signed = select(rounds, remainder + b, remainder)
+    return select(b.eq(0), a / b, whole), select(remainder.eq(0), intrinsic("copysign", zero, b), signed)
+
+
+def _divmod(a: Value, b: Value) -> tuple[Value, Value]:
+    return (_float_divmod if a.type.is_float else _integer_divmod)(a, b)
+
+
+def _fmod(a: Value, b: Value) -> Value:
+    if a.type.is_float:
+        return mathlib.FUNCTIONS["fmod"](*align(a, b))
+    if a.type.kind != "i":
+        return _integer_divmod(a, b)[1]
+    return a.binary("srem", select(b.eq(0) | b.eq(-1), 1, b))
+
+
+def _shift(a: Value, b: Value, left: bool) -> Value:
+    bits = a.type.bits
+    amount = least(b.bitcast(UNSIGNED[a.type.size]), bits - 1).bitcast(a.type)
+    if not left and a.type.kind == "i":
+        return a >> amount
+    return select(amount.eq(b), a << amount if left else a >> amount, 0)
+
+
+def _overflows(name: str, a: Value, b: Value) -> Value:
+    if max(a.width, b.width) == 1:
+        callee = f"@llvm.s{name}.with.overflow.i64"
+        a.fn.module.declarations[callee] = f"declare {{i64, i1}} {callee}(i64, i64)"
+        pair = a.fn.emit(f"call {{i64, i1}} {callee}({a}, {b})", BOOL)
+        return a.fn.emit(f"extractvalue {{i64, i1}} {pair.text}, 1", BOOL)
+    if name == "mul":  # a wrapped product is 2**64 or more from the true one
+        return abs(a.cast(F64) * b.cast(F64) - (a * b).cast(F64)) > 2.0**62
+    result = a + b if name == "add" else a - b
+    return ((a ^ result) & (b ^ (result if name == "add" else a))) < 0
+
+
+_OPS: dict[str, Callable[..., Value]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "neg": operator.neg,
+    "abs": abs,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "not": operator.invert,
+    "lt": operator.lt,
+    "le": operator.le,
+    "eq": Value.eq,
+    "ne": Value.ne,
+    "min": least,
+    "max": greatest,
+    "select": select,
+    "length": lambda n: n,
+    "in_range": lambda i, n: i.bitcast(U64) < n.bitcast(U64),
+    "floordiv": lambda a, b: _divmod(a, b)[0],
+    "mod": lambda a, b: _divmod(a, b)[1],
+    "fmod": _fmod,
+    "shl": lambda a, b: _shift(a, b, left=True),
+    "shr": lambda a, b: _shift(a, b, left=False),
+    "add_overflows": lambda a, b: _overflows("add", a, b),
+    "sub_overflows": lambda a, b: _overflows("sub", a, b),
+    "mul_overflows": lambda a, b: _overflows("mul", a, b),
+}
+
+
+def compute(stmt: Stmt, args: list[Value]) -> Value:
+    op, last = stmt.op, stmt.args[-1]
+    assert isinstance(op, Prim)
+    if op.to is not None:
+        return args[0].cast(op.to) if op.name == "cast" else args[0].bitcast(op.to)
+    if op.name in ("floordiv", "mod") and isinstance(last, Const) and last.type.is_integer:
+        if last.value > 0 and last.value.bit_count() == 1:
+            shift = last.value.bit_length() - 1
+            return args[0] >> shift if op.name == "floordiv" else args[0] & (last.value - 1)
+    if op.name in _OPS:
+        return _OPS[op.name](*args)
+    if op.name in mathlib.FUNCTIONS:
+        return mathlib.FUNCTIONS[op.name](*align(*args))
+    return intrinsic(op.name, *args)

@@ -1,0 +1,115 @@
+"""Accumulators for the folds of a map.
+
+`across` lanes, a vector holds consecutive iterations and is folded to one number at the end.
+Otherwise each lane, or the one scalar, has a fold of its own.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+
+from serrate.backend.llvm import Function, Value, greatest, intrinsic, least, select
+from serrate.ir.prims import SUM_PARTIALS, fold_identity
+from serrate.ir.types import F64, I64, SIGNED, Scalar
+
+_COMBINE: dict[str, Callable[[Value, Value], Value]] = {
+    "add": operator.add,
+    "mul": operator.mul,
+    "and": operator.and_,
+    "or": operator.or_,
+    "min": least,
+    "max": greatest,
+}
+
+
+def count_lanes(mask: Value) -> Value:
+    return mask.cast(I64) if mask.width == 1 else intrinsic("ctpop", mask.mask_bits().cast(I64))
+
+
+def _flip(bits: Value) -> Value:
+    """Between a float's bits and an integer that sorts as the float does, in either direction."""
+    return bits ^ ((bits >> (bits.type.bits - 1)) & bits.type.high)
+
+
+class Fold:
+    """A fold whose order does not matter. Floats are compared as integers, which makes it so."""
+
+    def __init__(self, fn: Function, kind: str, type_: Scalar, width: int, across: bool) -> None:
+        self.kind, self.type, self.across = kind, type_, across
+        self.counts_lanes = kind == "count" and across
+        self.combine = _COMBINE["add" if kind == "count" else kind]
+        identity = fn.const(fold_identity(kind, type_), type_)
+        self.cell = fn.cell(self._encode(identity), 1 if self.counts_lanes else width)
+
+    def _encode(self, value: Value) -> Value:
+        if not self.type.is_float:
+            return value.cast(self.type)
+        keys = SIGNED[self.type.size]
+        winner = keys.high if self.kind == "max" else keys.low  # both decode to NaN
+        return select(value.ne(value), winner, _flip(value.bitcast(keys)))
+
+    def add(self, value: Value, mask: Value | None, index: Value, width: int) -> None:
+        old = self.cell.get()
+        if self.counts_lanes:
+            return self.cell.set(old + count_lanes(value.spread(width) if mask is None else value & mask))
+        new = self.combine(old, self._encode(value))
+        self.cell.set(new if mask is None else select(mask, new, old))
+
+    def result(self) -> Value:
+        value = self.cell.get().fold(self.combine) if self.across else self.cell.get()
+        return _flip(value).bitcast(self.type) if self.type.is_float else value
+
+
+class FloatSum:
+    """The order of `prims.ordered_sum`. The map calls `begin` and `end` around each block.
+
+    Across lanes the partials are registers that take turns; which is first makes no difference
+    to folding by halves. Otherwise they are in memory, a vector for each partial.
+    """
+
+    def __init__(self, fn: Function, type_: Scalar, width: int, across: bool) -> None:
+        self.fn, self.type, self.width, self.across = fn, type_, width, across
+        self.zero = fn.const(0, type_, width)
+        self.total = fn.cell(fn.const(0, F64), 1 if across else width)
+        if across:
+            self.registers = [fn.cell(self.zero) for _ in range(SUM_PARTIALS // width)]
+        else:
+            self.memory = fn.stack(SUM_PARTIALS * width * type_.size)
+
+    def begin(self) -> None:
+        if not self.across:
+            return self.memory.store(self.fn.const(0, self.type, SUM_PARTIALS * self.width))
+        for register in self.registers:
+            register.set(self.zero)
+
+    def add(self, value: Value, mask: Value | None, index: Value, width: int) -> None:
+        # A partial is never -0.0, so adding 0.0 for an idle lane changes nothing.
+        value = value if mask is None else select(mask, value, 0.0)
+        if self.across:
+            first, *others = (register.get() for register in self.registers)
+            for register, partial in zip(self.registers, [*others, first + value]):
+                register.set(partial)
+        else:
+            partial = self.memory.at((index & (SUM_PARTIALS - 1)) * self.width, self.type)
+            partial.store(partial.load(self.type, self.width) + value)
+
+    def end(self) -> None:
+        if self.across:
+            partials = [register.get() for register in self.registers]
+        elif self.width == 1:
+            partials = [self.memory.load(self.type, SUM_PARTIALS).fold(operator.add)]
+        else:
+            places = [self.memory.at(k * self.width, self.type) for k in range(SUM_PARTIALS)]
+            partials = [place.load(self.type, self.width) for place in places]
+        while (half := len(partials) // 2) > 0:
+            partials = [a + b for a, b in zip(partials[:half], partials[half:])]
+        block = partials[0].fold(operator.add) if self.across else partials[0]
+        self.total.set(self.total.get() + block.cast(F64))
+
+    def result(self) -> Value:
+        return self.total.get().cast(self.type)
+
+    def only(self, value: Value, mask: Value) -> Value:
+        """The sum when one vector holds every element, so that the other partials are zero."""
+        return select(mask, value, 0.0).fold(operator.add) + 0.0

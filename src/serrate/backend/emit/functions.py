@@ -1,0 +1,138 @@
+"""The functions of a module: the entry from Python, one for each IR function, one for each task.
+
+Arguments and results go between them as arrays of eight-byte words. A buffer result takes two:
+its address, and the block that it lies in, which the caller then owns, or null.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from serrate.backend.emit.frame import from_word, to_word
+from serrate.backend.emit.maps import SerialMap
+from serrate.backend.emit.statements import Emitter, machine_type
+from serrate.backend.llvm import PTR, Function, Module, Value, select
+from serrate.backend.native.layout import Run, field, read, write
+from serrate.backend.native.threads import PIECE_FIELDS
+from serrate.ir.nodes import Atom, Call, Func, Map, Stmt, element, free_vars, map_outputs
+from serrate.ir.printer import callees
+from serrate.ir.types import F64, I32, I64, Buffer
+from serrate.passes.aliases import Aliases
+
+ENTRY = "entry"
+
+
+def emit(func: Func) -> Module:
+    writer = _ModuleWriter()
+    for each in callees(func):
+        writer.function(each)
+    writer.entry(func)
+    return writer.module
+
+
+def _result_words(results: Sequence[Atom]) -> list[int]:
+    """The word at which each result starts, and last the number of words."""
+    starts = [0]
+    for atom in results:
+        starts.append(starts[-1] + 1 + isinstance(atom.type, Buffer))
+    return starts
+
+
+def _pack(fn: Function, values: Sequence[Value]) -> Value:
+    words = fn.stack(8 * max(len(values), 1))
+    for k, value in enumerate(values):
+        write(words, k, to_word(value))
+    return words
+
+
+class _ModuleWriter:
+    def __init__(self) -> None:
+        self.module = Module()
+        self.names: dict[Func, str] = {}
+
+    def _start(self, kind: str, last: object, aliases: Aliases, inputs: Sequence[Atom]) -> Emitter:
+        name = f"{kind}{len(self.module.functions)}"
+        fn = Function(self.module, name, [PTR, I64, PTR, PTR if last is PTR else I64], I32)
+        e = Emitter(fn, aliases, {Map: self._map, Call: self._call})
+        for k, atom in enumerate(inputs):
+            e.values[atom] = from_word(field(fn.params[2], k), machine_type(atom))
+        return e
+
+    def function(self, func: Func) -> None:
+        """`(run, rank, arguments, results)`."""
+        body = func.body
+        e = self._start("function", PTR, Aliases(body), body.params)
+        self.names[func], out = e.fn.name, e.fn.params[3]
+        e.block(body)
+        for atom, word in zip(body.results, _result_words(body.results)):
+            write(out, word, to_word(e.value(atom)))
+            if isinstance(atom.type, Buffer):
+                write(out, word + 1, e.give_away(atom))
+        e.frame.close()
+
+    def entry(self, func: Func) -> None:
+        """`(run, *arguments)`, called with the GIL. A buffer arrives as a NumPy array.
+
+        Where a result is just argument `k`, its second word is `-1 - k`.
+        """
+        params, results = func.body.params, func.body.results
+        types = [PTR if isinstance(p.type, Buffer) else F64 if p.type.is_float else I64 for p in params]
+        fn = Function(self.module, ENTRY, [PTR, *types])
+        run, *given = fn.params
+        # The address of an array's data is the first field after the object's header.
+        args = [a.at(object.__basicsize__).load(PTR) if a.type is PTR else a for a in given]
+        write(run, Run.CALLER, fn.call("pthread_self", I64))
+        write(run, Run.THREAD_STATE, thread := fn.call("PyEval_SaveThread", PTR))
+        out = field(run, Run.RESULTS)
+        fn.call(self.names[func], I32, run, 0, _pack(fn, args), out)
+        fn.call("PyEval_RestoreThread", None, thread)
+        for atom, word in zip(results, _result_words(results)):
+            if isinstance(atom.type, Buffer) and atom in params:
+                write(out, word + 1, -1 - params.index(atom))
+
+    def _call(self, e: Emitter, stmt: Stmt) -> None:
+        assert isinstance(stmt.op, Call)
+        fn, frame, words = e.fn, e.frame, _result_words(stmt.results)
+        out, args = fn.stack(8 * max(words[-1], 1)), _pack(fn, list(map(e.value, stmt.args)))
+        frame.stop_if(fn.call(self.names[stmt.op.func], I32, frame.run, frame.rank, args, out))
+        for var, word in zip(stmt.results, words):
+            if isinstance(var.type, Buffer):
+                block = read(out, word + 1, PTR)
+                with fn.when(block.ne(0)):
+                    fn.call("serrate_adopt", None, e.slot_for(var), block, element(var).size)
+            e.values[var] = from_word(field(out, word), machine_type(var))
+        frame.spend(1000)
+
+    def _map(self, e: Emitter, stmt: Stmt) -> None:
+        assert isinstance(stmt.op, Map)
+        if not stmt.op.threads:
+            return SerialMap(e, stmt).emit()
+        fn, frame, chunks = e.fn, e.frame, e.value(stmt.args[0])
+        captured = free_vars(stmt)
+        tables = []
+        for var in stmt.results:
+            slot = frame.free_slot(("pieces", var), I64)
+            tables.append(frame.ensure(slot, chunks * PIECE_FIELDS, I64, keep=False))
+            fn.call("memset", PTR, tables[-1], fn.const(0, I32), chunks * (8 * PIECE_FIELDS))
+        task = fn.symbol(self._task(stmt, e.aliases, captured))
+        words = _pack(fn, [*map(e.value, captured), *tables])
+        status = fn.call("serrate_launch", I32, frame.run, frame.rank, task, words, chunks)
+        for var, table in zip(stmt.results, tables):
+            slot, size = e.slot_for(var), element(var).size
+            joined = fn.call("serrate_join_pieces", I32, frame.run, frame.rank, table, chunks, slot, size)
+            status = select(status.ne(0), status, joined)
+            e.values[var] = slot.load(PTR)
+        frame.stop_if(status)
+
+    def _task(self, stmt: Stmt, aliases: Aliases, captured: Sequence[Atom]) -> str:
+        """`(run, rank, captured, chunk)`. A growing output is left in the chunk's row of a table."""
+        e = self._start("task", I64, aliases, captured)
+        words, chunk = e.fn.params[2:]
+        e.values[stmt.blocks[0].params[0]] = chunk
+        e.block(stmt.blocks[0])
+        for k, (_, (piece, length)) in enumerate(map_outputs(stmt).values(), len(captured)):
+            row = read(words, k, PTR).at(chunk * PIECE_FIELDS, I64)
+            write(row, 0, e.give_away(piece))
+            write(row, 1, e.value(length) * element(piece).size)
+        e.frame.close()
+        return e.fn.name

@@ -1,0 +1,166 @@
+"""Emits a map that runs on one thread: in lanes of its own, or one iteration at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from serrate.backend.emit.folds import FloatSum, Fold, count_lanes
+from serrate.backend.emit.statements import Emitter, Linear, masked
+from serrate.backend.emit.windows import windowed_rows
+from serrate.backend.llvm import Value, greatest, least, select
+from serrate.backend.schedule.cuts import is_float_sum
+from serrate.backend.schedule.survey import cost, has_loops
+from serrate.ir.nodes import Alloc, Map, Output, Stmt, Var, element, map_outputs
+from serrate.ir.prims import SUM_BLOCK
+from serrate.ir.types import BOOL, I32, I64, U8
+
+_LIGHT = 40  # additions; a body this light gets a second copy, without masks
+_COPY_BYTES = 64
+
+
+class _Keep:
+    def __init__(self, e: Emitter, var: Var, count: Value) -> None:
+        self.type, self.data = element(var), e.allocate(var, count)
+        self.used = e.fn.cell(e.fn.const(0, I64))
+
+    def add(self, value: Value, wanted: Value) -> None:
+        """Whole vectors are stored; what is not wanted is overwritten next, or lands in slack."""
+        if wanted.width > 1:
+            value = (value.cast(U8) if value.type is BOOL else value).spread(wanted.width)
+            name = f"llvm.experimental.vector.compress.{value.suffix}"
+            rest = Value(value.fn, "undef", value.type, value.width)
+            value = value.fn.call(name, value.type, value, wanted, rest, width=value.width)
+        self.data.at(self.used.get(), self.type).store(value)
+        self.used.set(self.used.get() + count_lanes(wanted))
+
+    def result(self) -> Value:
+        return self.data
+
+
+class _Concat:
+    """Grows a buffer. A piece that is allocated in the body is made at its end, and not copied."""
+
+    def __init__(self, e: Emitter, var: Var, output: Output, stmt: Stmt) -> None:
+        self.e, self.type, self.slot = e, element(var), e.slot_for(var)
+        self.used = e.fn.cell(e.fn.const(0, I64))
+        piece, body = output.atoms[0], stmt.blocks[0]
+        made_here = [s.results[0] for s in body.stmts if isinstance(s.op, Alloc)]
+        for inner in body.stmts:
+            if isinstance(inner.op, Map):
+                made_here += [v for v, out in map_outputs(inner).items() if out.kind == "keep"]
+        self.in_place = piece in made_here and piece not in e.appended
+        if self.in_place:
+            e.appended[piece] = self.reserve
+        self.piece = piece
+
+    def reserve(self, length: Value) -> Value:
+        used = self.used.get()
+        needed = select(length < 0, length, least(length, 1 << 62) + used)
+        return self.e.frame.ensure(self.slot, needed, self.type, keep=True).at(used, self.type)
+
+    def add(self, piece: Value, length: Value) -> None:
+        fn, width = self.e.fn, min(_COPY_BYTES // self.type.size, 32)
+        if not self.in_place:
+            target = self.reserve(length)
+            with fn.count(length, width) as first:
+                mask = first_lanes(length - first, width)
+                target.at(first, self.type).store(piece.at(first, self.type).load(self.type, width, mask))
+        self.used.set(self.used.get() + length)
+
+    def result(self) -> Value:
+        if self.in_place:
+            del self.e.appended[self.piece]
+        return self.e.frame.ensure(self.slot, self.used.get(), self.type, keep=True)
+
+
+def first_lanes(count: Value, width: int) -> Value:
+    """A mask of the first `count` lanes."""
+    return count.fn.lanes(width, I32) < least(count, width).cast(I32)
+
+
+class SerialMap:
+    def __init__(self, e: Emitter, stmt: Stmt) -> None:
+        assert isinstance(stmt.op, Map)
+        self.e, self.stmt, self.body = e, stmt, stmt.blocks[0]
+        self.count, self.outputs = e.value(stmt.args[0]), map_outputs(stmt)
+        self.across = e.width == 1 and stmt.op.lanes > 1
+        self.width = stmt.op.lanes if self.across else e.width
+        self.is_short = stmt.op.short and self.across
+        self.polls = e.plan_polling(stmt, self.count)
+        self.sinks = {var: self._sink(var, output) for var, output in self.outputs.items()}
+
+    def _sink(self, var: Var, output: Output) -> Fold | FloatSum | _Keep | _Concat:
+        if output.kind == "keep":
+            return _Keep(self.e, var, self.count)
+        if output.kind == "concat":
+            return _Concat(self.e, var, output, self.stmt)
+        if is_float_sum(output):
+            return FloatSum(self.e.fn, element(var), self.width, self.across)
+        return Fold(self.e.fn, output.kind, element(var), self.width, self.across)
+
+    def emit(self) -> None:
+        e, fn = self.e, self.e.fn
+        longest = self.count
+        if longest.width > 1:
+            longest = (longest if e.mask is None else select(e.mask, longest, 0)).fold(greatest)
+        sums = {var: sink for var, sink in self.sinks.items() if isinstance(sink, FloatSum)}
+        totals = {var: fn.cell(fn.const(0, element(var)), 1 if self.across else self.width) for var in sums}
+        done = fn.label()
+        if self.is_short:
+            with fn.when((longest - 1).bitcast(I64).binary("icmp ult", self.width, BOOL)):
+                mask = fn.lanes(self.width, I32) < longest.cast(I32)
+                self._trip(fn.const(0, I64), mask, lambda var, value: totals[var].set(sums[var].only(value, mask)))
+                fn.jump(done)
+        if sums:
+            with fn.count(longest, SUM_BLOCK) as first:
+                for sink in sums.values():
+                    sink.begin()
+                self._trips(first, least(first + SUM_BLOCK, longest))
+                for sink in sums.values():
+                    sink.end()
+            for var, sink in sums.items():
+                totals[var].set(sink.result())
+        else:
+            self._trips(fn.const(0, I64), longest)
+        fn.place(done)
+        for var, each in self.sinks.items():
+            e.values[var] = totals[var].get() if var in totals else each.result()
+
+    def _trips(self, first: Value, stop: Value) -> None:
+        e, fn, width = self.e, self.e.fn, self.width
+        if not self.across:
+            with fn.count(stop, start=first) as index:
+                self._trip(index, masked(e.mask, index < self.count) if self.count.width > 1 else e.mask)
+        elif self.is_short or has_loops(self.body) or cost(self.body) > _LIGHT:
+            with fn.count(stop, width, first) as index:
+                self._trip(index, first_lanes(stop - index, width))
+        else:
+            whole = stop & -width
+            with fn.count(whole, width, first) as index:
+                self._trip(index, None)
+            with fn.when(whole < stop):
+                self._trip(whole, fn.lanes(width, I32) < (stop - whole).cast(I32))
+
+    def _trip(
+        self, index: Value, mask: Value | None, only: Callable[[Var, Value], None] | None = None
+    ) -> None:
+        e = self.e
+        e.values[self.body.params[0]] = Linear(index, 1) if self.across else index
+        if self.across:
+            e.window_rows = windowed_rows(self.body) if self.width >= 8 and has_loops(self.body) else {}
+        with e.lanes(self.width, mask):
+            e.block(self.body)
+            for var, sink in self.sinks.items():
+                values = [e.value(atom) for atom in self.outputs[var].atoms]
+                if isinstance(sink, _Keep):
+                    sink.add(values[0], masked(mask, values[1]).spread(self.width))
+                elif isinstance(sink, _Concat):
+                    sink.add(*values)
+                elif only and isinstance(sink, FloatSum):
+                    only(var, values[0])
+                else:
+                    sink.add(values[0], mask, index, self.width)
+        while self.across and e.windows:
+            e.windows.popitem()[1].close()
+        if self.polls:
+            e.frame.poll()

@@ -1,0 +1,326 @@
+"""Emits the statements of one function, for one lane or many.
+
+Inside a map that runs in lanes, a value is *uniform* (one scalar for all lanes), *linear* (a
+uniform start and step, which lets an access be contiguous) or *varying* (a vector). A mask says
+which lanes are on. Code runs only while at least one is, so a uniform load is always safe.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from serrate.backend.emit import arithmetic
+from serrate.backend.emit.frame import Frame
+from serrate.backend.emit.windows import Window
+from serrate.backend.llvm import PTR, Cell, Function, Value, select
+from serrate.ir.nodes import (
+    TRUE,
+    ZERO,
+    Alloc,
+    Atom,
+    Block,
+    Check,
+    Const,
+    Fill,
+    If,
+    Load,
+    Loop,
+    Map,
+    Op,
+    Prim,
+    Resize,
+    Scan,
+    Slice,
+    Span,
+    Stmt,
+    Store,
+    Threads,
+    Var,
+    element,
+    free_vars,
+    walk,
+)
+from serrate.backend.native.layout import Run, read
+from serrate.ir.types import I64, Buffer, Scalar
+from serrate.passes.aliases import Aliases
+
+_FILL_WIDTH = 8
+
+
+class Linear(NamedTuple):
+    """The int64 `start + step * lane`."""
+
+    start: Value
+    step: Value | int
+
+
+def machine_type(atom: Atom) -> Scalar:
+    return PTR if isinstance(atom.type, Buffer) else atom.type
+
+
+def masked(mask: Value | None, condition: Value) -> Value:
+    return condition if mask is None else mask & condition
+
+
+class Emitter:
+    def __init__(
+        self, fn: Function, aliases: Aliases, others: dict[type[Op], Callable[[Emitter, Stmt], None]]
+    ) -> None:
+        """`others` emits the ops that need more than this function."""
+        self.fn, self.frame, self.aliases, self.others = fn, Frame(fn), aliases, others
+        self.values: dict[Atom, Value | Linear] = {}
+        self.defs: dict[Atom, Stmt] = {}
+        self.width = 1
+        self.mask: Value | None = None
+        self.carried: list[Var] = []  # the buffers that the loops around here carry
+        self.window_rows: dict[Atom, bool] = {}
+        self.windows: dict[Atom, Window] = {}
+        # Buffers that are made at the end of a growing output, and how to make room there.
+        self.appended: dict[Atom, Callable[[Value], Value]] = {}
+
+    # ---- Values ----
+
+    def held(self, atom: Atom) -> Value | Linear:
+        if isinstance(atom, Const):
+            return self.fn.const(atom.value, machine_type(atom))
+        return self.values[atom]
+
+    def value(self, atom: Atom) -> Value:
+        return self._vector(self.held(atom))
+
+    def _vector(self, held: Value | Linear) -> Value:
+        if isinstance(held, Value):
+            return held
+        lanes = self.fn.lanes(self.width)
+        return (lanes if _is_one(held.step) else lanes * held.step) + held.start
+
+    def is_uniform(self, atom: Atom) -> bool:
+        held = self.held(atom)
+        return isinstance(held, Value) and held.width == 1
+
+    @contextmanager
+    def lanes(self, width: int, mask: Value | None) -> Iterator[None]:
+        before = self.width, self.mask
+        self.width, self.mask = width, mask
+        yield
+        self.width, self.mask = before
+
+    def allocate(self, var: Var, length: Value) -> Value:
+        if var in self.appended:
+            return self.appended[var](length)
+        return self.frame.ensure(self.slot_for(var), length, element(var), keep=False)
+
+    def slot_for(self, var: Var) -> Value:
+        group = self.aliases.group
+        carried = [self.value(other) for other in self.carried if group(other) is group(var)]
+        return self.frame.free_slot(var, element(var), carried)
+
+    def give_away(self, buffer: Atom) -> Value:
+        group = self.aliases.group
+        sites = [s for s in self.frame.sites if isinstance(s, Var) and group(s) is group(buffer)]
+        return self.frame.give_away(self.value(buffer), sites)
+
+    # ---- Statements ----
+
+    def block(self, block: Block) -> None:
+        for stmt in block.stmts:
+            self.defs.update(dict.fromkeys(stmt.results, stmt))
+            if self.width > 1 and stmt.blocks and all(map(self.is_uniform, free_vars(stmt))):
+                with self.lanes(1, None):
+                    self._statement(stmt)
+            else:
+                self._statement(stmt)
+
+    def _statement(self, stmt: Stmt) -> None:
+        op, args, fn = stmt.op, stmt.args, self.fn
+        result: Value | Linear | None = None
+        if isinstance(op, Prim):
+            result = self._linear(op.name, [self.held(arg) for arg in args])
+            if result is None:
+                result = arithmetic.compute(stmt, list(map(self.value, args)))
+        elif isinstance(op, Load):
+            result = self._load(args[0], self.held(args[1]))
+        elif isinstance(op, Store):
+            self._store(*args)
+        elif isinstance(op, Span):
+            first, count = self.held(args[1]), self.held(args[2])
+            result = self._load(args[0], count if args[1] is ZERO else self._sum(first, count))
+            result = result if args[1] is ZERO else result - self._load(args[0], first)
+        elif isinstance(op, Slice):
+            result = self._slice(stmt)
+        elif isinstance(op, Check):
+            failed = masked(self.mask, ~self.value(args[0])).any()
+            self.frame.fail_if(failed, op.failure, list(map(self.value, args[1:])))
+        elif isinstance(op, Alloc):
+            result = self.allocate(stmt.results[0], self.value(args[0]))
+        elif isinstance(op, Resize):
+            result = self.frame.resize(self.value(args[0]), self.value(args[1]), element(args[0]))
+        elif isinstance(op, Fill):
+            self._fill(*map(self.value, args))
+        elif isinstance(op, Scan):
+            fn.call("serrate_scan", None, *map(self.value, args))
+        elif isinstance(op, Threads):
+            result = read(self.frame.run, Run.THREADS)
+        elif isinstance(op, If):
+            self._branch(stmt)
+        elif isinstance(op, Loop):
+            self._loop(stmt)
+        else:
+            self.others[type(op)](self, stmt)
+        if result is not None:
+            self.values[stmt.results[0]] = result
+
+    def _linear(self, name: str, args: Sequence[Value | Linear]) -> Linear | None:
+        if name not in ("add", "sub", "mul") or not any(isinstance(a, Linear) for a in args):
+            return None
+        if any(isinstance(arg, Value) and arg.width > 1 for arg in args):
+            return None
+        a, b = (arg if isinstance(arg, Linear) else Linear(arg, 0) for arg in args)
+        if name == "mul":
+            line, factor = (a, args[1]) if isinstance(args[0], Linear) else (b, args[0])
+            return Linear(line.start * factor, factor * line.step) if isinstance(factor, Value) else None
+        if name == "add":
+            return Linear(a.start + b.start, a.step + b.step)
+        return Linear(a.start - b.start, a.step - b.step)
+
+    def _sum(self, a: Value | Linear, b: Value | Linear) -> Value | Linear:
+        return self._linear("add", [a, b]) or self._vector(a) + self._vector(b)
+
+    # ---- Memory ----
+
+    def _slice(self, stmt: Stmt) -> Value:
+        row, type_ = stmt.results[0], element(stmt.args[0])
+        start = self.value(stmt.args[0]).at(self.value(stmt.args[1]), type_)
+        self.windows.pop(row, None)
+        if row in self.window_rows and start.width > 1:
+            length = self.value(stmt.args[2])
+            length = length if self.mask is None else select(self.mask, length, 0)
+            self.windows[row] = Window(start, length, type_, self.window_rows[row])
+        return start
+
+    def _access(self, buffer: Atom, index: Value | Linear, use: Callable[[Value], None]) -> None:
+        """Call `use` with a scalar address if the lanes' elements are consecutive, else a vector."""
+        start, type_ = self.value(buffer), element(buffer)
+        if isinstance(index, Linear) and start.width == 1:
+            if _is_one(index.step):
+                return use(start.at(index.start, type_))
+            if isinstance(index.step, Value):
+                with self.fn.when(index.step.eq(1)):
+                    use(start.at(index.start, type_))
+                with self.fn.when(index.step.ne(1)):
+                    use(start.at(self._vector(index), type_))
+                return None
+        return use(start.at(self._vector(index), type_).spread(self.width))
+
+    def _load(self, buffer: Atom, index: Value | Linear) -> Value:
+        type_ = element(buffer)
+        if isinstance(index, Value) and index.width == 1:
+            if buffer in self.windows:
+                return self.windows[buffer].load(index)
+            if self.is_uniform(buffer):
+                return self.value(buffer).at(index, type_).load(type_)
+        if isinstance(index, Linear) and isinstance(index.step, Value):
+            cell = Cell(self.fn, type_, self.width)
+            self._access(buffer, index, lambda at: cell.set(at.load(type_, self.width, self.mask)))
+            return cell.get()
+        loaded: list[Value] = []
+        self._access(buffer, index, lambda at: loaded.append(at.load(type_, self.width, self.mask)))
+        return loaded[0]
+
+    def _store(self, buffer: Atom, position: Atom, atom: Atom, condition: Atom = TRUE) -> None:
+        value, index = self.value(atom).spread(self.width), self.held(position)
+        mask = self.mask if condition is TRUE else masked(self.mask, self.value(condition))
+        mask = None if mask is None else mask.spread(self.width)
+        if buffer in self.windows:
+            self.windows[buffer].store(self.value(position), value, mask)
+        elif self.width == 1 and mask is not None:
+            self._access(buffer, index, lambda at: self.frame.store_if(mask, at, value))
+        else:
+            self._access(buffer, index, lambda at: at.store(value, mask))
+
+    def _fill(self, buffer: Value, start: Value, length: Value, value: Value) -> None:
+        first, vector = buffer.at(start, value.type), value.spread(_FILL_WIDTH)
+        first.store(vector)
+        with self.fn.when(length > _FILL_WIDTH, rarely=True):
+            with self.fn.count(length, _FILL_WIDTH, _FILL_WIDTH) as more:
+                first.at(more, value.type).store(vector)
+
+    # ---- Control flow ----
+
+    def _cells(self, variables: Sequence[Var]) -> list[Cell]:
+        return [Cell(self.fn, machine_type(var), self.width) for var in variables]
+
+    def _branch(self, stmt: Stmt) -> None:
+        fn, condition, cells = self.fn, self.value(stmt.args[0]), self._cells(stmt.results)
+        is_varying, end = condition.width > 1, fn.label()
+        for cell in cells if is_varying else ():
+            cell.set(0)
+        for arm, taken in zip(stmt.blocks, (condition, ~condition)):
+            if not arm.stmts and not cells:
+                continue
+            mask = masked(self.mask, taken) if is_varying else self.mask
+            skip, is_second = fn.label(), arm is stmt.blocks[1]
+            if arm.stmts if is_varying else not is_second:
+                fn.jump_if(~(mask.any() if is_varying and mask is not None else taken), skip)
+            with self.lanes(self.width, mask):
+                self.block(arm)
+                for cell, value in zip(cells, map(self.value, arm.results)):
+                    cell.set(select(taken, value, cell.get()) if is_varying and is_second else value)
+            if not is_varying:
+                fn.jump(end)
+            fn.place(skip)
+        fn.place(end)
+        self.values.update(zip(stmt.results, (cell.get() for cell in cells)))
+
+    def _loop(self, stmt: Stmt) -> None:
+        fn, body, count = self.fn, stmt.blocks[0], self.value(stmt.args[0])
+        cells = self._cells(stmt.results)
+        for cell, first in zip(cells, stmt.args[1:]):
+            cell.set(self.value(first))
+        # Lanes leave at different times unless the count is uniform and nothing ends it early.
+        is_varying = self.width > 1 and (count.width > 1 or body.results[0] is not TRUE)
+        going = masked(self.mask, count > 0).spread(self.width) if is_varying else count > 0
+        active, counter = fn.cell(going), fn.cell(fn.const(0, I64))
+        polls = self.plan_polling(stmt, count)
+        outer = len(self.carried)
+        self.carried += [param for param in body.params if isinstance(param.type, Buffer)]
+        with fn.when(going.any()), fn.loop() as end:
+            mask = active.get() if is_varying else self.mask
+            before = [counter.get(), *(cell.get() for cell in cells)]
+            self.values.update(zip(body.params, before))
+            with self.lanes(self.width, mask):
+                self.block(body)
+                go_on, *after = map(self.value, body.results)
+            for cell, old, new in zip(cells, before[1:], after):
+                cell.set(select(mask, new, old) if is_varying and mask is not None else new)
+            counter.set(before[0] + 1)
+            if polls:
+                self.frame.poll()
+            going = masked(mask if is_varying else None, go_on & (before[0] + 1 < count))
+            active.set(going)
+            fn.jump_if(~going.any(), end)
+        del self.carried[outer:]
+        self.values.update(zip(stmt.results, (cell.get() for cell in cells)))
+
+    def plan_polling(self, stmt: Stmt, count: Value) -> bool:
+        """Whether each trip must poll. An innermost loop over data is paid for here instead."""
+        if any(isinstance(inner.op, Loop | Map) or type(inner.op) in self.others for inner in walk(stmt.blocks[0])):
+            return True
+        if isinstance(stmt.op, Loop) and not self._is_length(stmt.args[0]):
+            return True
+        self.frame.spend(count & I64.high if count.width == 1 and isinstance(stmt.op, Map) else 64)
+        return False
+
+    def _is_length(self, atom: Atom, depth: int = 4) -> bool:
+        if isinstance(atom, Const):
+            return bool(atom.value < 1 << 20)
+        stmt = self.defs.get(atom)
+        if stmt and isinstance(stmt.op, Prim) and stmt.op.name in ("add", "min", "max") and depth:
+            return all(self._is_length(arg, depth - 1) for arg in stmt.args)
+        return bool(stmt and (isinstance(stmt.op, Span) or stmt.op == Prim("length")))
+
+
+def _is_one(step: Value | int) -> bool:
+    return isinstance(step, int) and step == 1

@@ -1,0 +1,91 @@
+"""Finds the rows that lanes can reach through a window (`native/tiles.py`), and accesses them."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from serrate.backend.llvm import Function, Value, select
+from serrate.backend.native.tiles import COLUMNS, DATA, LENGTHS, STARTS, TAGS, TILES
+from serrate.ir.nodes import (
+    Atom,
+    Block,
+    Load,
+    Loop,
+    Map,
+    Prim,
+    Slice,
+    Store,
+    operands,
+    walk,
+)
+from serrate.ir.types import I64, Scalar
+
+_MOST_WINDOWS = 12  # they live on the stack, and should fit the first-level cache
+
+
+def windowed_rows(body: Block) -> dict[Atom, bool]:
+    """The slices in a map's body that deserve a window, and whether each is written.
+
+    Those are the ones that a loop indexes alike in every lane. One that is written must not be
+    reached in any other way.
+    """
+    stmts = list(walk(body))
+    varying: set[Atom] = set(body.params)
+    counted: set[Atom] = set()  # depends on an inner loop's counter
+    for stmt in stmts:
+        if isinstance(stmt.op, Loop | Map):
+            counted.add(stmt.blocks[0].params[0])
+            varying.update(stmt.blocks[0].params[1:])
+        if not isinstance(stmt.op, Prim) or varying.intersection(stmt.args):
+            varying.update(stmt.results)
+        elif counted.intersection(stmt.args):
+            counted.update(stmt.results)
+    uses = Counter([*body.results, *(atom for stmt in stmts for atom in operands(stmt))])
+    alike = [s for s in stmts if isinstance(s.op, Load | Store) and s.args[1] not in varying]
+    found: dict[Atom, bool] = {}
+    for stmt in body.stmts:
+        if isinstance(stmt.op, Slice) and stmt.args[0] not in varying:
+            row = stmt.results[0]
+            accesses = [access for access in alike if access.args[0] is row]
+            is_private = uses[row] == len(accesses) and uses[stmt.args[0]] == 1
+            if any(a.args[1] in counted for a in accesses) and (row.frozen or is_private):
+                found[row] = any(isinstance(access.op, Store) for access in accesses)
+    return dict(list(found.items())[:_MOST_WINDOWS])
+
+
+class Window:
+    def __init__(self, starts: Value, lengths: Value, type_: Scalar, is_written: bool) -> None:
+        """`lengths` is 0 in idle lanes."""
+        self.fn: Function = starts.fn
+        self.type, self.lanes, self.is_written = type_, starts.width, is_written
+        self.address = self.fn.stack(DATA + TILES * COLUMNS * self.lanes * type_.size)
+        self.address.at(TAGS).store(self.fn.const(-1, I64, TILES))
+        self.address.at(STARTS).store(starts)
+        self.address.at(LENGTHS).store(lengths.spread(self.lanes))
+
+    def _move(self, action: str, tile: Value) -> None:
+        self.fn.call(f"serrate_tile{self.type.size}_{action}", None, self.address, tile, self.lanes)
+
+    def _column(self, index: Value) -> Value:
+        tile = index >> (COLUMNS.bit_length() - 1)
+        held = self.address.at(TAGS).at(tile & (TILES - 1), I64).load(I64)
+        with self.fn.when(held.ne(tile), rarely=True):
+            if self.is_written:
+                self._move("save", held)
+            self._move("fetch", tile)
+        return self.address.at(DATA).at((index & (TILES * COLUMNS - 1)) * self.lanes, self.type)
+
+    def load(self, index: Value) -> Value:
+        return self._column(index).load(self.type, self.lanes)
+
+    def store(self, index: Value, value: Value, mask: Value | None) -> None:
+        column = self._column(index)
+        value = value.spread(self.lanes)
+        column.store(value if mask is None else select(mask, value, column.load(self.type, self.lanes)))
+
+    def close(self) -> None:
+        if self.is_written:
+            with self.fn.count(TILES) as entry:
+                held = self.address.at(TAGS).at(entry, I64).load(I64)
+                with self.fn.when(held >= 0):
+                    self._move("save", held)

@@ -1,0 +1,23 @@
+"""The support library that kernels call: memory, threads and tiles. We generate it too."""
+
+from collections.abc import Callable
+from functools import partial
+
+from serrate.backend.llvm import Module
+from serrate.backend.native import memory, threads, tiles, totals
+
+
+def _core(module: Module) -> None:
+    for part in (memory, threads, totals):
+        part.define(module)
+
+
+# Each library is compiled when a kernel first needs it.
+LIBRARIES: dict[str, Callable[[Module], None]] = {
+    "core": _core,
+    **{f"tile{size}": partial(tiles.define, size=size) for size in (1, 2, 4, 8)},
+}
+
+
+def library_of(symbol: str) -> str:
+    return symbol.split("_")[1] if symbol.startswith("serrate_tile") else "core"

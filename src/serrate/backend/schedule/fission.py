@@ -1,0 +1,68 @@
+"""The split loop within a row: costly math that needs no carried state runs first, in vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from serrate.backend.schedule.survey import cost
+from serrate.ir.nodes import (
+    TRUE,
+    Atom,
+    Block,
+    Check,
+    Load,
+    Map,
+    Prim,
+    Span,
+    Stmt,
+    element,
+    free_vars,
+    walk,
+)
+from serrate.passes.rewrite import Env, Rewriter
+
+_WORTH_SPLITTING = 20  # additions: one call of the math library
+_TILE = 1024  # trips, so that scratch stays small however long the loop
+
+
+def split_loop(stmt: Stmt, r: Rewriter, vector_map: Callable[[Block], Map]) -> Sequence[Atom] | None:
+    body = stmt.blocks[0]
+    if body.results[0] is not TRUE:
+        return None
+    stateful: set[Atom] = set(body.params[1:])
+    ahead: list[Stmt] = []
+    rest: list[Stmt] = []
+    unguarded = True  # until a check stays behind, which later loads may rely on
+    for inner in body.stmts:
+        reads = isinstance(inner.op, Load | Span) and inner.args[0].frozen and unguarded
+        if (reads or isinstance(inner.op, Prim | Check)) and stateful.isdisjoint(inner.args):
+            ahead.append(inner)
+        else:
+            rest.append(inner)
+            stateful.update(inner.results)
+            unguarded &= not any(isinstance(s.op, Check) for s in walk(Block((), (inner,), ())))
+    needed = {*body.results, *(var for inner in rest for var in free_vars(inner))}
+    passed = [var for inner in ahead for var in inner.results if var in needed]
+    first = Block(body.params[:1], tuple(ahead), tuple(passed))
+    if cost(first) < _WORTH_SPLITTING:
+        return None
+    count = stmt.args[0]
+
+    def tile(t: Atom, *state: Atom) -> list[Atom]:
+        start = r.mul(t, _TILE)
+        size = r.prim("min", r.sub(count, start), _TILE)
+        buffers = [r.alloc(element(var), size) for var in passed]
+
+        def compute(i: Atom) -> None:
+            for buffer, value in zip(buffers, r.inline(first, [r.add(start, i)])):
+                r.store(buffer, i, value)
+
+        def carry(i: Atom, *state: Atom) -> list[Atom]:
+            env: Env = {var: r.load(buffer, i) for var, buffer in zip(passed, buffers)}
+            return r.inline(body._replace(stmts=tuple(rest)), [r.add(start, i), *state], env)
+
+        r.map(size, compute, vector_map(first))
+        return [TRUE, *r.loop(size, state, carry)]
+
+    tiles = r.add(r.prim("floordiv", r.sub(r.prim("max", count, 0), 1), _TILE), 1)
+    return r.loop(tiles, stmt.args[1:], tile)

@@ -1,0 +1,188 @@
+"""The split loop for short rows: arithmetic runs flat over a tile of rows, ignoring their ends.
+
+A row's body is cut into stages. A *flat* stage is a map over the row's elements, run once for
+all the elements of the tile. The *row* stages between them do the rest, row by row: they fold
+what a flat stage left in scratch, and spread each row's values for the next one to read.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from serrate.backend.schedule.cuts import collect
+from serrate.backend.schedule.survey import cost, has_loops, row_offsets
+from serrate.ir.nodes import (
+    FOLDS,
+    ONE,
+    ZERO,
+    Alloc,
+    Atom,
+    Block,
+    Fill,
+    Load,
+    Map,
+    Output,
+    Prim,
+    Slice,
+    Span,
+    Stmt,
+    Store,
+    Var,
+    element,
+    free_vars,
+    map_outputs,
+    operands,
+    outputs_of,
+    walk,
+)
+from serrate.ir.types import Buffer
+from serrate.passes.rewrite import Env, Rewriter
+
+_WORTH_A_STAGE = 4  # additions; a cheaper fold is done row by row
+
+
+@dataclass
+class _Stage:
+    rows: list[Stmt] = field(default_factory=list)
+    flat: Stmt | None = None  # follows the row statements
+
+
+class Flattening:
+    """The stages of a map's body. `stages` is empty if the body has nothing to run flat."""
+
+    def __init__(self, stmt: Stmt) -> None:
+        self.op, self.body = stmt.op, stmt.blocks[0]
+        self.offsets, index = row_offsets(self.body), self.body.params[0]
+        self.local = {index, *(var for inner in self.body.stmts for var in inner.results)}
+        spans = {s.args: s.results[0] for s in self.body.stmts if isinstance(s.op, Span)}
+        self.length = spans.get((self.offsets, index, ONE))  # type: ignore[arg-type]
+        start = spans.get((self.offsets, ZERO, index))  # type: ignore[arg-type]
+        self.views: dict[Atom, Atom] = {}  # each row's part of a buffer, and that buffer
+        self.scratch: list[Var] = []
+        self.setup: list[Stmt] = []  # cheap enough to repeat in every row stage
+        self.stages = [_Stage()]
+        ready: set[Atom] = {index}
+        for inner in self.body.stmts:
+            if isinstance(inner.op, Alloc) and inner.args[0] is self.length:
+                self.scratch.append(inner.results[0])
+            elif isinstance(inner.op, Span | Slice) or (
+                isinstance(inner.op, Prim) and not element(inner.args[-1]).is_float
+            ):
+                repeatable = all(arg in ready or arg not in self.local for arg in inner.args)
+                (self.setup if repeatable else self.stages[-1].rows).append(inner)
+                ready.update(inner.results if repeatable else ())
+                if inner.args[1:3] == (start, self.length) and inner.args[0] not in self.local:
+                    self.views[inner.results[0]] = inner.args[0]
+            elif self._runs_flat(inner):
+                self.stages[-1].flat = inner
+                self.stages.append(_Stage())
+            else:
+                self.stages[-1].rows.append(inner)
+        self.passed = self._passed_between_stages(ready | set(self.scratch))
+        if len(self.stages) == 1 or any(isinstance(var.type, Buffer) for var in self.passed):
+            self.stages = []
+
+    def _runs_flat(self, stmt: Stmt) -> bool:
+        if not (isinstance(stmt.op, Map) and stmt.args[0] is self.length):
+            return False
+        body = stmt.blocks[0]
+        index, in_row = body.params[0], {*self.views, *self.scratch}
+        others, stores = list(body.results), False
+        for inner in walk(body):
+            aligned = isinstance(inner.op, Load | Store) and inner.args[0] in in_row
+            others += operands(inner)[2 * (aligned and inner.args[1] is index) :]
+            stores |= isinstance(inner.op, Store)
+        if any(a is index or (a in self.local and isinstance(a.type, Buffer)) for a in others):
+            return False
+        simple = FOLDS.issuperset(stmt.op.outputs) and not has_loops(body)
+        return simple and (stores or cost(body) > _WORTH_A_STAGE)
+
+    def _passed_between_stages(self, everywhere: set[Atom]) -> dict[Var, int]:
+        """The values that a later row stage needs, each with the stage that makes it."""
+        homes: dict[Atom, int] = {}
+        passed: dict[Var, int] = {}
+        for k, stage in enumerate(self.stages):
+            stmts = [*stage.rows, *filter(None, [stage.flat])]
+            reads = [var for stmt in stmts for var in free_vars(stmt)]
+            reads += [] if stage.flat else [a for a in self.body.results if isinstance(a, Var)]
+            passed |= {v: homes[v] for v in reads if homes.get(v, k) != k and v not in everywhere}
+            for stmt in stmts:
+                homes |= dict.fromkeys(stmt.results, k + (stmt is stage.flat))
+        return passed
+
+    def run(
+        self, r: Rewriter, lo: Atom, hi: Atom, flat_map: Callable[[Block], Map]
+    ) -> list[Output]:
+        """Emit the stages for the rows `lo <= i < hi`."""
+        assert self.offsets is not None
+        offsets, rows = self.offsets, r.sub(hi, lo)
+        first, size = r.span(offsets, ZERO, lo), r.span(offsets, lo, rows)
+        tile: Env = {var: r.alloc(element(var), size) for var in self.scratch}
+        tile |= {view: r.slice(buffer, first, size) for view, buffer in self.views.items()}
+        saved = {var: r.alloc(element(var), rows) for var in self.passed}
+        unfolded: list[tuple[Var, str, Atom, Stmt]] = []
+        outputs: list[Output] = []
+        for k, stage in enumerate(self.stages):
+            spread = {
+                var: r.alloc(element(var), size)
+                for var in (free_vars(stage.flat) if stage.flat else [])
+                if var in self.local and var not in tile and self._reads(stage, var)
+            }
+
+            def row(i: Atom, k: int = k, spread: dict[Var, Var] = spread) -> list[Output]:
+                stage, index = self.stages[k], r.add(lo, i)
+                at, length = r.sub(r.span(offsets, ZERO, index), first), r.span(offsets, index, ONE)
+                env: Env = {var: r.slice(tile[var], at, length) for var in self.scratch}
+                env |= {var: r.load(saved[var], i) for var in saved if self.passed[var] < k}
+                for var, kind, buffer, source in unfolded:
+                    env[var] = _fold(r, kind, r.slice(buffer, at, length), length, source)
+                keep = [var for var in saved if self.passed[var] == k]
+                wanted = (*keep, *spread, *(() if stage.flat else self.body.results))
+                block = Block(self.body.params, (*self.setup, *stage.rows), wanted)
+                values = iter(r.inline(block, [index], env))
+                for var in keep:
+                    r.store(saved[var], i, next(values))
+                for buffer in spread.values():
+                    r.emit(Fill(), [buffer, at, length, next(values)])
+                return [] if stage.flat else outputs_of(self.op, list(values))
+
+            outputs = collect(r, rows, row, Map())
+            if stage.flat:
+                unfolded = _flat_stage(r, stage.flat, size, tile, spread, flat_map)
+        return outputs
+
+    def _reads(self, stage: _Stage, var: Var) -> bool:
+        """Whether the flat stage's body reads `var`, which may be only the map's count."""
+        assert stage.flat is not None
+        body = stage.flat.blocks[0]
+        return var in body.results or any(var in operands(stmt) for stmt in walk(body))
+
+
+def _fold(r: Rewriter, kind: str, values: Atom, length: Atom, like: Stmt) -> Atom:
+    return r.map(length, lambda j: [Output(kind, (r.load(values, j),))], like.op)[0]
+
+
+def _flat_stage(
+    r: Rewriter,
+    stmt: Stmt,
+    size: Atom,
+    tile: Env,
+    spread: dict[Var, Var],
+    flat_map: Callable[[Block], Map],
+) -> list[tuple[Var, str, Atom, Stmt]]:
+    """Emit a map over the whole tile. Returns its folds, each with the buffer left to fold."""
+    body, outputs = stmt.blocks[0], map_outputs(stmt)
+    stores = [s for s in body.stmts if isinstance(s.op, Store)]
+    once = [s for s in stores if sum(s.args[0] is t.args[0] for t in walk(body) if t.args) == 1]
+    kept = {s.args[2]: tile[s.args[0]] for s in once if len(s.args) == 3 and s.args[0] in tile}
+    fresh = {a: r.alloc(element(a), size) for a in body.results if a not in kept}
+
+    def each(j: Atom) -> None:
+        env = tile | {var: r.load(buffer, j) for var, buffer in spread.items()}
+        for atom, value in zip(body.results, r.inline(body, [j], env)):
+            if atom in fresh:
+                r.store(fresh[atom], j, value)
+
+    r.map(size, each, flat_map(body))
+    return [(var, kind, (kept | fresh)[atoms[0]], stmt) for var, (kind, atoms) in outputs.items()]

@@ -1,0 +1,91 @@
+"""What scheduling needs to know about the body of a map."""
+
+from __future__ import annotations
+
+from serrate.ir import prims
+from serrate.ir.nodes import (
+    FOLDS,
+    ONE,
+    Alloc,
+    Atom,
+    Block,
+    Call,
+    Fill,
+    Load,
+    Loop,
+    Map,
+    Prim,
+    Resize,
+    Scan,
+    Span,
+    Stmt,
+    Store,
+    element,
+    walk,
+)
+
+_GUESSED_TRIPS = 8
+
+
+def is_loop(stmt: Stmt) -> bool:
+    return isinstance(stmt.op, Loop | Map)
+
+
+def has_loops(block: Block) -> bool:
+    return any(map(is_loop, walk(block)))
+
+
+def cost(block: Block, trips: int = _GUESSED_TRIPS) -> int:
+    """Rough time for one run, in additions, if its outermost loops make `trips` trips."""
+    total = 0
+    for stmt in block.stmts:
+        if isinstance(stmt.op, Prim):
+            total += prims.cost(stmt.op, stmt.args)
+        elif is_loop(stmt):
+            total += trips * max(cost(stmt.blocks[0]), 1)
+        elif stmt.blocks:
+            total += max(cost(arm, trips) for arm in stmt.blocks)
+        else:
+            total += 1000 if isinstance(stmt.op, Call) else 1
+    return min(total, 1 << 14)
+
+
+def obstacle_to_lanes(stmt: Stmt) -> str:
+    """Why the iterations of this map cannot each have a lane, or nothing if they can."""
+    assert isinstance(stmt.op, Map)
+    if "concat" in stmt.op.outputs:
+        return "the length of each result is not known ahead"
+    for inner in walk(stmt.blocks[0]):
+        line = f" (line {inner.where.line})" if inner.where else ""
+        grows = isinstance(inner.op, Map) and not FOLDS.issuperset(inner.op.outputs)
+        if grows or isinstance(inner.op, Alloc | Resize | Fill | Scan):
+            return f"it makes a list or an array of its own{line}"
+        if isinstance(inner.op, Call):
+            return f"it calls a function that is too large to inline{line}"
+    return ""
+
+
+def row_offsets(body: Block) -> Atom | None:
+    """The offsets whose row `i` this body works on, if it takes the length of one."""
+    own = {var for stmt in body.stmts for var in stmt.results}
+    for stmt in body.stmts:
+        if isinstance(stmt.op, Span) and stmt.args[1:] == (body.params[0], ONE):
+            if stmt.args[0] not in own:
+                return stmt.args[0]
+    return None
+
+
+def widest_element(body: Block) -> int:
+    """The size in bytes of the widest data. Indices do not count, since few become vectors."""
+    sizes = [element(atom).size for atom in body.results]
+    for stmt in walk(body):
+        if isinstance(stmt.op, Store) or (isinstance(stmt.op, Load) and _varies(stmt, body)):
+            sizes.append(element(stmt.args[0]).size)
+        sizes += [element(var).size for var in stmt.results if element(var).is_float]
+    return max(sizes, default=8)
+
+
+def _varies(load: Stmt, body: Block) -> bool:
+    """Whether a load might differ between lanes: not if an inner loop's counter is its index."""
+    counters = [stmt.blocks[0].params[0] for stmt in body.stmts if is_loop(stmt)]
+    return load.args[1] not in counters

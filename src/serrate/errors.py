@@ -1,0 +1,44 @@
+"""Places in the user's source, and the error that points at one."""
+
+from __future__ import annotations
+
+import linecache
+from typing import NamedTuple
+
+
+class Position(NamedTuple):
+    """A span of one source line. Columns count UTF-8 bytes, as `ast` does; -1 means to the end."""
+
+    file: str
+    line: int
+    function: str
+    start: int = 0
+    stop: int = -1
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.line}, in {self.function}"
+
+    def excerpt(self) -> str:
+        """The place, its source line, and carets under the span."""
+        line = linecache.getline(self.file, self.line).rstrip()
+        if not line:
+            return str(self)
+        indent = len(line) - len(line.lstrip())
+        raw = line.encode()
+        start = max(len(raw[: self.start].decode(errors="ignore")), indent)
+        stop = len(line) if self.stop < 0 else len(raw[: self.stop].decode(errors="ignore"))
+        carets = " " * (start - indent) + "^" * max(stop - start, 1)
+        return f"{self}\n    {line[indent:]}\n    {carets}"
+
+
+class CompileError(Exception):
+    """The function cannot be compiled with the meaning it has in Python.
+
+    The message gives the place, the reason and a way out.
+    """
+
+    __module__ = "serrate"
+
+
+class Refusal(Exception):
+    """Raised where staging cannot go on. The frontend adds the place and makes a `CompileError`."""

@@ -1,0 +1,166 @@
+"""Calls. A callee is a known builtin or op, or Python code, which is interpreted in place.
+
+Anything else is refused, so that a call with an effect is never run once and frozen.
+"""
+
+from __future__ import annotations
+
+import ast
+import enum
+import functools
+import types
+from collections.abc import Callable, Hashable, Sequence
+
+from serrate.errors import Refusal
+from serrate.frontend import dicts, messages, objects, subscripts
+from serrate.frontend.frames import Frame, Function, function_of
+from serrate.frontend.inputs import Outside, is_trusted
+from serrate.frontend.iteration import Generator
+from serrate.frontend.natives import FUNCTIONS, Method, Native, accepts, evaluate, is_library, is_plain
+from serrate.frontend.operators import plain
+from serrate.frontend.statements import Interpreter
+from serrate.ops import BY_NUMPY, Op
+from serrate.staged import control
+from serrate.staged.control import fail, narrow, split
+from serrate.staged.numbers import type_name
+from serrate.staged.stage import changed, current
+from serrate.staged.values import Union, Value
+
+_CACHES = type(functools.cache(len))
+
+
+def call(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
+    s = current()
+    if isinstance(function, Union):
+        return split(lambda case: call(case, args, kwargs), function)
+    if isinstance(function, Method):
+        return call(function.function, [*function.args, *args], kwargs)
+    if isinstance(function, Function):
+        return _interpret(function, args, kwargs)
+    if isinstance(function, Native | Op):
+        return _native(function, args, kwargs)
+    if isinstance(function, Outside):
+        return _outside(function, args, kwargs)
+    if callable(function) and isinstance(function, Hashable):
+        if (known := FUNCTIONS.get(function) or BY_NUMPY.get(function)) is not None:
+            return call(known, args, kwargs)
+    if isinstance(function, types.FunctionType) and is_library(function.__code__, function.__module__):
+        return _interpret(function_of(function, s.frontend.inputs), args, kwargs)
+    if isinstance(function, type):
+        if issubclass(function, BaseException):
+            return messages.new_exception(function, args)
+        if isinstance(function, enum.EnumMeta):
+            return subscripts.get_item(objects.new_object(dict, {m.value: m for m in function}), args[0])  # type: ignore[var-annotated]
+        if not is_trusted(function) or function.__module__.startswith("serrate.frontend.library"):
+            return objects.instantiate(function, args, kwargs)
+    values = [plain(narrow(value)) for value in (*args, *kwargs.values())]
+    if isinstance(function, types.BuiltinMethodType) and _is_pure_method(function) and all(map(is_plain, values)):
+        return evaluate(function, *values[: len(args)], **dict(zip(kwargs, values[len(args) :])))
+    if isinstance(function, types.BuiltinMethodType) and isinstance(function.__self__, str) and function.__name__ == "format":
+        return messages.joined([function.__self__, *(piece for v in values for piece in (" ", messages.formatted(v)))])
+    if (method := objects.special_method(function, "__call__")) is not None:
+        return call(method, args, kwargs)
+    if not callable(function):
+        fail(TypeError, f"'{type_name(function)}' object is not callable")
+    raise _unknown(function)
+
+
+def _is_pure_method(function: types.BuiltinMethodType) -> bool:
+    return function.__self__ is not None and is_plain(function.__self__)
+
+
+def _unknown(function: object) -> Refusal:
+    name = getattr(function, "__name__", type(function).__name__)
+    if function is print or function is breakpoint:
+        return Refusal(f"`{name}` cannot run in compiled code.\nCall `f.reference(...)` in place of `f(...)` to run the same function in Python.")
+    return Refusal(f"`{name}` is not among the functions that can be compiled.\nCompute it outside and pass the result in, or write it in Python.")
+
+
+def _native(function: Native | Op, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
+    def one(*values: Value) -> Value:
+        return function.body(*values[: len(args)], **dict(zip(kwargs, values[len(args) :])))
+
+    try:
+        if isinstance(function, Op):
+            return function(*args, **kwargs)
+        return one(*args, *kwargs.values()) if function.takes_unions else split(one, *args, *kwargs.values())
+    except TypeError:
+        if not (problem := accepts(function.body, args, kwargs)):
+            raise
+    raise Refusal(f"This call cannot be compiled with these arguments: {problem}.\nLeave that argument out, or check the call.")
+
+
+def _outside(function: Outside, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
+    s, obj = current(), function.obj
+
+    def part(name: str) -> Value:
+        return s.frontend.inputs.read(getattr(obj, name), f"{function.place}.{name}", function.role, name)
+
+    if isinstance(obj, functools.partial):
+        return call(part("func"), [*part("args"), *args], dicts.known_entries(part("keywords")) | kwargs)
+    if isinstance(obj, _CACHES):
+        return call(part("__wrapped__"), args, kwargs)
+    if hasattr(obj, "staged_call"):
+        return obj.staged_call(part("function"), args, kwargs)
+    if isinstance(obj, types.FunctionType) and not is_trusted(types.ModuleType(obj.__globals__.get("__name__", ""))):
+        return _interpret(function_of(function, s.frontend.inputs), args, kwargs)
+    if not is_trusted(function.cls) and (method := objects.special_method(function, "__call__")) is not None:
+        return call(method, args, kwargs)
+    if not callable(obj):
+        fail(TypeError, f"'{type_name(function)}' object is not callable")
+    raise _unknown(obj)
+
+
+def _bind(function: Function, args: Sequence[Value], kwargs: dict[str, Value]) -> dict[str, Value]:
+    spec, name = function.syntax.node.args, function.syntax.name
+    positional = [arg.arg for arg in (*spec.posonlyargs, *spec.args)]
+    keywords = [arg.arg for arg in (*spec.args, *spec.kwonlyargs)]
+    bound = dict(zip(positional, args))
+    extra = {key: value for key, value in kwargs.items() if key not in keywords}
+    problem = ""
+    if len(args) > len(positional) and not spec.vararg:
+        problem = f"takes {len(positional)} positional arguments but {len(args)} were given"
+    elif extra and not spec.kwarg:
+        problem = f"got an unexpected keyword argument {next(iter(extra))!r}"
+    elif twice := [key for key in kwargs if key in bound and key in keywords]:
+        problem = f"got multiple values for argument {twice[0]!r}"
+    bound |= {key: value for key, value in kwargs.items() if key in keywords}
+    missing = [key for key in dict.fromkeys(positional + keywords) if key not in bound]
+    if required := [key for key in missing if key not in function.defaults]:
+        problem = problem or f"missing the required argument {required[0]!r}"
+    if problem and function.is_library:
+        raise Refusal(f"This call cannot be compiled with these arguments: it {problem}.\nLeave that argument out, or check the call.")
+    if problem:
+        fail(TypeError, f"{name}() {problem}")
+    bound |= {key: function.defaults[key]() for key in missing}
+    if spec.vararg:
+        bound[spec.vararg.arg] = tuple(args[len(positional) :])
+    if spec.kwarg:
+        bound[spec.kwarg.arg] = dicts.dict_(**extra)
+    return bound
+
+
+def _interpret(function: Function, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
+    s, syntax = current(), function.syntax
+    frame = Frame(function, syntax.liveness.locals, function.parent)
+    s.store.update({frame.variables[name]: value for name, value in _bind(function, args, kwargs).items()})
+    body = syntax.node.body
+    statements = body if isinstance(body, list) else [ast.copy_location(ast.Return(body), body)]
+
+    def to_the_end() -> None:
+        Interpreter(frame).run(statements)
+        s.store[frame.result] = None
+
+    def run(consumer: Callable[[Value], None] | None = None) -> Value:
+        frame.consumer, where = consumer, s.where
+        try:
+            with s.frontend.entering(syntax), changed(s, handlers=s.handlers):
+                control.block(frame.finish, to_the_end)
+            s.where = where
+            return s.store[frame.result]
+        finally:
+            for name in syntax.liveness.locals - syntax.liveness.captured:
+                s.store.forget(frame.variables[name])
+            s.store.forget(frame.result)
+
+    return Generator(run) if syntax.is_generator else run()

@@ -1,0 +1,326 @@
+"""Evaluates expressions, with one short method for each kind of node."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from serrate.errors import Position, Refusal
+from serrate.frontend import dicts, iteration, messages, objects, operators, subscripts
+from serrate.frontend.frames import Frame, Function
+from serrate.frontend.iteration import Generator, for_each, items_of
+from serrate.frontend.natives import call
+from serrate.frontend.operators import truth
+from serrate.frontend.source import Definition
+from serrate.ir.nodes import Atom, Const
+from serrate.staged import control, lists, sequences
+from serrate.staged.control import branch, check, narrow, split
+from serrate.staged.numbers import static
+from serrate.staged.stage import current
+from serrate.staged.values import DEAD, Num, Ref, Slot, Union, Value, number
+
+BINARY: dict[type, str] = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.Div: "div",
+    ast.FloorDiv: "floordiv",
+    ast.Mod: "mod",
+    ast.Pow: "pow",
+    ast.BitAnd: "and",
+    ast.BitOr: "or",
+    ast.BitXor: "xor",
+    ast.LShift: "shl",
+    ast.RShift: "shr",
+    ast.MatMult: "matmul",
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
+}
+_UNARY: dict[type, str] = {ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "not"}
+
+
+class Expressions:
+    def __init__(self, frame: Frame) -> None:
+        self.frame, self.s = frame, current()
+        self.syntax, self.is_library = frame.function.syntax, frame.function.is_library
+
+    def at(self, node: Any) -> None:
+        """What happens next is reported here. Library code is reported where the user called it."""
+        if not self.is_library:
+            stop = node.end_col_offset if node.end_lineno == node.lineno else -1
+            self.s.where = Position(self.syntax.file, node.lineno, self.syntax.name, node.col_offset, stop)
+            self.s.frontend.node, self.s.frontend.where = node, self.s.where
+
+    def value(self, node: ast.expr) -> Value:
+        value = getattr(self, type(node).__name__, self.unsupported)(node)
+        if isinstance(value, Ref | tuple | Union):
+            self.s.store.held.append(value)
+        return value
+
+    def unsupported(self, node: ast.AST) -> NoReturn:
+        self.at(node)
+        raise Refusal(f"This kind of {'statement' if isinstance(node, ast.stmt) else 'expression'} cannot be compiled.\nDo it outside the compiled function.")
+
+    def condition(self, node: ast.expr) -> Atom:
+        """The truth of an expression, without making the operands of `and` and `or` a union."""
+        if isinstance(node, ast.BoolOp):
+            held = self._short_circuit(node, lambda each: number(self.condition(each), bool))
+        elif isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            return self.s.negate(self.condition(node.operand))
+        else:
+            held = self.value(node)
+        self.at(node)
+        return truth(held)
+
+    def decide(self, node: ast.expr) -> Atom:
+        """The condition of an `if` or `while`, noted for `explain`."""
+        held = len(self.s.store.held)
+        condition = self.condition(node)
+        del self.s.store.held[held:]
+        if not self.is_library:
+            self.s.frontend.note_branch(self.s.where, node, condition.value if isinstance(condition, Const) else None)
+        return condition
+
+    def values(self, nodes: Sequence[ast.expr]) -> list[Value]:
+        found: list[Value] = []
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                starred = self.value(node.value)
+                self.at(node)
+                items = split(lambda case: items_of(case, what="`*`"), starred)
+                found += items if isinstance(items, tuple) else static(items, "The number of items after `*`")
+            else:
+                found.append(self.value(node))
+        return found
+
+    # ---- Atoms and operators ----
+
+    def Constant(self, node: ast.Constant) -> Value:
+        if isinstance(node.value, complex):
+            self.at(node)
+            raise Refusal("Complex numbers cannot be compiled.\nKeep the real and imaginary parts in two floats.")
+        return node.value
+
+    def Name(self, node: ast.Name) -> Value:
+        self.at(node)
+        return self.frame.get(node.id)
+
+    def NamedExpr(self, node: ast.NamedExpr) -> Value:
+        value = self.value(node.value)
+        self.assign(node.target, value)
+        return value
+
+    def BinOp(self, node: ast.BinOp) -> Value:
+        left, right = self.value(node.left), self.value(node.right)
+        self.at(node)
+        return operators.binary(BINARY[type(node.op)], left, right)
+
+    def UnaryOp(self, node: ast.UnaryOp) -> Value:
+        if isinstance(node.op, ast.Not):
+            return number(self.condition(node), bool)
+        operand = self.value(node.operand)
+        self.at(node)
+        return operators.unary(_UNARY[type(node.op)], operand)
+
+    def BoolOp(self, node: ast.BoolOp) -> Value:
+        return self._short_circuit(node, self.value)
+
+    def _short_circuit(self, node: ast.BoolOp, operand: Callable[[ast.expr], Value], k: int = 0) -> Value:
+        value = operand(node.values[k])
+        if k + 1 == len(node.values):
+            return value
+        self.at(node.values[k])
+        return _and_or(isinstance(node.op, ast.And), value, lambda: self._short_circuit(node, operand, k + 1))
+
+    def Compare(self, node: ast.Compare) -> Value:
+        def chain(left: Value, k: int) -> Value:
+            right = self.value(node.comparators[k])
+            self.at(node)
+            result = _compare(node.ops[k], left, right)
+            return result if k + 1 == len(node.ops) else _and_or(True, result, lambda: chain(right, k + 1))
+
+        return chain(self.value(node.left), 0)
+
+    def IfExp(self, node: ast.IfExp) -> Value:
+        return branch(self.decide(node.test), lambda: self.value(node.body), lambda: self.value(node.orelse))
+
+    def Attribute(self, node: ast.Attribute) -> Value:
+        owner = self.value(node.value)
+        self.at(node)
+        return objects.get_attribute(owner, node.attr)
+
+    def Subscript(self, node: ast.Subscript) -> Value:
+        container, key = self.value(node.value), self.value(node.slice)
+        self.at(node)
+        return subscripts.get_item(container, key)
+
+    def Slice(self, node: ast.Slice) -> Value:
+        return slice(*(part and self.value(part) for part in (node.lower, node.upper, node.step)))
+
+    def JoinedStr(self, node: ast.JoinedStr) -> Value:
+        return messages.joined(self.values(node.values))
+
+    def FormattedValue(self, node: ast.FormattedValue) -> Value:
+        spec = self.value(node.format_spec) if node.format_spec else ""
+        conversion = f"!{chr(node.conversion)}" if node.conversion > 0 else ""
+        return messages.formatted(self.value(node.value), conversion, spec if isinstance(spec, str) else "")
+
+    def Call(self, node: ast.Call) -> Value:
+        function, args = self.value(node.func), self.values(node.args)
+        kwargs: dict[str, Value] = {}
+        for keyword in node.keywords:
+            value = self.value(keyword.value)
+            kwargs |= {keyword.arg: value} if keyword.arg else dicts.known_entries(value)
+        if function is super and not args:
+            args = [self.frame.get("__class__"), self.frame.get(self.syntax.node.args.args[0].arg)]
+        self.at(node)
+        result = self.s.frontend.call(function, *args, **kwargs)
+        self.at(node)
+        return result
+
+    def Lambda(self, node: Definition) -> Function:
+        spec = node.args
+        names = [arg.arg for arg in (*spec.posonlyargs, *spec.args)][::-1]
+        given = [*zip(names[: len(spec.defaults)][::-1], spec.defaults), *zip((arg.arg for arg in spec.kwonlyargs), spec.kw_defaults)]
+        values = {name: self.value(default) for name, default in given if default}
+        defaults: Any = {name: lambda name=name: values[name] for name in values}
+        return Function(self.syntax.inner(node), self.frame.function.surroundings, defaults, self.frame)
+
+    # ---- Containers ----
+
+    def Tuple(self, node: ast.Tuple) -> Value:
+        return tuple(self.values(node.elts))
+
+    def List(self, node: ast.List | ast.Set) -> Value:
+        plain = [each for each in node.elts if not isinstance(each, ast.Starred)]
+        items = self.values(plain) if len(plain) == len(node.elts) else None
+        self.at(node)
+        made = lists.new_list(items or ())
+        for each in node.elts if items is None else ():
+            source = self.value(each.value) if isinstance(each, ast.Starred) else (self.value(each),)
+            for_each(source, lambda item: lists.append(made, item))
+        return made
+
+    def Set(self, node: ast.Set) -> Value:
+        return call(set, self.List(node))
+
+    def Dict(self, node: ast.Dict) -> Value:
+        pairs = [(key and self.value(key), self.value(value), key) for key, value in zip(node.keys, node.values)]
+        self.at(node)
+        made = dicts.new_dict()
+        for key, value, written in pairs:
+            if written is None:
+                call(objects.get_attribute(made, "update"), value)
+            else:
+                subscripts.set_item(made, key, value)
+        return made
+
+    def GeneratorExp(self, node: Any) -> Generator:
+        """Also what the other comprehensions are made from."""
+        clauses: list[ast.comprehension] = node.generators
+        first = self.value(clauses[0].iter)
+        names = {each.id for clause in clauses for each in ast.walk(clause.target) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+        frame = Frame(self.frame.function, names, self.frame, live=())
+        inner = type(self)(frame)
+        element = ast.copy_location(ast.Tuple([node.key, node.value]), node) if isinstance(node, ast.DictComp) else node.elt
+
+        def loop(k: int, iterable: Value, consume: Callable[[Value], None]) -> None:
+            def kept(tests: Sequence[ast.expr]) -> None:
+                if tests:
+                    branch(inner.decide(tests[0]), lambda: kept(tests[1:]), lambda: None)
+                elif k + 1 < len(clauses):
+                    loop(k + 1, inner.value(clauses[k + 1].iter), consume)
+                else:
+                    consume(inner.value(element))
+
+            def body(item: Value) -> None:
+                inner.assign(clauses[k].target, item)
+                kept(clauses[k].ifs)
+
+            self.at(clauses[k].iter)
+            for_each(iterable, body)
+
+        self.at(node)
+        source = Slot()  # so that the iterable is seen to be in use until the generator runs
+        self.s.store[source] = first
+
+        def run(consume: Callable[[Value], None]) -> None:
+            iterable = self.s.store[source]
+            self.s.store[source] = DEAD
+            loop(0, iterable, consume)
+
+        return Generator(run)
+
+    def ListComp(self, node: ast.ListComp) -> Value:
+        return iteration.to_list(self.GeneratorExp(node))
+
+    def SetComp(self, node: ast.SetComp) -> Value:
+        return call(set, self.GeneratorExp(node))
+
+    def DictComp(self, node: ast.DictComp) -> Value:
+        return call(dict, self.GeneratorExp(node))
+
+    def Yield(self, node: ast.Yield) -> None:
+        assert self.frame.consumer is not None
+        self.frame.consumer(node.value and self.value(node.value))
+
+    def YieldFrom(self, node: ast.YieldFrom) -> None:
+        assert self.frame.consumer is not None
+        source = self.value(node.value)
+        self.at(node)
+        for_each(source, self.frame.consumer)
+
+    # ---- Targets ----
+
+    def assign(self, target: ast.expr, value: Value) -> None:
+        if isinstance(target, ast.Name):
+            self.at(target)
+            self.frame.set(target.id, value)
+        elif isinstance(target, ast.Attribute):
+            owner = self.value(target.value)
+            self.at(target)
+            objects.set_attribute(owner, target.attr, value)
+        elif isinstance(target, ast.Subscript):
+            container, key = self.value(target.value), self.value(target.slice)
+            self.at(target)
+            subscripts.set_item(container, key, value)
+        else:
+            assert isinstance(target, ast.Tuple | ast.List)
+            self.at(target)
+            stars = [k for k, each in enumerate(target.elts) if isinstance(each, ast.Starred)]
+            items = split(lambda case: unpack(case, len(target.elts), *stars), value)
+            for each, item in zip(target.elts, items):
+                self.assign(each.value if isinstance(each, ast.Starred) else each, item)
+
+
+def unpack(value: Value, count: int, star: int | None = None) -> tuple[Value, ...]:
+    if star is None:
+        return items_of(value, count)
+    s, items, after = current(), iteration.to_list(value), count - star - 1
+    size = sequences.length(items)
+    message = f"not enough values to unpack (expected at least {count - 1}, got {{0}})"
+    check(s.prim("le", count - 1, size), ValueError, message, size)
+    keys = [*range(star), slice(star, -after or None), *range(-after, 0)]
+    return tuple(subscripts.get_item(items, key) for key in keys)
+
+
+def _and_or(is_and: bool, value: Value, rest: Callable[[], Value]) -> Value:
+    def decided() -> Value:
+        if isinstance(value, Num) and value.kind is bool:
+            return not is_and
+        return narrow(value) if is_and else control.without(narrow(value), lambda case: case is None)
+
+    return branch(truth(value), *((rest, decided) if is_and else (decided, rest)))
+
+
+def _compare(op: ast.cmpop, left: Value, right: Value) -> Value:
+    if type(op) in BINARY:
+        return operators.binary(BINARY[type(op)], left, right)
+    is_identity = isinstance(op, ast.Is | ast.IsNot)
+    holds = operators.identical(left, right) if is_identity else truth(operators.contains(right, left))
+    return number(current().negate(holds) if isinstance(op, ast.IsNot | ast.NotIn) else holds, bool)

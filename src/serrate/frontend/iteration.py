@@ -1,0 +1,306 @@
+"""Loops over anything iterable, and iterators as values.
+
+A sequence is a counted loop. A generator is inlined: its `yield` runs the body of the loop that
+consumes it. What would be wrong to do that way, such as a loop over a list that its body grows,
+is noticed while staging and then done again one `next` at a time.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from types import GeneratorType
+from typing import Any
+
+from serrate.errors import Position, Refusal
+from serrate.frontend import objects
+from serrate.frontend.natives import call, from_python
+from serrate.ir.nodes import FOREVER, ZERO, Atom, Const, const
+from serrate.staged import control, lists, sequences
+from serrate.staged.control import Label, branch, carry_on, check, fail, split
+from serrate.staged.numbers import exact, type_name
+from serrate.staged.sequences import Indexable, Range
+from serrate.staged.stage import changed, current
+from serrate.staged.values import Marker, Ref, Slot, Value, as_num, contents, is_number, number
+
+Body = Callable[[Value], object]
+
+_MOST_COPIES = 32  # of a loop's body, counting the unrolled loops around it
+_SHORT_RANGE, _SHORT_LIST = 4, 8
+
+
+@dataclass(eq=False)
+class Zipped(Indexable):
+    sequences: tuple[Value, ...]
+
+    def kind(self) -> Any:
+        return Zipped, len(self.sequences)
+
+    def parts(self) -> Sequence[Value]:
+        return self.sequences
+
+    def with_parts(self, parts: Sequence[Value]) -> Zipped:
+        return Zipped(tuple(parts))
+
+    def length(self) -> Atom:
+        counts = [sequences.trips(each) for each in self.sequences] or [ZERO]
+        return reduce(lambda a, b: current().prim("min", a, b), counts)
+
+    def item(self, i: Atom) -> Value:
+        return tuple(sequences.item(each, i) for each in self.sequences)
+
+
+@dataclass(eq=False)
+class Numbered(Indexable):
+    sequence: Value
+    start: Atom
+
+    def parts(self) -> Sequence[Value]:
+        return self.sequence, self.start
+
+    def with_parts(self, parts: Sequence[Value]) -> Numbered:
+        return Numbered(*parts)
+
+    def length(self) -> Atom:
+        return sequences.trips(self.sequence)
+
+    def item(self, i: Atom) -> Value:
+        return number(exact("add", i, self.start), int), sequences.item(self.sequence, i)
+
+
+@dataclass(eq=False)
+class Reversed(Indexable):
+    sequence: Value
+    size: Atom
+
+    def parts(self) -> Sequence[Value]:
+        return self.sequence, self.size
+
+    def with_parts(self, parts: Sequence[Value]) -> Reversed:
+        return Reversed(*parts)
+
+    def length(self) -> Atom:
+        return self.size
+
+    def item(self, i: Atom) -> Value:
+        s = current()
+        position = s.sub(s.sub(self.size, 1), i)
+        if lists.is_list(self.sequence):
+            inside = s.prim("lt", position, sequences.length(self.sequence))
+            check(inside, RuntimeError, "the list shrank while `reversed` was going through it")
+        return sequences.item(self.sequence, position)
+
+
+class Cursor(Ref):
+    """An iterator over a sequence. It holds the sequence and the next position."""
+
+    cls = Iterator
+
+
+class Generator(Ref):
+    """`run(body)` stages the generator's code, with `body` for each `yield`."""
+
+    cls = GeneratorType
+    default = FRESH = Marker("fresh")
+    STARTED, DONE = Marker("started"), Marker("done")
+
+    def __init__(self, run: Callable[[Callable[[Value], None]], None]) -> None:
+        super().__init__()
+        self.run = run
+
+
+@dataclass
+class _Absorbed:
+    """What a cursor holds once `zip` or `enumerate` has taken its sequence."""
+
+    site: Position | None
+
+
+def cursor_over(sequence: Value) -> Cursor:
+    made = Cursor()
+    current().store[made] = (sequence, 0)
+    return made
+
+
+def as_sequence(value: Value) -> Value | None:
+    """The items of `value` by position, if it has them."""
+    if isinstance(value, range):
+        ends = (value.start, value.stop, value.step)
+        return Range(*map(const, ends)) if all(map(is_number, ends)) else None
+    if isinstance(value, enum.EnumMeta):
+        return tuple(value)
+    if (keys := objects.known_keys(value)) is not None:
+        return keys
+    return value if sequences.is_sequence(value) else None
+
+
+def absorb(iterables: Sequence[Value]) -> list[Value] | None:
+    """The sequences behind these iterables, for another to be built on, or None if any has none."""
+    s = current()
+    cursors = [each for each in iterables if isinstance(each, Cursor)]
+    states = [_held(cursor) for cursor in cursors]
+    are_fresh = all(isinstance(state, tuple) and as_num(state[1]).atom is ZERO for state in states)
+    if cursors and (s.has_learned("pulled") or not are_fresh or len(set(cursors)) < len(cursors)):
+        return None
+    found = [s.store[each][0] if isinstance(each, Cursor) else as_sequence(each) for each in iterables]
+    if any(each is None for each in found):
+        return None
+    s.store.update(dict.fromkeys(cursors, _Absorbed(s.where)))
+    return found
+
+
+def _held(cursor: Cursor) -> Value:
+    state = current().store[cursor]
+    for each in contents(state):
+        if isinstance(each, _Absorbed):
+            current().lessons.learn(("pulled", each.site))
+    return state
+
+
+def iterator_of(value: Value) -> Value:
+    """`iter(value)`."""
+    if isinstance(value, Cursor | Generator):
+        return value
+    if (sequence := as_sequence(value)) is not None:
+        return cursor_over(sequence)
+    if isinstance(value, frozenset):
+        return cursor_over(tuple(map(from_python, value)))
+    if (method := objects.special_method(value, "__iter__")) is not None:
+        return call(method)
+    fail(TypeError, f"'{type_name(value)}' object is not iterable")
+
+
+def pull(iterator: Value, otherwise: Callable[[], Value]) -> Value:
+    """`next(iterator)`, or `otherwise()` if it has no more."""
+    s = current()
+    if isinstance(iterator, Generator):
+        found, label = Slot(), Label("next")
+
+        def take(item: Value) -> None:
+            s.store[found] = item
+            control.leave(label)
+
+        def search() -> None:
+            for_each(iterator, take)
+            take(otherwise())
+
+        control.block(label, search)
+        return s.store[found]
+    if not isinstance(iterator, Cursor):
+        if objects.special_method(iterator, "__next__") is None:
+            fail(TypeError, f"'{type_name(iterator)}' object is not an iterator")
+        raise Refusal("A class with `__next__` cannot be compiled.\nWrite it as a generator function.")
+
+    def step(state: Value) -> Value:
+        sequence, position = state
+
+        def advance() -> Value:
+            item = sequences.item(sequence, as_num(position).atom)
+            s.store[iterator] = (sequence, number(s.add(as_num(position).atom, 1), int))
+            return item
+
+        return branch(s.prim("lt", as_num(position).atom, sequences.trips(sequence)), advance, otherwise)
+
+    return split(step, _held(iterator))
+
+
+def for_each(iterable: Value, body: Body) -> None:
+    split(lambda case: _for_each(case, body), iterable)
+
+
+def _for_each(iterable: Value, body: Body) -> None:
+    s = current()
+    s.store.held.append(iterable)
+    if isinstance(iterable, Generator):
+        return split(lambda state: _consume(iterable, state, body), s.store[iterable])
+    sequence, cursor, first = as_sequence(iterable), None, ZERO
+    if sequence is None and not isinstance(iterable, Cursor):
+        return for_each(split(iterator_of, iterable), body)
+    if isinstance(iterable, Cursor) and isinstance(state := _held(iterable), tuple):
+        sequence, cursor, first = state[0], iterable, as_num(state[1]).atom
+    watched = [part for part in contents(sequence) if lists.is_list(part)]
+    is_boxed = any(isinstance(part, lists.Box) or isinstance(s.store[part], lists.Box) for part in watched)
+    if sequence is None or is_boxed or s.has_learned("changes"):
+        return _one_at_a_time(iterator_of(iterable), body)
+    s.store.held += watched
+    site, count = s.where, s.sub(sequences.trips(sequence), first)
+    sizes = [lists.length(each) for each in watched]
+
+    def trip(i: Atom) -> None:
+        position = s.add(first, i)
+        item = sequences.item(sequence, position)
+        if cursor:
+            s.store[cursor] = state = (sequence, number(s.add(position, 1), int))
+        body(item)
+        if (cursor and s.store[cursor] is not state) or sizes != [lists.length(w) for w in watched]:
+            s.lessons.learn(("changes", site))
+
+    if isinstance(count, Const) and _should_unroll(sequence, count.value, s.copies):
+        with changed(s, copies=s.copies * max(count.value, 1)):
+            for i in range(count.value):
+                trip(const(i))
+    else:
+        control.loop(count, trip, site)
+        carry_on()
+
+
+def _should_unroll(sequence: Value, count: int, copies: int) -> bool:
+    """Short loops are unrolled, and so are those over things that cannot be kept in memory."""
+    known = [lists.known_items(part) for part in contents(sequence)]
+    items = [item for found in known if found for item in found]
+    if isinstance(sequence, str) or any(not is_number(item) and not isinstance(item, tuple) for item in items):
+        return count * copies <= 16 * _MOST_COPIES
+    return count <= (_SHORT_LIST if items else _SHORT_RANGE) and count * copies <= _MOST_COPIES
+
+
+def _one_at_a_time(iterator: Value, body: Body) -> None:
+    end = Label("exhausted")
+
+    def trip(_: Atom) -> None:
+        body(pull(iterator, lambda: control.leave(end)))
+
+    current().store.held.append(iterator)
+    control.block(end, lambda: control.loop(FOREVER, trip))
+
+
+def _consume(generator: Generator, state: Marker, body: Body) -> None:
+    s = current()
+    if state is Generator.STARTED:
+        raise Refusal(
+            "This generator is resumed after being left part-way, which compiled code cannot do.\n"
+            "Use it in one loop, or make it a list first and take `iter` of that."
+        )
+    if state is Generator.FRESH:
+        s.store[generator] = Generator.STARTED
+        outer = {"handlers": s.handlers, "where": s.where}
+
+        def consume(item: Value) -> None:
+            with changed(s, **outer):
+                body(item)
+
+        generator.run(consume)
+        s.store[generator] = Generator.DONE
+
+
+def to_list(iterable: Value) -> lists.List:
+    made = lists.new_list()
+    current().store.held.append(made)
+    for_each(iterable, lambda item: lists.append(made, item))
+    return made
+
+
+def items_of(iterable: Value, count: int | None = None, what: str = "") -> tuple[Value, ...]:
+    """The items, as a tuple. If `count` is given there must be so many; else it must be known."""
+    s, sequence = current(), as_sequence(iterable)
+    sequence = to_list(iterable) if sequence is None else sequence
+    size = sequences.length(sequence)
+    if count is None:
+        if not isinstance(size, Const):
+            s.frontend.pin(size)
+            raise Refusal(f"{what} needs a number of items that is known before the function runs.\nUse a list instead.")
+        count = size.value
+    message = f"wrong number of values to unpack (expected {count}, got {{0}})"
+    check(s.prim("eq", size, count), ValueError, message, size)
+    return tuple(sequences.item(sequence, const(i)) for i in range(count))

@@ -1,0 +1,195 @@
+"""The methods of lists and tuples."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from serrate.frontend.library.primitives import stored, truncate
+from serrate.frontend.natives import method_of, stands_for
+
+_SHORT_RUN = 16
+
+
+def contains(items: Iterable[Any], wanted: Any) -> bool:
+    return any(item == wanted for item in items)
+
+
+def compare_sequences(a: Any, b: Any, relation: Callable[[Any, Any], Any]) -> Any:
+    is_equality = relation is operator.eq or relation is operator.ne
+    if not (is_equality and len(a) != len(b)):
+        for x, y in zip(a, b):
+            if not x == y:  # noqa: SIM201
+                return relation is operator.ne if is_equality else relation(x, y)
+    return relation(len(a), len(b))
+
+
+@method_of(list, tuple)
+def count(items: Any, wanted: Any, /) -> int:
+    found = 0
+    for item in items:
+        if item == wanted:
+            found += 1
+    return found
+
+
+@method_of(list, tuple)
+def index(items: Any, wanted: Any, start: int = 0, stop: int | None = None, /) -> int:
+    for i in range(len(items))[start:stop]:
+        if items[i] == wanted:
+            return i
+    raise ValueError(f"{wanted} is not in the sequence")
+
+
+@method_of(list)
+def extend(items: list[Any], more: Iterable[Any], /) -> None:
+    if isinstance(more, list):  # it may be this very list
+        for i in range(len(more)):
+            items.append(more[i])
+    else:
+        for item in more:
+            items.append(item)
+
+
+@method_of(list, name="__iadd__")
+def _extended(items: list[Any], more: Iterable[Any]) -> list[Any]:
+    extend(items, more)
+    return items
+
+
+@method_of(list, name="__add__")
+def _joined(a: list[Any], b: Any) -> Any:
+    return [*a, *b] if isinstance(b, list) else NotImplemented
+
+
+@method_of(list, tuple, name="__rmul__")
+@method_of(list, tuple, name="__mul__")
+def _repeated(items: Any, times: int) -> Any:
+    made = [item for _ in range(times if items else 0) for item in items]
+    return made if isinstance(items, list) else tuple(made)
+
+
+@method_of(list, name="__imul__")
+def _repeat(items: list[Any], times: int) -> list[Any]:
+    items[:] = items * times
+    return items
+
+
+@method_of(list)
+def copy(items: list[Any]) -> list[Any]:
+    return list(items)
+
+
+@method_of(list)
+def clear(items: list[Any]) -> None:
+    truncate(items, 0)
+
+
+@method_of(list)
+def pop(items: list[Any], position: int | None = None, /) -> Any:
+    if not items:
+        raise IndexError("pop from empty list")
+    last = len(items) - 1
+    item = stored(items, last) if position is None else items[position]
+    if position is not None:
+        for i in range(position + len(items) if position < 0 else position, last):
+            items[i] = stored(items, i + 1)
+    truncate(items, last)
+    return item
+
+
+@method_of(list)
+def insert(items: list[Any], position: int, item: Any, /) -> None:
+    size = len(items)
+    position = max(position + size, 0) if position < 0 else min(position, size)
+    items.append(item)
+    for i in range(size, position, -1):
+        items[i] = stored(items, i - 1)
+    items[position] = item
+
+
+@method_of(list)
+def remove(items: list[Any], wanted: Any, /) -> None:
+    pop(items, index(items, wanted))
+
+
+@method_of(list)
+def reverse(items: list[Any]) -> None:
+    for i in range(len(items) // 2):
+        items[i], items[-1 - i] = items[-1 - i], items[i]
+
+
+@method_of(list, name="__delitem__")
+def _delete(items: list[Any], key: Any) -> None:
+    if not isinstance(key, slice):
+        pop(items, key)
+        return
+    gone = range(len(items))[key]
+    kept = 0
+    for i in range(len(items)):
+        if i not in gone:
+            items[kept] = stored(items, i)
+            kept += 1
+    truncate(items, kept)
+
+
+@method_of(range, name="__contains__")
+def _in_range(span: range, value: Any) -> Any:
+    inside = span.start <= value < span.stop if span.step > 0 else span.stop < value <= span.start
+    return inside and (value - span.start) % span.step == 0
+
+
+def set_slice(items: list[Any], key: slice, source: Iterable[Any]) -> None:
+    new, places = list(source), range(len(items))[key]
+    if len(new) == len(places):
+        for i, item in zip(places, new):
+            items[i] = item
+    elif places.step != 1:
+        raise ValueError(f"attempt to assign sequence of size {len(new)} to extended slice of size {len(places)}")
+    else:
+        tail = items[places.start + len(places) :]
+        truncate(items, places.start)
+        extend(items, new)
+        extend(items, tail)
+
+
+@method_of(list)
+def sort(items: list[Any], *, key: Any = None, reverse: bool = False) -> None:
+    for i, item in enumerate(sorted_(items, key=key, reverse=reverse)):
+        items[i] = item
+
+
+@stands_for(sorted)
+def sorted_(iterable: Iterable[Any], /, *, key: Any = None, reverse: bool = False) -> list[Any]:
+    items = list(iterable)
+    if key is None:
+        merge_sort(items, lambda a, b: b < a if reverse else a < b)
+        return items
+    ranked = [(key(stored(items, i)), i) for i in range(len(items))]
+    merge_sort(ranked, lambda a, b: b[0] < a[0] if reverse else a[0] < b[0])
+    return [stored(items, i) for _, i in ranked]
+
+
+def merge_sort(items: Any, precedes: Callable[[Any, Any], Any]) -> None:
+    """A stable sort, in place, of a list or a 1-D array."""
+    size = len(items)
+    for i in range(1, size):
+        item, j = stored(items, i), i
+        while j % _SHORT_RUN and precedes(item, stored(items, j - 1)):
+            items[j] = stored(items, j - 1)
+            j -= 1
+        items[j] = item
+    run = _SHORT_RUN
+    while run < size:
+        source = items.copy()
+        for start in range(0, size, 2 * run):
+            left, right = start, min(start + run, size)
+            middle, stop = right, min(right + run, size)
+            for i in range(start, stop):
+                takes_right = left == middle or (
+                    right < stop and bool(precedes(stored(source, right), stored(source, left)))
+                )
+                items[i] = stored(source, right if takes_right else left)
+                left, right = left + (not takes_right), right + takes_right
+        run *= 2

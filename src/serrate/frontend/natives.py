@@ -1,0 +1,139 @@
+"""The tables that say what a call, a method or an attribute means in compiled code.
+
+An entry is either a `Native`, which works on staged values directly, or a plain Python function
+from `library/`, which is interpreted like the user's own.
+"""
+
+from __future__ import annotations
+
+import enum
+import inspect
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from types import CodeType
+from typing import Any, TypeVar
+
+import numpy as np
+
+from serrate.ir.nodes import const
+from serrate.ir.types import SCALARS
+from serrate.staged import lists
+from serrate.staged.control import fail
+from serrate.staged.stage import current
+from serrate.staged.values import Composite, Num, Value
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+FUNCTIONS: dict[Hashable, Value] = {}
+METHODS: dict[tuple[type, str], Value] = {}
+PROPERTIES: dict[tuple[type, str], Value] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Native:
+    """`body` is called once for each case of an argument that is a union, unless it `takes_unions`."""
+
+    body: Callable[..., Value]
+    takes_unions: bool = False
+
+
+@dataclass(eq=False)
+class Method(Composite):
+    """A function with its first arguments given."""
+
+    function: Value
+    args: tuple[Value, ...]
+    cls = type(len)
+
+    def kind(self) -> Hashable:
+        return Method, len(self.args)
+
+    def parts(self) -> Sequence[Value]:
+        return self.function, *self.args
+
+    def with_parts(self, parts: Sequence[Value]) -> Method:
+        return Method(parts[0], tuple(parts[1:]))
+
+
+def is_library(code: CodeType, module: str) -> bool:
+    return module.startswith("serrate.frontend.library") and code.co_filename.endswith(".py")
+
+
+def _entry(function: Callable[..., Any], takes_unions: bool) -> Value:
+    return function if is_library(function.__code__, function.__module__) else Native(function, takes_unions)
+
+
+def stands_for(*originals: Hashable, takes_unions: bool = False) -> Callable[[F], F]:
+    """In compiled code, a call of any of the originals runs this function.
+
+    With no originals, it is a native that library code can call by its own name.
+    """
+
+    def register(function: F) -> F:
+        FUNCTIONS.update(dict.fromkeys(originals or [function], _entry(function, takes_unions)))
+        return function
+
+    return register
+
+
+def method_of(*classes: type, name: str = "", takes_unions: bool = False) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        for cls in classes:
+            METHODS[cls, name or function.__name__.rstrip("_")] = _entry(function, takes_unions)
+        return function
+
+    return register
+
+
+def property_of(*classes: type, name: str = "") -> Callable[[F], F]:
+    def register(function: F) -> F:
+        for cls in classes:
+            PROPERTIES[cls, name or function.__name__] = _entry(function, False)
+        return function
+
+    return register
+
+
+def call(function: Value, /, *args: Value, **kwargs: Value) -> Value:
+    return current().frontend.call(function, *args, **kwargs)
+
+
+# ---- Values that are known in full ----
+
+_PLAIN = (int, float, str, bytes, range, frozenset, type, np.dtype, enum.Enum, np.finfo, np.iinfo)
+
+
+def is_plain(value: Value) -> bool:
+    """Whether this is an immutable Python object with nothing staged in it."""
+    if isinstance(value, tuple | slice):
+        return all(map(is_plain, value if isinstance(value, tuple) else (value.start, value.stop, value.step)))
+    return value is None or value is Ellipsis or isinstance(value, _PLAIN)
+
+
+def from_python(value: Any) -> Value:
+    """The staged form of what a pure function made of plain values."""
+    if isinstance(value, np.generic) and value.dtype in SCALARS:
+        return Num(const(value.item(), SCALARS[value.dtype]), SCALARS[value.dtype])
+    if isinstance(value, list):
+        return lists.new_list([from_python(item) for item in value])
+    if isinstance(value, complex):
+        fail(ValueError, "the result is complex, which is not supported")
+    return tuple(map(from_python, value)) if type(value) is tuple else value
+
+
+def evaluate(function: Callable[..., Any], *args: Value, **kwargs: Value) -> Value:
+    """Call a pure function now. If it raises, so does the program, when it gets here."""
+    try:
+        result = function(*args, **kwargs)
+    except Exception as error:
+        fail(type(error), str(error.args[0]) if isinstance(error, KeyError) else str(error))
+    return from_python(result)
+
+
+def accepts(function: Callable[..., Any], args: Sequence[Value], kwargs: dict[str, Value]) -> str:
+    """What is wrong with calling `function` so, or nothing."""
+    try:
+        inspect.signature(function).bind(*args, **kwargs)
+    except TypeError as error:
+        return str(error)
+    return ""

@@ -1,0 +1,252 @@
+"""Python's operators on staged values: arithmetic, comparisons, truth, `in` and `is`."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from serrate.errors import Refusal
+from serrate.frontend import objects
+from serrate.frontend.inputs import Outside
+from serrate.frontend.library import containers
+from serrate.frontend.natives import call, evaluate, from_python, is_plain
+from serrate.ir.nodes import FALSE, TRUE, Atom, const
+from serrate.ir.types import BOOL
+from serrate.ops import OPS, assignment
+from serrate.ops.elementwise import COMPARISON_UFUNCS
+from serrate.staged import lists, numbers, sequences
+from serrate.staged.control import branch, check, fail, guard_of, narrow, split
+from serrate.staged.forms import promoted
+from serrate.staged.lifting import only_element
+from serrate.staged.numbers import COMPARISONS, type_name
+from serrate.staged.stage import current
+from serrate.staged.tensor import Tensor, size_of
+from serrate.staged.values import Num, Ref, Value, as_num, is_number, number
+
+# For each of our names: its symbol, its special method, and its ufunc.
+BINARY = {
+    "add": ("+", "add", "add"),
+    "sub": ("-", "sub", "subtract"),
+    "mul": ("*", "mul", "multiply"),
+    "div": ("/", "truediv", "divide"),
+    "floordiv": ("//", "floordiv", "floor_divide"),
+    "mod": ("%", "mod", "remainder"),
+    "pow": ("**", "pow", "power"),
+    "and": ("&", "and", "bitwise_and"),
+    "or": ("|", "or", "bitwise_or"),
+    "xor": ("^", "xor", "bitwise_xor"),
+    "shl": ("<<", "lshift", "left_shift"),
+    "shr": (">>", "rshift", "right_shift"),
+    "matmul": ("@", "matmul", "matmul"),
+    **{name: (symbol, name, COMPARISON_UFUNCS[name]) for name, symbol in zip(COMPARISONS, ("==", "!=", "<", "<=", ">", ">="))},
+}
+UNARY = {"neg": ("neg", "negative"), "pos": ("pos", "positive"), "not": ("invert", "invert"), "abs": ("abs", "absolute")}
+_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+_MOST_BITS = 1 << 16
+
+
+def _numeric(value: Value) -> bool:
+    return isinstance(value, Num | int | float | Tensor)
+
+
+def _is_numpy(value: Value) -> bool:
+    return isinstance(value, Tensor) or (isinstance(value, Num) and not value.is_python)
+
+
+def plain(value: Value) -> Value:
+    """A constant Python number that came out of a union, as itself again."""
+    return number(value.atom, value.kind) if isinstance(value, Num) else value
+
+
+def binary(name: str, a: Value, b: Value) -> Value:
+    return split(lambda x, y: _binary(name, x, y), a, b, pure=True)
+
+
+def _binary(name: str, a: Value, b: Value) -> Value:
+    symbol, method, ufunc = BINARY[name]
+    if is_plain(x := plain(a)) and is_plain(y := plain(b)) and not _is_enormous(name, x, y):
+        return evaluate(getattr(operator, f"__{method}__"), x, y)
+    repeats = name == "mul" and not isinstance(a, Tensor) and not isinstance(b, Tensor)
+    listed = [sequences.is_sequence(v) and not repeats and not isinstance(v, str) for v in (a, b)]
+    if (_is_numpy(a) and (_numeric(b) or listed[1])) or (_is_numpy(b) and (_numeric(a) or listed[0])):
+        return call(np.matmul, a, b) if name == "matmul" else OPS[ufunc](a, b)
+    if _numeric(a) and _numeric(b):
+        result = _python_numbers(name, a, b)
+    else:
+        result = _by_methods(name, a, b)
+    if result is NotImplemented and name in ("eq", "ne"):
+        return number(identical(a, b) if name == "eq" else current().negate(identical(a, b)), bool)
+    if result is NotImplemented:
+        if isinstance(a, str) or (isinstance(b, str) and name == "mul"):
+            raise Refusal("Text that depends on the data cannot be built in compiled code.\nReturn numbers, and format them afterwards.")
+        fail(TypeError, f"unsupported operand type(s) for {symbol}: '{type_name(a)}' and '{type_name(b)}'")
+    return result
+
+
+def _is_enormous(name: str, a: Any, b: Any) -> bool:
+    """Whether computing this now could fill the memory."""
+    if isinstance(a, int) and isinstance(b, int):
+        return (name == "pow" and abs(a) > 1 and a.bit_length() * b > _MOST_BITS) or (name == "shl" and b > _MOST_BITS)
+    return name == "mul" and any(isinstance(n, int) and n > 64 for n in (a, b)) and any(isinstance(v, tuple) for v in (a, b))
+
+
+def _python_numbers(name: str, a: Value, b: Value) -> Value:
+    if is_number(a) and is_number(b):
+        return numbers.python_binary(name, as_num(a), as_num(b))
+    small, huge = (a, b) if is_number(a) else (b, a)
+    if name in COMPARISONS:
+        return numbers.compare_with_huge(name if small is a else _MIRRORED[name], as_num(small), huge)
+    if is_number(small) and as_num(small).kind is float:
+        return _python_numbers(name, *(evaluate(float, v) if v is huge else v for v in (a, b)))
+    s = current()
+    keeps_all = name == "and" and huge & (2**63 - 1) == 2**63 - 1
+    if is_number(small) and huge > 0 and (keeps_all or (name == "mod" and small is a)):
+        # A mask or a modulus beyond 64 bits leaves all that fits, as long as it is not negative.
+        check(s.prim("le", 0, as_num(small).atom), OverflowError, numbers.TOO_LARGE)
+        return small
+    raise Refusal(
+        f"The constant {huge} needs more than 64 bits, and compiled integers have only 64.\n"
+        "Use np.uint64 for arithmetic that should wrap, or a float."
+    )
+
+
+def _by_methods(name: str, a: Value, b: Value) -> Value:
+    method = BINARY[name][1]
+    reflected = _MIRRORED.get(name) or f"r{method}"
+    for owner, other, special in ((a, b, method), (b, a, reflected)):
+        if (found := objects.special_method(owner, f"__{special}__")) is not None:
+            if (result := narrow(call(found, other))) is not NotImplemented:
+                return result
+    if name == "ne" and any(objects.special_method(v, "__eq__") is not None for v in (a, b)):
+        return number(current().negate(truth(_binary("eq", a, b))), bool)
+    if name not in COMPARISONS:
+        return NotImplemented
+    if objects.is_instance(a) or isinstance(a, Outside):
+        fields = objects.compared_fields(a, name) if objects.own_class(a) is objects.own_class(b) else None
+        if fields is not None:
+            return _compare_tuples(name, fields, objects.compared_fields(b, name) or ())
+    if isinstance(a, tuple) and isinstance(b, tuple):
+        return _compare_tuples(name, a, b)
+    kinds = [next((c for c in (list, tuple, range) if issubclass(objects.class_of(v), c)), None) for v in (a, b)]
+    if kinds[0] is not None and kinds[0] is kinds[1]:
+        return call(containers.compare_sequences, a, b, getattr(operator, name))
+    if name in ("eq", "ne") and any(isinstance(v, Outside) and v.cls.__eq__ is not object.__eq__ for v in (a, b)):
+        raise Refusal(f"A `{type_name(a)}` and a `{type_name(b)}` cannot be compared in compiled code.\nCompare their numbers.")
+    return NotImplemented
+
+
+def _compare_tuples(name: str, a: tuple[Value, ...], b: tuple[Value, ...]) -> Value:
+    if name in ("eq", "ne") and len(a) != len(b):
+        return name == "ne"
+    if not a or not b:
+        return getattr(operator, name)(len(a), len(b))
+
+    def differ() -> Value:
+        return name == "ne" if name in ("eq", "ne") else binary(name, a[0], b[0])
+
+    return branch(truth(binary("eq", a[0], b[0])), lambda: _compare_tuples(name, a[1:], b[1:]), differ)
+
+
+def in_place(name: str, a: Value, b: Value) -> Value:
+    def one(x: Value, y: Value) -> Value:
+        if isinstance(x, Tensor) and x.cls is np.ndarray:
+            if name == "matmul":
+                assignment.setitem(x, ..., _binary(name, x, y))
+                return x
+            return assignment.update(x, BINARY[name][2], y)
+        method = None if _numeric(x) else objects.special_method(x, f"__i{BINARY[name][1]}__")
+        return _binary(name, x, y) if method is None else call(method, y)
+
+    return split(one, a, b, pure=True)
+
+
+def unary(name: str, value: Value) -> Value:
+    def one(case: Value) -> Value:
+        method, ufunc = UNARY[name]
+        if is_plain(known := plain(case)):
+            return evaluate(getattr(operator, method), known)
+        if _is_numpy(case):
+            return OPS[ufunc](case)
+        if isinstance(case, Num) and (result := numbers.python_unary(name, case)) is not NotImplemented:
+            return result
+        if (found := objects.special_method(case, f"__{method}__")) is None:
+            fail(TypeError, f"bad operand type for {method}: '{type_name(case)}'")
+        return call(found)
+
+    return split(one, value, pure=True)
+
+
+def truth(value: Value) -> Atom:
+    s = current()
+
+    def one(case: Value) -> Value:
+        if isinstance(case, Num):
+            return number(promoted(s, case, BOOL), bool)
+        if is_plain(case) or isinstance(case, tuple):
+            return bool(case)
+        if isinstance(case, Tensor):
+            message = "The truth value of an array with {0} elements is ambiguous. Use a.any() or a.all()"
+            check(s.prim("eq", size_of(case.axes), 1), ValueError, message, size_of(case.axes))
+            return one(only_element(OPS["ravel"](case)))
+        if sequences.is_sequence(case):
+            return number(s.prim("lt", 0, sequences.trips(case)), bool)
+        for name in ("__bool__", "__len__"):
+            if (method := objects.special_method(case, name)) is not None:
+                return number(truth(call(method)), bool)
+        if isinstance(case, Outside) and any(hasattr(case.cls, name) for name in ("__bool__", "__len__")):
+            raise Refusal(f"The truth of a `{type_name(case)}` cannot be compiled.\nPass a bool instead.")
+        return True
+
+    return s.known(as_num(split(one, value, pure=True)).atom)
+
+
+def identical(a: Value, b: Value) -> Atom:
+    """`a is b`."""
+    a, b = narrow(a), narrow(b)
+    if a is None or b is None:
+        return guard_of(b if a is None else a, lambda case: case is None)
+    return as_num(split(lambda x, y: number(_identical(x, y), bool), a, b)).atom
+
+
+def _identical(a: Value, b: Value) -> Atom:
+    s = current()
+    if is_number(a) and is_number(b):
+        x, y = as_num(a), as_num(b)
+        if x.kind is not y.kind or x.type is BOOL:
+            return s.prim("eq", x.atom, y.atom) if x.kind is y.kind else FALSE
+    elif isinstance(a, Ref | lists.Box) and isinstance(b, Ref | lists.Box) and not (getattr(a, "shared", "") and getattr(b, "shared", "")):
+        return as_num(split(_same_place, lists.identity_of(a), lists.identity_of(b))).atom
+    elif isinstance(a, Outside) and isinstance(b, Outside):
+        s.frontend.inputs.require(f"({a.place} is {b.place}) == {a.obj is b.obj}")
+        return const(a.obj is b.obj, BOOL)
+    elif a is b or objects.class_of(a) is not objects.class_of(b) or not isinstance(a, Tensor | Ref | tuple | str):
+        return TRUE if a is b else FALSE
+    raise Refusal(f"Whether one {type_name(a)} `is` another is not kept track of in compiled code.\nUse `==`.")
+
+
+def _same_place(a: Value, b: Value) -> Value:
+    return a[0] is b[0] and number(truth(binary("eq", a[1], b[1])), bool)
+
+
+def contains(container: Value, item: Value) -> Value:
+    def one(case: Value) -> Value:
+        s = current()
+        if is_plain(case) and is_plain(known := plain(narrow(item))):
+            return evaluate(operator.contains, case, known)
+        if isinstance(case, Tensor):
+            return number(truth(OPS["any"](binary("eq", case, item))), bool)
+        if isinstance(case, str):
+            return split(lambda part: evaluate(operator.contains, case, part), item)
+        options = tuple(map(from_python, case)) if isinstance(case, frozenset) else objects.known_keys(case)
+        options = options if options is not None else lists.known_items(case)
+        if options is not None and all(is_plain(o) or isinstance(o, Num) for o in options):
+            found: Atom = FALSE
+            for option in options:
+                found = s.either(found, truth(binary("eq", item, option)))
+            return number(found, bool)
+        method = objects.special_method(case, "__contains__")
+        return number(truth(call(containers.contains, case, item) if method is None else call(method, item)), bool)
+
+    return split(one, container)

@@ -1,0 +1,128 @@
+"""What a compiled function returns: the atoms that leave the machine code, and their meaning.
+
+`outgoing` reduces a value to numbers, packed tensors, and plain descriptions of how to put them
+together. `runtime/results.py` follows those to make Python objects.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from serrate.errors import Refusal
+from serrate.frontend import objects
+from serrate.frontend.inputs import Outside
+from serrate.frontend.natives import is_plain
+from serrate.ir.nodes import Atom, Var
+from serrate.staged import convert, lists, sequences
+from serrate.staged.control import narrow, split
+from serrate.staged.convert import Schema
+from serrate.staged.lifting import packed
+from serrate.staged.numbers import type_name
+from serrate.staged.tensor import Tensor
+from serrate.staged.values import Composite, Num, Union, Value, children, with_children
+
+
+@dataclass(eq=False)
+class Assembled(Composite):
+    """`make(*values)`, for a container or a record."""
+
+    make: Callable[..., Any]
+    values: tuple[Value, ...]
+    key: Hashable
+
+    def kind(self) -> Hashable:
+        return Assembled, self.key, len(self.values)
+
+    def parts(self) -> Sequence[Value]:
+        return self.values
+
+    def with_parts(self, parts: Sequence[Value]) -> Assembled:
+        return replace(self, values=tuple(parts))
+
+
+@dataclass(eq=False)
+class Nested(Composite):
+    """An array with nulls, text or records in it: a tensor for each path of its schema."""
+
+    schema: Schema
+    tensors: tuple[Tensor, ...]
+    as_list: bool = False
+
+    def kind(self) -> Hashable:
+        return id(self.schema)
+
+    def parts(self) -> Sequence[Value]:
+        return self.tensors
+
+    def with_parts(self, parts: Sequence[Value]) -> Nested:
+        return replace(self, tensors=tuple(parts))
+
+
+def record(cls: type, keys: Sequence[Hashable], values: Sequence[Value]) -> Assembled:
+    def make(*made: Any) -> Any:
+        if cls is dict:
+            return dict(zip(keys, made))
+        instance: Any = object.__new__(cls)
+        for key, value in zip(keys, made):
+            object.__setattr__(instance, str(key), value)
+        return instance
+
+    return Assembled(make, tuple(values), (cls, *keys))
+
+
+def outgoing(value: Value) -> Value:
+    return split(_outgoing, value) if _needs_work(value) else narrow(value)
+
+
+def _needs_work(value: Value) -> bool:
+    return not isinstance(value, Union) or not all(isinstance(c, Num) or is_plain(c) for c in value.cases)
+
+
+def _outgoing(value: Value) -> Value:
+    if isinstance(value, Num | Nested) or is_plain(value):
+        return value
+    if isinstance(value, Tensor):
+        return packed(value)
+    if isinstance(value, tuple):
+        return with_children(value, [outgoing(part) for part in value])
+    if lists.is_list(value) and (items := lists.known_items(value)) is not None and value.cls is list:
+        return Assembled(lambda *made: list(made), tuple(map(outgoing, items)), list)
+    if lists.is_list(value) or isinstance(value, sequences.Range):
+        schema = Schema().add(value, tuples_are_records=True)
+        return Nested(schema, tuple(packed(convert.column(value, schema, path)) for path in schema.paths()), as_list=True)
+    if isinstance(value, lists.Object | lists.Box) and objects.class_of(value) is value.cls:
+        return lists.fields_of(value, lambda f: record(value.cls, list(f.entries), [outgoing(v) for v in f.entries.values()]))
+    hint = "Return its keys and values as two lists." if objects.class_of(value) is dict else "Return numbers, arrays, or lists, tuples and dicts of them."
+    kind = "This object of the caller's" if isinstance(value, Outside) else f"This {objects.class_of(value).__name__ or type_name(value)}"
+    raise Refusal(f"{kind} cannot be returned from compiled code.\n{hint}")
+
+
+def map_atoms(value: Value, change: Callable[[Var], Atom]) -> Value:
+    """`value` with each name in it replaced. A tuple that appears many times is visited once."""
+    done: dict[int, Value] = {}
+
+    def visit(part: Value) -> Value:
+        if isinstance(part, Var):
+            return change(part)
+        if isinstance(part, Num):
+            return Num(visit(part.atom), part.kind)
+        if isinstance(part, Union):
+            return Union([visit(guard) for guard in part.guards], [visit(case) for case in part.cases])
+        if id(part) not in done:
+            done[id(part)] = (part, with_children(part, [visit(inner) for inner in children(part)]))
+        return done[id(part)][1]
+
+    return visit(value)
+
+
+def names_in(value: Value) -> list[Var]:
+    found: dict[Var, None] = {}
+
+    def note(var: Var) -> Var:
+        found[var] = None
+        return var
+
+    map_atoms(value, note)
+    return list(found)

@@ -1,0 +1,160 @@
+"""`x[key]`: reading, writing and deleting."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+
+from serrate.errors import Refusal
+from serrate.frontend import iteration, objects, operators
+from serrate.frontend.inputs import Outside
+from serrate.frontend.library import containers
+from serrate.frontend.natives import call, evaluate, is_plain
+from serrate.ir.nodes import Const, const
+from serrate.ops import OPS, assignment
+from serrate.staged import lists, sequences
+from serrate.staged.control import branch, fail, narrow, split
+from serrate.staged.lists import Fields
+from serrate.staged.numbers import to_index, type_name
+from serrate.staged.sequences import Range
+from serrate.staged.stage import current
+from serrate.staged.tensor import Tensor
+from serrate.staged.values import Num, Value, as_num, cases_of, is_number
+
+
+def _one_key(use: Callable[[Value], Value], key: Value) -> Value:
+    """Integers of several kinds are one index; any other union is taken case by case."""
+    if isinstance(key, tuple) and not all(map(is_plain, key)) and type(key) is tuple:
+        return split(lambda *parts: use(parts), *map(_merged, key))
+    return split(use, _merged(key))
+
+
+def _merged(key: Value) -> Value:
+    cases = cases_of(narrow(key))
+    is_index = len(cases) > 1 and all(is_number(c) and as_num(c).type.is_integer for c in cases)
+    return Num(to_index(key), int) if is_index else key
+
+
+def get_item(container: Value, key: Value) -> Value:
+    return split(lambda case: _get(case, key), container)
+
+
+def _get(container: Value, key: Value) -> Value:
+    if is_plain(container) and is_plain(known := operators.plain(narrow(key))):
+        return evaluate(operator.getitem, container, known)
+    if isinstance(container, Tensor):
+        return _one_key(lambda k: OPS["getitem"](container, k), key)
+    if objects.known_keys(container) is not None:
+        return lists.fields_of(container, lambda fields: _entry(fields, key, fields.entries.__getitem__))
+    if (method := objects.special_method(container, "__getitem__")) is not None:
+        return call(method, key)
+    if (sequence := iteration.as_sequence(container)) is None:
+        return _unsupported(container, "is not subscriptable")
+    return _one_key(lambda k: _slice(sequence, k) if isinstance(k, slice) else _item(sequence, k), key)
+
+
+def _unsupported(container: Value, problem: str) -> Value:
+    if isinstance(container, Outside) and hasattr(container.cls, "__getitem__"):
+        raise Refusal(f"A `{type_name(container)}` cannot be indexed in compiled code.\nPass a NumPy array, a list or a small dict.")
+    fail(TypeError, f"'{type_name(container)}' object {problem}")
+
+
+def _position(sequence: Value, key: Value) -> Value:
+    message = f"{type_name(sequence)} index {{0}} is out of range for length {{1}}"
+    return sequences.position(to_index(key), sequences.length(sequence), message)
+
+
+def _item(sequence: Value, key: Value) -> Value:
+    return sequences.item(sequence, _position(sequence, key))
+
+
+def _slice(sequence: Value, key: slice) -> Value:
+    s = current()
+    first, step, count = sequences.slice_range(key, sequences.length(sequence))
+    if isinstance(sequence, Range):
+        start, stride = s.add(sequence.start, s.mul(first, sequence.step)), s.mul(step, sequence.step)
+        return Range(start, s.add(start, s.mul(count, stride)), stride)
+    if isinstance(sequence, str):
+        raise Refusal("Text cannot be sliced at a place that depends on the data.\nWork with positions instead.")
+    is_tuple = issubclass(objects.class_of(sequence), tuple)
+    if isinstance(count, Const) and (is_tuple or count.value <= 16):
+        items = [sequences.item(sequence, s.add(first, s.mul(const(k), step))) for k in range(count.value)]
+        return tuple(items) if is_tuple else lists.new_list(items)
+    made = lists.new_list()
+    iteration.for_each(Range(const(0), count, const(1)), lambda k: lists.append(made, sequences.item(sequence, s.add(first, s.mul(as_num(k).atom, step)))))
+    made.cls = tuple if is_tuple else list
+    return made
+
+
+def _entry(fields: Fields, key: Value, use: Callable[[Value], Value], otherwise: Callable[[], Value] | None = None) -> Value:
+    """`use` of whichever constant key equals `key`."""
+
+    def missing() -> Value:
+        if otherwise:
+            return otherwise()
+        if isinstance(known, Num):
+            fail(KeyError, "{0}", known.atom)
+        fail(KeyError, repr(known) if is_plain(known) else "no such key")
+
+    def search(keys: list[Value]) -> Value:
+        if len(keys) <= 1:
+            return branch(operators.truth(bool(keys) and operators.binary("eq", key, keys[0])), lambda: use(keys[0]), missing)
+        half = tuple(keys[: len(keys) // 2])
+        return branch(operators.truth(operators.contains(half, key)), lambda: search(list(half)), lambda: search(keys[len(half) :]))
+
+    known = operators.plain(narrow(key))
+    if is_plain(known):
+        return use(known) if known in fields.entries else missing()
+    return search(list(fields.entries))
+
+
+def _change_keys(target: Value, key: Value, change: Callable[[dict[Value, Value], Value], object]) -> None:
+    """Change a dict whose keys are constants. If they would stop being, make it a hash table."""
+    s = current()
+
+    def changed(fields: Fields) -> Fields:
+        def with_key(known: Value) -> Fields:
+            entries = dict(fields.entries)
+            change(entries, known)
+            return Fields(entries, fields.site)
+
+        def with_new_key() -> Fields:
+            known = operators.plain(narrow(key))
+            return with_key(known) if is_plain(known) else s.lessons.learn(("hash table", fields.site))
+
+        result: Fields = _entry(fields, key, with_key, with_new_key)
+        return result
+
+    lists.change_fields(target, changed)
+
+
+def set_item(target: Value, key: Value, value: Value) -> None:
+    def one(container: Value) -> Value:
+        if isinstance(container, Tensor):
+            return _one_key(lambda k: assignment.setitem(container, k, value), key)
+        if objects.known_keys(container) is not None:
+            return _change_keys(container, key, lambda entries, k: entries.update({k: value}))
+        if objects.class_of(container) is list:
+            return _one_key(lambda k: _put(container, k, value), key)
+        method = objects.special_method(container, "__setitem__")
+        return _unsupported(container, "does not support item assignment") if method is None else call(method, key, value)
+
+    split(one, target)
+
+
+def _put(target: Value, key: Value, value: Value) -> None:
+    if isinstance(key, slice):
+        call(containers.set_slice, target, key, value)
+    else:
+        lists.put(target, _position(target, key), value)
+
+
+def delete_item(target: Value, key: Value) -> None:
+    def one(container: Value) -> Value:
+        if objects.known_keys(container) is not None:
+            _get(container, key)
+            return _change_keys(container, key, dict.pop)
+        method = objects.special_method(container, "__delitem__")
+        return _unsupported(container, "does not support item deletion") if method is None else call(method, key)
+
+    split(one, target)

@@ -1,0 +1,279 @@
+"""Elementwise ops. NumPy's own rules pick the dtypes; a body here computes one element."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from serrate.ir import prims
+from serrate.ir.nodes import FALSE, Atom, const, element
+from serrate.ir.types import BOOL, I64, U64, Scalar
+from serrate.ops.registry import OPS, op, register, scalar_type
+from serrate.staged import numbers
+from serrate.staged.control import check, fail
+from serrate.staged.convert import array_like
+from serrate.staged.lifting import elementwise
+from serrate.staged.numbers import is_finite, is_infinite, is_nan, operand, static
+from serrate.staged.stage import current
+from serrate.staged.tensor import Tensor
+from serrate.staged.values import Kind, Num, Value, as_num, is_number, number
+
+Element = Callable[..., Atom]
+
+
+def kind_of(value: Value) -> Kind:
+    """What promotion sees. Python's ints and floats are weak; its bools are NumPy's."""
+    kind = value.dtype if isinstance(value, Tensor) else as_num(value).kind if is_number(value) else int
+    return BOOL if kind is bool else kind
+
+
+def common_type(*values: Value) -> Scalar:
+    kinds = map(kind_of, values)
+    return scalar_type(np.result_type(*(k.numpy if isinstance(k, Scalar) else k() for k in kinds)))
+
+
+@cache
+def _resolve(ufunc: np.ufunc, kinds: tuple[Kind, ...]) -> tuple[np.dtype[Any], ...]:
+    dtypes = [kind.numpy if isinstance(kind, Scalar) else kind for kind in kinds]
+    return ufunc.resolve_dtypes((*dtypes, *[None] * ufunc.nout))
+
+
+def loop_types(ufunc: np.ufunc, operands: list[Value]) -> list[Scalar]:
+    """The types that NumPy would compute in, and then those of the results."""
+    if len(operands) != ufunc.nin:
+        fail(TypeError, f"{ufunc.__name__}() takes {ufunc.nin} operands, not {len(operands)}")
+    try:
+        return [scalar_type(dtype) for dtype in _resolve(ufunc, tuple(map(kind_of, operands)))]
+    except TypeError as error:
+        names = ", ".join(str(getattr(k, "numpy", None) or k.__name__) for k in map(kind_of, operands))  # type: ignore[union-attr]
+        fail(TypeError, f"{ufunc.__name__} does not work on the dtypes ({names}): {error}")
+
+
+def _ufunc(name: str, body: Element, *also: str) -> None:
+    ufunc = getattr(np, name)
+
+    def apply(*args: Value) -> Value:
+        operands = list(map(array_like, args))
+        types = loop_types(ufunc, operands)
+        # A number is converted once, so that it is checked even if the array is empty.
+        operands = [v if isinstance(v, Tensor) else number(operand(v, t)) for v, t in zip(operands, types)]
+        return elementwise(lambda *xs: number(body(*map(operand, xs, types))), *operands)
+
+    apply.__doc__ = f"`np.{name}` of each element, with broadcasting."
+    register(name, apply, *also)
+
+
+def _prim(name: str, for_bools: str = "") -> Element:
+    return lambda *xs: current().prim(for_bools if for_bools and xs[0].type is BOOL else name, *xs)
+
+
+def _rounding(name: str) -> Element:
+    return lambda x: current().prim(name, x) if element(x).is_float else x
+
+
+def _absolute(x: Atom) -> Atom:
+    return current().prim("abs", x) if element(x).kind in "if" else x
+
+
+def extreme(name: str, x: Atom, y: Atom, nan_wins: bool = True) -> Atom:
+    """The `min` or `max` of two numbers."""
+    s = current()
+    if not element(x).is_float:
+        return s.prim(name, x, y)
+    beats = s.prim("lt", *((x, y) if name == "min" else (y, x)))
+    return s.select(s.either(beats, is_nan(x if nan_wins else y)), x, y)
+
+
+def _sign(x: Atom) -> Atom:
+    s, type_ = current(), element(x)
+    sign = s.sub(s.cast(s.prim("lt", 0, x), type_), s.cast(s.prim("lt", x, 0), type_))
+    return s.select(is_nan(x), x, sign)
+
+
+def _power(x: Atom, y: Atom) -> Atom:
+    s = current()
+    if element(x).is_float:
+        return s.prim("pow", x, y)
+    check(s.prim("le", 0, y), ValueError, "Integers to negative integer powers are not allowed.")
+    return numbers.integer_power(x, y, s.mul)
+
+
+def _reciprocal(x: Atom) -> Atom:
+    s = current()
+    return s.prim("div", 1, x) if element(x).is_float else s.select(s.prim("eq", _absolute(x), 1), x, 0)
+
+
+def _logaddexp(x: Atom, y: Atom) -> Atom:
+    s = current()
+    tail = s.prim("log1p", s.prim("exp", s.prim("neg", s.prim("abs", s.sub(x, y)))))
+    return s.select(s.prim("eq", x, y), s.add(x, math.log(2)), s.add(extreme("max", x, y), tail))
+
+
+def _logical(name: str) -> Element:
+    return lambda *xs: current().prim(name, *(current().cast(x, BOOL) for x in xs))
+
+
+_BODIES: dict[str, Element] = {
+    "add": _prim("add", "or"),
+    "subtract": _prim("sub"),
+    "multiply": _prim("mul", "and"),
+    "divide true_divide": _prim("div"),
+    "floor_divide": _prim("floordiv"),
+    "remainder mod": _prim("mod"),
+    "power pow": _power,
+    "negative": _prim("neg"),
+    "positive": lambda x: x,
+    "absolute abs": _absolute,
+    "fabs": _absolute,
+    "sign": _sign,
+    "square": lambda x: current().mul(x, x),
+    "reciprocal": _reciprocal,
+    "maximum": lambda x, y: extreme("max", x, y),
+    "minimum": lambda x, y: extreme("min", x, y),
+    "fmax": lambda x, y: extreme("max", x, y, nan_wins=False),
+    "fmin": lambda x, y: extreme("min", x, y, nan_wins=False),
+    "logaddexp": _logaddexp,
+    "radians": lambda x: current().mul(x, math.pi / 180),
+    "deg2rad": lambda x: current().mul(x, math.pi / 180),
+    "degrees": lambda x: current().mul(x, 180 / math.pi),
+    "rad2deg": lambda x: current().mul(x, 180 / math.pi),
+    "isnan": is_nan,
+    "isinf": is_infinite,
+    "isfinite": is_finite,
+    "signbit": lambda x: current().prim("lt", current().prim("copysign", 1.0, x), 0.0),
+    "bitwise_and": _prim("and"),
+    "bitwise_or": _prim("or"),
+    "bitwise_xor": _prim("xor"),
+    "invert": _prim("not"),
+    "left_shift": _prim("shl"),
+    "right_shift": _prim("shr"),
+    **{f"logical_{name}": _logical(name) for name in ("and", "or", "xor", "not")},
+    **{name: _rounding(name) for name in ("floor", "ceil", "trunc", "rint")},
+    **{name: _prim(name) for name in ("sqrt", "fmod", "copysign")},
+    **{
+        f"arc{name[1:]} {name}" if name[0] == "a" else name: _prim(name)
+        for name in prims.MATH
+        if hasattr(np, name) and name != "pow"
+    },
+}
+for _names, _body in _BODIES.items():
+    _ufunc(_names.split()[0], _body, *_names.split()[1:])
+
+
+def compare(name: str, a: Value, b: Value) -> Value:
+    """Integers compare by value, whatever their types. Others are promoted first."""
+    s = current()
+    if not is_number(a):
+        return compare(_MIRRORED.get(name, name), b, a)
+    x = as_num(a)
+    if not is_number(b):
+        return numbers.compare_with_huge(name, x, b)
+    y, type_ = as_num(b), common_type(a, b)
+    if x.type is y.type or x.type.is_float or y.type.is_float or {x.kind, y.kind} <= {type_, BOOL}:
+        return number(numbers.compare_atoms(name, operand(x, type_), operand(y, type_)))
+    if U64 not in (x.type, y.type):
+        weak = [n for n in (x, y) if n.kind is int]
+        fits = all(type_.low <= getattr(n.atom, "value", math.inf) <= type_.high for n in weak)
+        type_ = type_ if fits else I64
+        return number(numbers.compare_atoms(name, operand(x, type_), operand(y, type_)))
+    signed = y if x.type is U64 else x
+    if_negative = numbers.compare_atoms(name, *(const(int(n is not signed)) for n in (x, y)))
+    otherwise = numbers.compare_atoms(name, s.cast(x.atom, U64), s.cast(y.atom, U64))
+    is_negative = s.prim("lt", signed.atom, 0) if signed.type.kind == "i" else FALSE
+    return number(s.select(is_negative, if_negative, otherwise))
+
+
+_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+COMPARISON_UFUNCS = {
+    "eq": "equal",
+    "ne": "not_equal",
+    "lt": "less",
+    "le": "less_equal",
+    "gt": "greater",
+    "ge": "greater_equal",
+}
+
+
+def _comparison(short: str, name: str) -> None:
+    def apply(x1: Value, x2: Value, /) -> Value:
+        return elementwise(lambda a, b: compare(short, a, b), array_like(x1), array_like(x2))
+
+    apply.__doc__ = f"`np.{name}` of each element, with broadcasting."
+    register(name, apply)
+
+
+for _short, _name in COMPARISON_UFUNCS.items():
+    _comparison(_short, _name)
+
+
+@op()
+def divmod_(x1: Value, x2: Value, /) -> Value:
+    """`(x1 // x2, x1 % x2)`."""
+    return OPS["floor_divide"](x1, x2), OPS["remainder"](x1, x2)
+
+
+@op()
+def where(condition: Value, x: Value = None, y: Value = None, /) -> Value:
+    """`x` where `condition` holds, else `y`, with broadcasting. Alone, `nonzero(condition)`."""
+    if x is None and y is None:
+        return OPS["nonzero"](condition)
+    s, x, y = current(), array_like(x), array_like(y)
+    type_ = common_type(x, y)
+
+    def pick(c: Value, a: Value, b: Value) -> Value:
+        return number(s.select(operand(c, BOOL), operand(a, type_), operand(b, type_)))
+
+    return elementwise(pick, array_like(condition), x, y)
+
+
+@op()
+def astype(x: Value, dtype: Value, /, *, copy: Value = True) -> Value:
+    """`x` in another dtype. A float is truncated to an integer; out of range, it is unspecified."""
+    x, type_ = array_like(x), scalar_type(dtype)
+    if not static(copy, "`copy`") and kind_of(x) is type_:
+        return x
+    return elementwise(lambda v: number(current().cast(as_num(v).atom, type_)), x)
+
+
+@op()
+def copy(x: Value, /) -> Value:
+    """The same elements, in new memory."""
+    return elementwise(lambda v: number(as_num(v).atom), array_like(x))
+
+
+@op()
+def clip(x: Value, /, min: Value = None, max: Value = None, *, a_min: Value = None, a_max: Value = None) -> Value:
+    """`x` held between two bounds, either of which may be None. NaN is passed on."""
+    x = copy(x)
+    for name, *bounds in (("maximum", min, a_min), ("minimum", max, a_max)):
+        for bound in (bound for bound in bounds if bound is not None):
+            x = OPS[name](x, _within(bound, kind_of(x)))
+    return x
+
+
+def _within(bound: Value, kind: Kind) -> Value:
+    """A Python int bound beyond the dtype's range is, as in NumPy, no error."""
+    if not (is_number(bound) and as_num(bound).kind is int and isinstance(kind, Scalar) and kind.is_integer):
+        return bound
+    s, high = current(), kind.high if kind is not U64 else I64.high
+    return Num(s.prim("min", s.prim("max", as_num(bound).atom, kind.low), high), int)
+
+
+@op("around")
+def round_(x: Value, /, decimals: Value = 0) -> Value:
+    """`x` rounded to `decimals` places, halves going to even."""
+    s, x, places = current(), array_like(x), static(decimals, "`decimals`")
+    type_, scale = common_type(x), 10.0 ** abs(places)
+    if not type_.is_float and places >= 0:
+        return copy(x)
+
+    def one(value: Value) -> Value:
+        atom = operand(value, type_ if type_.is_float else scalar_type(float))
+        there, back = ("mul", "div") if places >= 0 else ("div", "mul")
+        return number(s.cast(s.prim(back, s.prim("rint", s.prim(there, atom, scale)), scale), type_))
+
+    return elementwise(one, x)

@@ -1,0 +1,280 @@
+"""Reading `x[key]`: views, masks and gathers. On a dense array these are NumPy's rules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from serrate.ir.nodes import ONE, ZERO, Atom, Output
+from serrate.ir.types import BOOL, I64
+from serrate.ops.registry import OPS, normal_axes, op
+from serrate.staged import sequences
+from serrate.staged.control import check, fail
+from serrate.staged.convert import Schema, array_like, dense_array
+from serrate.staged.lifting import build, copied, elementwise, indexed, packed, same_size, stack, with_unit_axes
+from serrate.staged.numbers import to_index
+from serrate.staged.stage import changed, current
+from serrate.staged.tensor import Axis, Memory, Ragged, Tensor, check_size, size_of
+from serrate.staged.values import Value, number
+
+OUT_OF_RANGE = "index {0} is out of bounds for an axis of size {1}"
+
+
+def _is_mask(key: Value) -> bool:
+    return isinstance(key, Tensor) and key.dtype is BOOL
+
+
+def _is_everything(key: Value) -> bool:
+    return isinstance(key, slice) and key.start is key.stop is key.step is None
+
+
+def _axes_used(key: Value) -> int:
+    return 0 if key is None or key is Ellipsis else key.ndim if _is_mask(key) else 1
+
+
+def normal_keys(key: Value, rank: int) -> list[Value]:
+    """One key for each axis: an int64 atom, a slice or a tensor; and None for each new axis."""
+    keys: list[Value] = []
+    for each in key if isinstance(key, tuple) else (key,):
+        if sequences.is_sequence(each) and not isinstance(each, Tensor | str):
+            each = dense_array(each, None if Schema().add(each).leaf().kinds else I64)
+        if isinstance(each, Tensor) and each.dtype.is_float:
+            fail(IndexError, "arrays used as indices must be of integer (or boolean) type")
+        is_scalar = not (each is None or each is Ellipsis or isinstance(each, Tensor | slice))
+        keys.append(to_index(each, IndexError, takes_bool=False) if is_scalar else each)
+    missing, gaps = rank - sum(map(_axes_used, keys)), [k for k, e in enumerate(keys) if e is Ellipsis]
+    if missing < 0:
+        fail(IndexError, f"too many indices for an array of {rank} dimensions")
+    if len(gaps) > 1:
+        fail(IndexError, "an index can only have a single ellipsis ('...')")
+    gap = gaps[0] if gaps else len(keys)
+    return [*keys[:gap], *[slice(None)] * missing, *keys[gap + 1 :]]
+
+
+@op(is_public=False)
+def getitem(x: Value, key: Value, /) -> Value:
+    """`x[key]`."""
+    return _index(x, normal_keys(key, x.ndim))
+
+
+def _index(x: Value, keys: Sequence[Value]) -> Value:
+    if all(key is None or _is_everything(key) for key in keys):
+        new = [k for k, key in enumerate(keys) if key is None]
+        if isinstance(x, Tensor):
+            return with_unit_axes(x, new)
+        return stack(ONE, lambda _: x, [ONE] * len(new)) if new else x
+    first, rest = keys[0], keys[1:]
+    arrays = [key for key in keys if isinstance(key, Tensor)]
+    if isinstance(first, Atom) and (x.is_ragged or not arrays):
+        return _index(x.row(sequences.position(first, x.length, OUT_OF_RANGE)), rest)
+    if _is_mask(first) and all(map(_is_everything, rest)):
+        is_flat = first.ndim == 1 or x.is_ragged or first.is_ragged
+        return boolean_mask(x, first) if is_flat else _flat_mask(x, first)
+    if not x.is_ragged:
+        selection = select(x, keys)
+        return selection.gather() if arrays else selection.view
+    if first is None:
+        inner = _index(x, rest)
+        if not isinstance(inner, Tensor):
+            return stack(ONE, lambda _: inner)
+        return with_unit_axes(inner, [0])
+    if isinstance(first, slice):
+        start, step, count = sequences.slice_range(first, x.length)
+        return _by_row(count, lambda i: _index(x.row(current().add(start, current().mul(i, step))), rest), _kinds(x.axes[1:], rest))
+    leading = next((k for k, key in enumerate(keys) if not isinstance(key, Tensor | Atom)), len(keys))
+    return _gather_rows(x, keys[:leading], keys[leading:])
+
+
+def _kinds(axes: Sequence[Axis], keys: Sequence[Value]) -> list[bool]:
+    """Which axes are ragged after indexing with these keys."""
+    kinds: list[bool] = []
+    left, has_gathered = list(axes), False
+    for key in keys:
+        used, left = left[: _axes_used(key)], left[_axes_used(key) :]
+        if key is None or isinstance(key, slice):
+            kinds.append(bool(used) and isinstance(used[0], Ragged))
+        elif isinstance(key, Tensor) and not has_gathered:
+            has_gathered = True
+            kinds += [False] if _is_mask(key) else [isinstance(axis, Ragged) for axis in key.axes]
+    return kinds
+
+
+def _by_row(count: Atom, body: Callable[[Atom], Value], ragged: Sequence[bool]) -> Tensor:
+    s = current()
+
+    def row(i: Atom) -> Value:
+        with changed(s, row=s.row or i):
+            return body(i)
+
+    return stack(count, row, None, ragged)
+
+
+def _gather_rows(x: Tensor, ids: Sequence[Value], rest: Sequence[Value]) -> Tensor:
+    """Index the leading axes of a ragged array with arrays, then each item with `rest`."""
+    columns = [c for key in ids for c in (nonzero(key) if _is_mask(key) else [key])]
+    values = [number(c) if isinstance(c, Atom) else c for c in columns]
+    spread = [elementwise(lambda *all_, k=k: all_[k], *values) for k in range(len(values))]
+    tail = _kinds(x.axes[len(columns) :], rest)
+
+    def level(parts: Sequence[Value]) -> Value:
+        if isinstance(parts[0], Tensor):
+            kinds = [isinstance(axis, Ragged) for axis in parts[0].axes[1:]] + tail
+            return _by_row(parts[0].length, lambda i: level([part.row(i) for part in parts]), kinds)
+        return _index(x, [*(to_index(part) for part in parts), *rest])
+
+    result: Tensor = level(spread)
+    return result
+
+
+# ---- Dense arrays ----
+
+
+class Selection(NamedTuple):
+    """What a key picks from a dense array: a `view` at each of the `offsets`, if there are any."""
+
+    view: Tensor  # it may have no axes
+    offsets: Tensor | None
+    place: int  # where the axes of the offsets go among the view's
+
+    def at(self, offset: Atom) -> Tensor:
+        return replace(self.view, start=current().add(self.view.start, offset))
+
+    def gather(self) -> Tensor:
+        s, offsets = current(), self.offsets
+        assert offsets is not None
+
+        def item(offset: Value) -> Value:
+            part = self.at(offset.atom)
+            return copied(part) if part.axes else number(s.load(part.buffer, part.start))
+
+        check_size(axes := (*offsets.axes, *self.view.axes))
+        result = build(axes, offsets.ndim, item, offsets)
+        if not self.place:
+            return result
+        if offsets.is_ragged:
+            fail(IndexError, "ragged indices can pick only along the first axis; use `sr.take`")
+        return transposed(result, self.order(inverse=False))
+
+    def order(self, inverse: bool) -> list[int]:
+        """The result's axes among the offsets' followed by the view's, or the other way round."""
+        count = self.offsets.ndim if self.offsets else 0
+        own = list(range(count, count + self.view.ndim))
+        order = [*own[: self.place], *range(count), *own[self.place :]]
+        return sorted(range(len(order)), key=order.__getitem__) if inverse else order
+
+
+def transposed(x: Tensor, order: Sequence[int]) -> Tensor:
+    x = x.view()
+    assert x.strides is not None
+    return replace(x, axes=tuple(x.axes[k] for k in order), strides=tuple(x.strides[k] for k in order))
+
+
+def select(x: Tensor, keys: Sequence[Value]) -> Selection:
+    s, x = current(), x.view()
+    assert x.strides is not None
+    source, start = iter(zip(x.shape, x.strides)), x.start
+    kept: list[tuple[Atom, Atom]] = []
+    gathers: list[tuple[Tensor, Atom, Atom]] = []
+    places: list[int] = []
+    for key in keys:
+        used = [next(source) for _ in range(_axes_used(key))]
+        if key is None:
+            kept.append((ONE, ZERO))
+        elif isinstance(key, slice):
+            first, step, count = sequences.slice_range(key, used[0][0])
+            start = s.add(start, s.mul(s.select(s.prim("lt", first, 0), 0, first), used[0][1]))
+            kept.append((count, s.mul(used[0][1], step)))
+        elif isinstance(key, Tensor):
+            places.append(len(kept))
+            if _is_mask(key):
+                for size, (wanted, _) in zip(key.shape, used):
+                    _check_mask_length(size, wanted)
+            gathers += [(i, *axis) for i, axis in zip(nonzero(key) if _is_mask(key) else [key], used)]
+        else:
+            places.append(len(kept))
+            start = s.add(start, s.mul(sequences.position(key, used[0][0], OUT_OF_RANGE), used[0][1]))
+    view = replace(x, start=start, axes=tuple(a for a, _ in kept), strides=tuple(a for _, a in kept))
+    if not gathers:
+        return Selection(view, None, 0)
+
+    def offset(*indices: Value) -> Value:
+        total: Atom = ZERO
+        for index, (_, size, stride) in zip(indices, gathers):
+            total = s.add(total, s.mul(sequences.position(to_index(index), size, OUT_OF_RANGE), stride))
+        return number(total)
+
+    offsets = elementwise(offset, *(ids for ids, _, _ in gathers), mismatch=IndexError)
+    return Selection(view, offsets, places[0] if len(set(places)) == 1 else 0)
+
+
+# ---- Masks ----
+
+
+def _check_mask_length(size: Atom, wanted: Atom) -> None:
+    if not same_size(size, wanted):
+        message = "the mask has {0} items along an axis where the array has {1}"
+        check(current().prim("eq", size, wanted), IndexError, message, size, wanted)
+
+
+def _kept(flags: Tensor, value: Callable[[Atom], Atom]) -> Tensor:
+    def item(i: Atom) -> list[Output]:
+        wanted = current().cast(flags.row(i).atom, BOOL)
+        return [Output("keep", (value(i), wanted)), Output("count", (wanted,))]
+
+    buffer, count = current().map(flags.length, item)
+    return Tensor(buffer, (count,))
+
+
+@op()
+def boolean_mask(x: Value, mask: Value, /) -> Value:
+    """The items of `x` where `mask` holds. The mask's last axis is filtered and becomes ragged."""
+    x, mask = array_like(x), array_like(mask)
+    if not (isinstance(x, Tensor) and _is_mask(mask) and mask.ndim <= x.ndim):
+        fail(IndexError, "a mask is an array of bools that matches the leading axes of the array")
+    _check_mask_length(mask.length, x.length)
+    kinds = [isinstance(axis, Ragged) for axis in x.axes[1:]]
+    if mask.ndim > 1:
+        outer = [a or isinstance(b, Ragged) for a, b in zip(kinds, mask.axes[1:-1])]
+        kinds = [*outer, True, *kinds[mask.ndim - 1 :]]
+        return _by_row(x.length, lambda i: boolean_mask(x.row(i), mask.row(i)), kinds)
+    mask = replace(mask, axes=(x.length,))
+    if x.ndim == 1:
+        return _kept(mask, lambda i: x.row(i).atom)
+    chosen = _kept(mask, lambda i: i)
+    return replace(stack(chosen.length, lambda i: x.row(chosen.row(i).atom), None, kinds), memory=Memory())
+
+
+def _flat_mask(x: Tensor, mask: Tensor) -> Value:
+    for size, wanted in zip(mask.shape, x.shape):
+        _check_mask_length(size, wanted)
+    count = size_of(x.axes[: mask.ndim])
+    return boolean_mask(packed(x).recut([count, *x.axes[mask.ndim :]]), packed(mask).recut([count]))
+
+
+@op()
+def nonzero(x: Value, /) -> Value:
+    """The coordinates of the nonzero elements, as a tuple of columns."""
+    x = array_like(x)
+    if not isinstance(x, Tensor):
+        fail(ValueError, "nonzero needs an array of at least one dimension")
+    if x.ndim == 1:
+        return (_kept(x, lambda i: i),)
+    flags = packed(x).recut([size_of(x.axes)])
+    coordinates = [indexed(x.axes, x.ndim, lambda index, k=k: number(index[k])) for k in range(x.ndim)]
+    return tuple(boolean_mask(c.recut(flags.axes), OPS["astype"](flags, bool)) for c in coordinates)
+
+
+@op()
+def take(x: Value, ids: Value, /, axis: Value = None) -> Value:
+    """The items of `x` at `ids` along `axis`, or of the flattened `x`. `ids` may be ragged."""
+    x = array_like(x)
+    if _is_mask(ids):
+        ids = OPS["astype"](ids, int)
+    if axis is None:
+        return getitem(OPS["ravel"](x), (ids,))
+    (k,) = normal_axes(axis, x.ndim)
+    if k == 0 or not (isinstance(ids, Tensor) and ids.is_ragged):
+        return getitem(x, (*[slice(None)] * k, ids))
+    kinds = [isinstance(a, Ragged) for a in (*x.axes[1:k], *ids.axes, *x.axes[k + 1 :])]
+    return _by_row(x.length, lambda i: take(x.row(i), ids, k - 1), kinds)

@@ -1,0 +1,250 @@
+"""Reductions along any axes. Each is written for one `Group`: the elements behind one result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from serrate.ir.nodes import ONE, TRUE, ZERO, Atom, Output, const
+from serrate.ir.prims import fold_identity
+from serrate.ir.types import BOOL, F64, I64, U64, Scalar
+from serrate.ops.elementwise import extreme
+from serrate.ops.registry import normal_axes, op, scalar_type
+from serrate.ops.regroup import regroup
+from serrate.staged.control import check, fail
+from serrate.staged.convert import array_like
+from serrate.staged.lifting import build, indexed, packed, stack, with_unit_axes
+from serrate.staged.numbers import is_finite, is_nan, operand, static
+from serrate.staged.stage import current
+from serrate.staged.tensor import Ragged, Tensor, size_of
+from serrate.staged.values import Num, Value, number
+
+Term = Callable[[Atom, Atom], Atom]  # from an element and its position, what to fold
+
+
+@dataclass
+class Group:
+    """The elements of `tensor` at the `index` of each kept axis. A reduced axis has None."""
+
+    tensor: Tensor
+    index: Sequence[Atom | None]
+    positions: Tensor | None = None  # on the reduced axis, if not the order here
+
+    @property
+    def dtype(self) -> Scalar:
+        return self.tensor.dtype
+
+    def fold(self, kind: str, type_: Scalar, term: Term = lambda x, _: x) -> Atom:
+        s = current()
+
+        def walk(item: Value, index: Sequence[Atom | None], position: Atom) -> Atom:
+            if not index:
+                position = self.positions.row(position).atom if self.positions else position
+                return s.cast(term(item.atom, position), type_)
+            if index[0] is not None:
+                return walk(item.row(index[0]), index[1:], position)
+
+            def inner(i: Atom) -> Atom:
+                return walk(item.row(i), index[1:], i)
+
+            # Above a kept axis the vectors run along that axis, so this one goes in order.
+            in_order = any(i not in (None, ZERO) for i in index) or (kind == "mul" and type_.is_float)
+            if not in_order:
+                return s.map(item.length, lambda i: [Output(kind, (inner(i),))])[0]
+            first = const(fold_identity(kind, type_), type_)
+            return s.loop(item.length, [first], lambda i, so_far: [TRUE, _combine(kind, so_far, inner(i))])[0]
+
+        return walk(self.tensor, self.index, ZERO)
+
+    def count(self) -> Atom:
+        if not self.tensor.is_ragged or not any(self.index):
+            return size_of([axis for axis, i in zip(self.tensor.axes, self.index) if i is None])
+        return self.fold("add", I64, lambda *_: ONE)
+
+
+def _combine(kind: str, a: Atom, b: Atom) -> Atom:
+    return extreme(kind, a, b) if kind in ("min", "max") else current().prim(kind, a, b)
+
+
+def reduction(
+    body: Callable[[Group], Atom], x: Value, axis: Value, keepdims: Value, needs_elements: str = ""
+) -> Value:
+    """Apply `body` to each group. On a dense array, an op that `needs_elements` raises on none."""
+    s, x = current(), array_like(x)
+    if not isinstance(x, Tensor):
+        normal_axes(axis, 0)
+        return reduction(body, stack(ONE, lambda _: x), None, False)
+    axes, keep = normal_axes(axis, x.ndim), static(keepdims, "`keepdims`")
+    if not axes:
+        return reduction(body, with_unit_axes(x, [x.ndim]), -1, False)
+    if needs_elements and not x.is_ragged:
+        message = f"zero-size array to reduction operation {needs_elements} which has no identity"
+        check(s.prim("ne", size_of([x.axes[k] for k in axes]), 0), ValueError, message)
+    first = min(axes)
+    kept = [k for k in range(first, x.ndim) if k not in axes]
+    if any(isinstance(x.axes[k], Ragged) for k in kept):
+        values, positions, shape = regroup(x, axes, keep)
+        results = build(values.axes[:1], 1, lambda v, p: number(body(Group(v, [None], p))), values, positions)
+        return results.recut(shape)
+
+    def one(index: Sequence[Atom], item: Tensor) -> Value:
+        chosen = dict(zip(kept, index))
+        return number(body(Group(item, [chosen.get(k) for k in range(first, x.ndim)])))
+
+    def below(item: Tensor) -> Value:
+        return indexed(inner, len(inner), lambda index: one(index, item)) if kept else one((), item)
+
+    inner = [x.axes[k] for k in kept]
+    result = build([*x.axes[:first], *inner], first, below, x) if first else below(x)
+    if not keep:
+        return result
+    if isinstance(result, Num):
+        return stack(ONE, lambda _: result, [ONE] * x.ndim)
+    return with_unit_axes(result, axes)
+
+
+def _total_type(dtype: Value, given: Scalar) -> Scalar:
+    if dtype is not None:
+        return scalar_type(dtype)
+    return given if given.is_float else U64 if given.kind == "u" else I64
+
+
+def _mean_type(dtype: Value, given: Scalar) -> Scalar:
+    return scalar_type(dtype) if dtype is not None else given if given.is_float else F64
+
+
+def _total(kind: str, g: Group, dtype: Value) -> Atom:
+    type_ = _total_type(dtype, g.dtype)
+    return g.fold({"add": "or", "mul": "and"}[kind] if type_ is BOOL else kind, type_)
+
+
+@op()
+def sum_(x: Value, /, axis: Value = None, dtype: Value = None, *, keepdims: Value = False) -> Value:
+    """The sum along `axis`. An empty row gives 0."""
+    return reduction(lambda g: _total("add", g, dtype), x, axis, keepdims)
+
+
+@op()
+def prod(x: Value, /, axis: Value = None, dtype: Value = None, *, keepdims: Value = False) -> Value:
+    """The product along `axis`. An empty row gives 1."""
+    return reduction(lambda g: _total("mul", g, dtype), x, axis, keepdims)
+
+
+def _extreme(kind: str, x: Value, axis: Value, keepdims: Value, initial: Value) -> Value:
+    def body(g: Group) -> Atom:
+        found = g.fold(kind, g.dtype)
+        return found if initial is None else extreme(kind, found, operand(initial, g.dtype))
+
+    return reduction(body, x, axis, keepdims, f"{kind}imum" if initial is None else "")
+
+
+@op("amin")
+def min_(x: Value, /, axis: Value = None, *, keepdims: Value = False, initial: Value = None) -> Value:
+    """The least element along `axis`. NaN wins. An empty ragged row gives the greatest number."""
+    return _extreme("min", x, axis, keepdims, initial)
+
+
+@op("amax")
+def max_(x: Value, /, axis: Value = None, *, keepdims: Value = False, initial: Value = None) -> Value:
+    """The greatest element along `axis`. NaN wins. An empty ragged row gives the least number."""
+    return _extreme("max", x, axis, keepdims, initial)
+
+
+@op()
+def any_(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
+    """Whether any element along `axis` is nonzero."""
+    return reduction(lambda g: g.fold("or", BOOL), x, axis, keepdims)
+
+
+@op()
+def all_(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
+    """Whether every element along `axis` is nonzero."""
+    return reduction(lambda g: g.fold("and", BOOL), x, axis, keepdims)
+
+
+@op()
+def count_nonzero(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
+    """How many elements along `axis` are nonzero."""
+    return reduction(lambda g: g.fold("add", I64, lambda v, _: current().cast(v, BOOL)), x, axis, keepdims)
+
+
+def _mean(g: Group, type_: Scalar) -> Atom:
+    s, divided = current(), type_ if type_.is_float else F64
+    return s.cast(s.prim("div", s.cast(g.fold("add", type_), divided), s.cast(g.count(), divided)), type_)
+
+
+@op()
+def mean(x: Value, /, axis: Value = None, dtype: Value = None, *, keepdims: Value = False) -> Value:
+    """The mean along `axis`. An empty row gives NaN."""
+    return reduction(lambda g: _mean(g, _mean_type(dtype, g.dtype)), x, axis, keepdims)
+
+
+def _variance(g: Group, ddof: Value) -> Atom:
+    s, type_ = current(), _mean_type(None, g.dtype)
+    centre = _mean(g, type_)
+
+    def square(value: Atom, _: Atom) -> Atom:
+        return s.mul(gap := s.sub(s.cast(value, type_), centre), gap)
+
+    freedom = extreme("max", s.sub(s.cast(g.count(), type_), operand(ddof, type_)), const(0, type_))
+    return s.prim("div", g.fold("add", type_, square), freedom)
+
+
+@op()
+def var(x: Value, /, axis: Value = None, *, ddof: Value = 0, keepdims: Value = False) -> Value:
+    """The variance along `axis`, with the mean subtracted before squaring."""
+    return reduction(lambda g: _variance(g, ddof), x, axis, keepdims)
+
+
+@op()
+def std(x: Value, /, axis: Value = None, *, ddof: Value = 0, keepdims: Value = False) -> Value:
+    """The standard deviation along `axis`."""
+    return reduction(lambda g: current().prim("sqrt", _variance(g, ddof)), x, axis, keepdims)
+
+
+@op()
+def logsumexp(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
+    """`log(sum(exp(x)))` along `axis`, without overflow. An empty row gives -inf."""
+    s = current()
+
+    def body(g: Group) -> Atom:
+        type_ = _mean_type(None, g.dtype)
+        top = g.fold("max", type_)
+        shift = s.select(is_finite(top), top, 0.0)
+        total = g.fold("add", type_, lambda v, _: s.prim("exp", s.sub(s.cast(v, type_), shift)))
+        return s.add(s.prim("log", total), shift)
+
+    return reduction(body, x, axis, keepdims)
+
+
+def _position_of(kind: str, x: Value, axis: Value, keepdims: Value) -> Value:
+    s, x = current(), array_like(x)
+
+    def body(g: Group) -> Atom:
+        best = g.fold(kind, g.dtype)
+
+        def if_best(value: Atom, position: Atom) -> Atom:
+            return s.select(s.either(s.prim("eq", value, best), is_nan(value)), position, I64.high)
+
+        found = g.fold("min", I64, if_best)
+        return s.select(s.prim("eq", found, I64.high), -1, found)
+
+    if isinstance(static(axis, "An axis"), tuple):
+        fail(TypeError, f"arg{kind} takes one axis, not a tuple")
+    if axis is not None or not isinstance(x, Tensor) or x.ndim == 1:
+        return reduction(body, x, axis, keepdims, f"arg{kind}")
+    flat = packed(x).recut([size_of(x.axes)])
+    found = reduction(body, flat, None, keepdims, "" if x.is_ragged else f"arg{kind}")
+    return with_unit_axes(found, range(x.ndim - 1)) if isinstance(found, Tensor) else found
+
+
+@op()
+def argmin(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
+    """The position of the first least element. NaN counts as least; an empty row gives -1."""
+    return _position_of("min", x, axis, keepdims)
+
+
+@op()
+def argmax(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
+    """The position of the first greatest element. NaN counts as greatest; an empty row gives -1."""
+    return _position_of("max", x, axis, keepdims)

@@ -1,0 +1,42 @@
+"""Rewrites of the IR. A pass returns the very same function when it changes nothing."""
+
+from collections.abc import Callable
+
+from serrate.ir.nodes import Func
+from serrate.passes.calls import inline_calls, over_callees
+from serrate.passes.dead_code import remove_dead_code
+from serrate.passes.fusion import inline_cheap_maps, join_maps
+from serrate.passes.simplify import anonymous_checks, simplify
+
+Pass = Callable[[Func], Func]
+
+CLEANING: list[Pass] = [simplify, remove_dead_code]
+# In order of preference: joining repeats no work, so it gets the first chance each time.
+FUSION: list[Pass] = [join_maps, inline_cheap_maps]
+
+
+def optimise(func: Func, *, exact: bool = False) -> Func:
+    """The whole pipeline.
+
+    Fusion keeps whether a program fails, but not which failure comes first. So the fast code
+    reports only that one happened, and the `exact` code, which is not fused, then finds it.
+    """
+
+    def settle(each: Func) -> Func:
+        each = remove_dead_code(each if exact else anonymous_checks(each))
+        return _settle(each, [] if exact else FUSION)
+
+    return over_callees(inline_calls(func), settle)
+
+
+def _settle(func: Func, fusion: list[Pass]) -> Func:
+    while True:
+        before = func
+        for clean in CLEANING:
+            func = clean(func)
+        for fuse in fusion:
+            if (fused := fuse(func)) is not func:
+                func = fused
+                break
+        if func is before:
+            return func

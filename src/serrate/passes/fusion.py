@@ -1,0 +1,222 @@
+"""Fusion: keeps the values between maps in registers, never repeating costly work.
+
+Joining merges maps of one count, when the later reads the earlier only at its own index. Done
+again inside the merged body, it turns a chain of ragged ops into one pass over each row. What
+cannot be joined stays in a buffer, unless an element is cheaper to compute than to store.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from serrate.errors import Position
+from serrate.ir import prims
+from serrate.ir.builder import Scope, map_statement
+from serrate.ir.nodes import (
+    ONE,
+    ZERO,
+    Atom,
+    Block,
+    Check,
+    Func,
+    Load,
+    Map,
+    Output,
+    Prim,
+    Resize,
+    Slice,
+    Span,
+    Stmt,
+    Store,
+    Var,
+    free_vars,
+    map_outputs,
+    operands,
+    walk,
+)
+from serrate.passes.aliases import is_mutable
+from serrate.passes.rewrite import Rewriter, substitute
+
+_CHEAP = 6  # additions
+
+
+@dataclass(eq=False)
+class _Group:
+    """Maps joined so far. It is held back until something needs its results."""
+
+    count: Atom
+    scope: Scope
+    where: Position | None
+    outputs: dict[Var, Output] = field(default_factory=dict)
+    later: list[Stmt] = field(default_factory=list)  # arithmetic on its results
+    reads_mutable: bool = False
+
+
+class _Joiner:
+    def __init__(self) -> None:
+        self.stmts: list[Stmt] = []
+        self.groups: dict[Atom, _Group] = {}
+        self.owners: dict[Atom, _Group] = {}
+        self.joined = False
+
+    def add(self, stmt: Stmt) -> None:
+        free = free_vars(stmt)
+        needed = list({self.owners[var]: None for var in free if var in self.owners})
+        if isinstance(stmt.op, Prim) and len(needed) == 1:
+            needed[0].later.append(stmt)
+            self.owners[stmt.results[0]] = needed[0]
+            return
+        mutable = any(map(is_mutable, free))
+        writes = mutable and any(isinstance(s.op, Store | Resize) for s in walk(Block((), (stmt,), ())))
+        if writes:
+            needed += [group for group in self.groups.values() if group.reads_mutable]
+        joinable = isinstance(stmt.op, Map) and not writes
+        group = self.groups.get(stmt.args[0]) if joinable else None
+        env = group and self._inside(group, stmt)
+        for other in dict.fromkeys([*needed, *[group] * (group is not None)]):
+            if other and not (env and other is group):
+                self.release(other)
+        if not joinable:
+            self.stmts.append(stmt)
+            return
+        body = stmt.blocks[0]
+        if group and env:
+            body, self.joined = substitute(body, env), True
+        else:
+            group = self.groups[stmt.args[0]] = _Group(stmt.args[0], Scope(body.params), stmt.where)
+        group.scope.stmts += body.stmts
+        group.outputs |= map_outputs(Stmt(stmt.op, stmt.args, (body,), stmt.results))
+        group.reads_mutable |= mutable
+        self.owners.update(dict.fromkeys(stmt.results, group))
+
+    def _inside(self, group: _Group, consumer: Stmt) -> dict[Atom, Atom] | None:
+        """What the consumer's reads of the group become once it runs there, or None if it cannot."""
+        body = consumer.blocks[0]
+        index = body.params[0]
+        env: dict[Atom, Atom] = {index: group.scope.params[0]}
+        starts: set[Atom] = set()  # positions of pieces, which mean nothing inside the group
+        reads = list(body.results)
+        for stmt in walk(body):
+            output = group.outputs.get(stmt.args[0]) if stmt.args else None  # type: ignore[arg-type]
+            kind, rest = output.kind if output else "", stmt.args[1:]
+            if output and (
+                (kind == "each" and isinstance(stmt.op, Load) and rest == (index,))
+                or (kind == "concat" and isinstance(stmt.op, Slice) and rest[2:] == (index,))
+                or (kind == "offsets" and isinstance(stmt.op, Span) and rest == (index, ONE))
+            ):
+                env[stmt.results[0]] = output.atoms[0]
+            elif kind == "offsets" and isinstance(stmt.op, Span) and rest == (ZERO, index):
+                env[stmt.results[0]] = ZERO
+                starts.add(stmt.results[0])
+            else:
+                reads += operands(stmt)
+        stuck = any(atom in starts or self.owners.get(atom) is group for atom in reads)
+        return None if stuck else env
+
+    def release(self, group: _Group) -> None:
+        outputs = group.outputs
+        stmt = map_statement(
+            group.count, group.scope, list(outputs.values()), group.where, results=list(outputs)
+        )
+        for each in (stmt, *group.later):
+            self.stmts.append(each)
+            for var in each.results:
+                del self.owners[var]
+        del self.groups[group.count]
+
+
+class _Joining(Rewriter):
+    def finish(self, block: Block) -> Block:
+        if sum(isinstance(stmt.op, Map) for stmt in block.stmts) < 2:
+            return block
+        joiner = _Joiner()
+        for stmt in block.stmts:
+            joiner.add(stmt)
+        for group in list(joiner.groups.values()):
+            joiner.release(group)
+        return block._replace(stmts=tuple(joiner.stmts)) if joiner.joined else block
+
+
+def join_maps(func: Func) -> Func:
+    return _Joining().run(func) if _has_maps_to_fuse(func) else func
+
+
+def inline_cheap_maps(func: Func) -> Func:
+    rules = {Load: [element_of_cheap_map], Slice: [element_of_cheap_map]}
+    reads: dict[Atom, list[Stmt | None]] = {atom: [None] for atom in func.body.results}
+    for stmt in walk(func.body):
+        for atom in operands(stmt):
+            reads.setdefault(atom, []).append(stmt)
+    return _Inlining(rules, reads).run(func) if _has_maps_to_fuse(func) else func
+
+
+def _has_maps_to_fuse(func: Func) -> bool:
+    """A lone map around plain loops, as most row functions are, has nothing to gain."""
+    maps = [stmt for stmt in walk(func.body) if isinstance(stmt.op, Map)]
+    return len(maps) > 1 or (bool(maps) and maps[0] is not func.body.stmts[-1])
+
+
+class _Inlining(Rewriter):
+    def __init__(self, rules: dict, reads: dict[Atom, list[Stmt | None]]) -> None:  # type: ignore[type-arg]
+        super().__init__(rules)
+        self.reads = reads
+        self.recipes: dict[Atom, Block | None] = {}
+
+    def only_indexed(self, buffer: Atom) -> bool:
+        return all(
+            stmt and isinstance(stmt.op, Load | Slice) and (isinstance(stmt.op, Load) or stmt.args[3:])
+            for stmt in self.reads.get(buffer, [None])
+        )
+
+
+def element_of_cheap_map(stmt: Stmt, r: _Inlining) -> Sequence[Atom] | None:
+    """`map(f)[i]` becomes `f(i)`, for an element or a piece that costs next to nothing."""
+    buffer, source = stmt.args[0], r.defs.get(stmt.args[0])
+    if not (source and isinstance(source.op, Map) and buffer.frozen):
+        return None
+    is_piece = isinstance(stmt.op, Slice)
+    if is_piece and not (stmt.args[3:] and r.only_indexed(stmt.results[0])):
+        return None
+    if buffer not in r.recipes:
+        r.recipes[buffer] = _recipe(source, buffer)
+    recipe = r.recipes[buffer]
+    if recipe is None or (recipe.results[0].type is buffer.type) != is_piece:
+        return None
+    return r.inline(recipe, [stmt.args[-1]])
+
+
+def _recipe(source: Stmt, buffer: Atom) -> Block | None:
+    """The part of a map's body that makes one output, if it is cheap and reads nothing mutable.
+
+    The checks before its loads come along, since a load never leaves its guard.
+    """
+    kind, atoms = map_outputs(source)[buffer]  # type: ignore[index]
+    if kind not in ("each", "concat"):
+        return None
+    body = source.blocks[0]
+    wanted, guarded, cost = {atoms[0]}, False, 0
+    stmts: list[Stmt] = []
+    for stmt in reversed(body.stmts):
+        inner = list(walk(Block((), (stmt,), ())))
+        has_checks = any(isinstance(s.op, Check) for s in inner)
+        is_guard = guarded and isinstance(stmt.op, Check)
+        if not (is_guard or wanted.intersection(stmt.results)):
+            if guarded and not isinstance(stmt.op, Map) and has_checks:
+                return None
+            continue
+        if isinstance(stmt.op, Map):
+            # A map with checks would survive being inlined, and run in full for each element.
+            parts = (_recipe(stmt, var) for var in stmt.results if var in wanted)
+            if has_checks or not all(parts):
+                return None
+        elif not isinstance(stmt.op, Prim | Load | Span | Slice | Check):
+            return None
+        free = free_vars(stmt)
+        cost += prims.cost(stmt.op, stmt.args) if isinstance(stmt.op, Prim) else 0
+        if cost > _CHEAP or any(map(is_mutable, free)):
+            return None
+        guarded |= any(isinstance(s.op, Load | Span) for s in inner)
+        wanted.update(free)
+        stmts.append(stmt)
+    return Block(body.params, tuple(reversed(stmts)), atoms[:1])

@@ -1,0 +1,344 @@
+"""Range analysis: proves comparisons of int64s, which clears bounds and overflow checks.
+
+An integer is read as a *sum*, `constant + coefficient * term + ...`, over terms that are not
+looked into. Branches, checks and loops give *facts*, each a sum known not to be negative, filed
+as a bound on its newest term. To prove a sum not negative, replace its newest term by each
+bound in turn, until plain intervals settle it.
+
+Arithmetic wraps, so an addition is read as a sum only where it is shown not to.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from serrate.ir.nodes import (
+    FALSE,
+    FOREVER,
+    TRUE,
+    Atom,
+    Block,
+    Const,
+    If,
+    Loop,
+    Map,
+    Op,
+    Prim,
+    Span,
+    Stmt,
+    Var,
+    element,
+    map_outputs,
+    walk,
+)
+from serrate.ir.types import BOOL, I64, MAX_LENGTH, Type
+from serrate.passes.rewrite import Rewriter
+
+Interval = tuple[int, int]
+
+_LOOK_DEPTH, _PROOF_DEPTH, _BOUNDS_TRIED = 12, 5, 4  # these keep each question's cost constant
+_MOST_TRIPS = 1 << 61  # centuries
+
+
+class Sum(NamedTuple):
+    terms: Mapping[Atom, int]
+    constant: int = 0
+
+    def plus(self, other: Sum | int, times: int = 1) -> Sum:
+        if isinstance(other, int):
+            return Sum(self.terms, self.constant + other * times)
+        terms = dict(self.terms)
+        for term, coefficient in other.terms.items():
+            if total := terms.pop(term, 0) + coefficient * times:
+                terms[term] = total
+        return Sum(terms, self.constant + other.constant * times)
+
+    def minus(self, other: Sum | int) -> Sum:
+        return self.plus(other, -1)
+
+    def without(self, term: Atom) -> Sum:
+        return Sum({t: c for t, c in self.terms.items() if t is not term}, self.constant)
+
+
+NOTHING = Sum({})
+
+
+class Ranges(Rewriter):
+    """A rewriter that folds whatever the facts in scope decide."""
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        super().__init__(*args, **kwargs)  # type: ignore[arg-type]
+        self.ages: dict[Atom, int] = {}
+
+    def append(self, stmt: Stmt, depth: int = -1) -> tuple[Var, ...]:
+        for result in stmt.results:
+            self.ages[result] = len(self.ages)
+        return super().append(stmt, depth)
+
+    def _newest(self, total: Sum) -> Atom:
+        return max(total.terms, key=lambda term: self.ages.get(term, -1))
+
+    # ---- Reading integers ----
+
+    def sum_of(self, atom: Atom, depth: int = _LOOK_DEPTH) -> Sum:
+        if isinstance(atom, Const):
+            return Sum({}, atom.value)
+        found: Sum | None = self.table.get(("sum", atom))
+        if found is None:
+            name, args = self.prim_of(atom)
+            found = self._exact(name, args, depth - 1) if depth and atom.type is I64 else None
+            if found is None or not (self._checked(name, args) or self._fits(found)):
+                found = Sum({atom: 1})
+            self.remember(("sum", atom), found)
+        return found
+
+    def _exact(self, name: str, args: Sequence[Atom], depth: int = _LOOK_DEPTH) -> Sum | None:
+        """The op's value if it did not wrap."""
+        if name in ("add", "sub"):
+            sign = 1 if name == "add" else -1
+            return self.sum_of(args[0], depth).plus(self.sum_of(args[1], depth), sign)
+        if name == "mul" and isinstance(args[1], Const):
+            return NOTHING.plus(self.sum_of(args[0], depth), args[1].value)
+        return NOTHING.minus(self.sum_of(args[0], depth)) if name == "neg" else None
+
+    def _checked(self, name: str, args: tuple[Atom, ...]) -> bool:
+        return ("exact", name, args) in self.table
+
+    def _fits(self, total: Sum) -> bool:
+        return self.proves(total.minus(I64.low)) and self.proves(Sum({}, I64.high).minus(total))
+
+    def interval(self, atom: Atom) -> Interval:
+        return self._sum_interval(self.sum_of(atom))
+
+    def _sum_interval(self, total: Sum, depth: int = _LOOK_DEPTH) -> Interval:
+        low = high = total.constant
+        for term, coefficient in total.terms.items():
+            ends = self._term_interval(term, depth)
+            low += coefficient * ends[coefficient < 0]
+            high += coefficient * ends[coefficient > 0]
+        return low, high
+
+    def _term_interval(self, term: Atom, depth: int) -> Interval:
+        found: Interval | None = self.table.get(("interval", term))
+        if found is None:
+            type_ = element(term)
+            low, high = found = (type_.low, type_.high)
+            if not depth:
+                return found
+            if (defined := self._defined_interval(term, depth - 1)) is not None:
+                low, high = defined if low <= defined[0] <= defined[1] <= high else found
+            for bound in self._bounds(term, True):
+                low = max(low, self._sum_interval(bound, depth - 1)[0])
+            for bound in self._bounds(term, False):
+                high = min(high, self._sum_interval(bound, depth - 1)[1])
+            self.remember(("interval", term), found := (low, high))
+        return found
+
+    def _defined_interval(self, term: Atom, depth: int) -> Interval | None:
+        stmt = self.defs.get(term)
+        if stmt is None:
+            return None
+        name, args = self.prim_of(term)
+        counted = isinstance(stmt.op, Map) and map_outputs(stmt)[term].kind == "count"  # type: ignore[index]
+        if counted or name == "length" or isinstance(stmt.op, Span):
+            return 0, MAX_LENGTH
+        if name not in _INTERVALS or element(args[-1]).is_float:
+            return None
+        ends = [self._sum_interval(self.sum_of(arg, depth), depth) for arg in args[-2:]]
+        return _INTERVALS[name](*ends[0], *ends[-1])
+
+    # ---- Facts ----
+
+    def _bounds(self, term: Atom, lower: bool) -> Iterator[Sum]:
+        for scope_depth in range(len(self.scopes), 0, -1):
+            yield from self.table.get(("bounds", term, lower, scope_depth), ())[-_BOUNDS_TRIED:]
+        name, args = self.prim_of(term)
+        if term.type is not I64:
+            return
+        if name == "length":
+            yield self.sum_of(args[0])
+        elif name == ("max" if lower else "min"):
+            yield from map(self.sum_of, args)
+        elif name == "mod" and self.interval(args[1])[0] > 0:
+            yield NOTHING if lower else self.sum_of(args[1]).minus(1)
+
+    def note(self, fact: Sum) -> None:
+        """For the rest of the scope, `fact` is not negative."""
+        if fact.terms and abs(coefficient := fact.terms[term := self._newest(fact)]) == 1:
+            key = ("bounds", term, coefficient > 0, len(self.scopes))
+            self.remember(key, [])
+            self.table[key].append(NOTHING.plus(fact.without(term), -coefficient))
+
+    def learn(self, condition: Atom, holds: bool) -> None:
+        name, args = self.prim_of(condition)
+        if not args or args[0].type is not I64:
+            return
+        if name.endswith("_overflows") and not holds:
+            self.remember(("exact", name[:3], args), True)
+        if name not in ("lt", "le", "eq", "ne", "in_range"):
+            return
+        gap = self.sum_of(args[1]).minus(self.sum_of(args[0]))
+        flipped = NOTHING.minus(gap)
+        if name in ("lt", "le"):
+            self.note(gap.minus(name == "lt") if holds else flipped.minus(name == "le"))
+        elif name == "in_range":
+            if holds:
+                self.note(gap.minus(1))
+                self.note(self.sum_of(args[0]))
+        elif holds == (name == "eq"):
+            self.note(gap)
+            self.note(flipped)
+        else:
+            for side in [side for side in (gap, flipped) if self.proves(side)]:
+                self.note(side.minus(1))
+
+    def enter(self, stmt: Stmt, args: Sequence[Atom], block: Block, params: Sequence[Var]) -> None:
+        if isinstance(stmt.op, If):
+            return
+        for param in params:
+            self.ages[param] = len(self.ages)
+        index = Sum({params[0]: 1})
+        count = Sum({}, _MOST_TRIPS) if args[0] is FOREVER else self.sum_of(args[0])
+        self.note(index)
+        self.note(count.minus(index).minus(1))
+        if isinstance(stmt.op, Loop):
+            steps = Steps(block)
+            for position, (first, param) in enumerate(zip(args[1:], params[1:]), 1):
+                if step := steps.of_state(position):
+                    least, most = (self.sum_of(first).plus(index, size) for size in step)
+                    if self._fits(least) and self._fits(most):
+                        self.note(Sum({param: 1}).minus(least))
+                        self.note(most.minus(Sum({param: 1})))
+
+    def proves(self, total: Sum, depth: int = _PROOF_DEPTH) -> bool:
+        """Whether `total` is certainly not negative."""
+        low, high = self._sum_interval(total)
+        if low >= 0 or high < 0 or not depth:
+            return low >= 0
+        term = self._newest(total)
+        coefficient, rest = total.terms[term], total.without(term)
+        for _, bound in zip(range(_BOUNDS_TRIED), self._bounds(term, coefficient > 0)):
+            if self.proves(rest.plus(bound, coefficient), depth - 1):
+                return True
+        name, args = self.prim_of(term)
+        if name in ("min", "max", "select") and term.type is I64:
+            cases = (rest.plus(self.sum_of(arg), coefficient) for arg in args[-2:])
+            if all(self.proves(case, depth - 1) for case in cases):
+                return True
+        end = self._term_interval(term, _LOOK_DEPTH)[coefficient < 0]
+        return bool(rest.terms) and self.proves(rest.plus(end, coefficient), depth - 1)
+
+    # ---- Folding ----
+
+    def pure(self, op: Op, args: tuple[Atom, ...], type_: Type, name: Var | None = None) -> Atom:
+        if isinstance(op, Prim) and args[0].type is I64:
+            decided = self._decide(op.name, args)
+            if decided is not None:
+                return decided
+        return super().pure(op, args, type_, name)
+
+    def _decide(self, name: str, args: tuple[Atom, ...]) -> Atom | None:
+        if name in ("abs", "length"):
+            low, high = self.interval(args[0])
+            return args[0] if low >= 0 and (name == "abs" or high <= MAX_LENGTH) else None
+        if name.endswith("_overflows"):
+            exact = self._exact(name[:3], args)
+            if exact is not None:
+                return FALSE if self._fits(exact) else None
+            low, high = _product(*self.interval(args[0]), *self.interval(args[1]))
+            return FALSE if I64.low <= low and high <= I64.high else None
+        if name not in ("lt", "le", "eq", "ne", "min", "max", "in_range"):
+            return None
+        gap = self.sum_of(args[1]).minus(self.sum_of(args[0]))
+        flipped = NOTHING.minus(gap)
+        if name == "in_range":
+            return TRUE if self.proves(self.sum_of(args[0])) and self.proves(gap.minus(1)) else None
+        if name in ("lt", "le"):
+            if self.proves(gap.minus(name == "lt")):
+                return TRUE
+            return FALSE if self.proves(flipped.minus(name == "le")) else None
+        if name in ("min", "max"):
+            if self.proves(gap):
+                return args[name == "max"]
+            return args[name == "min"] if self.proves(flipped) else None
+        if gap == NOTHING:
+            return TRUE if name == "eq" else FALSE
+        if self.proves(gap.minus(1)) or self.proves(flipped.minus(1)):
+            return FALSE if name == "eq" else TRUE
+        return None
+
+    def is_modest(self, count: Atom) -> bool:
+        """Whether scratch for `count` trips is small, or in proportion to data already held."""
+        high = self.interval(count)[1]
+        return high <= 4096 or MAX_LENGTH // 16 <= high <= MAX_LENGTH * 4
+
+
+def _product(a: int, b: int, c: int, d: int) -> Interval:
+    corners = (a * c, a * d, b * c, b * d)
+    return min(corners), max(corners)
+
+
+# From the ends of the last two operands, those of the result.
+_INTERVALS = {
+    "add": lambda a, b, c, d: (a + c, b + d),
+    "sub": lambda a, b, c, d: (a - d, b - c),
+    "mul": _product,
+    "cast": lambda a, b, c, d: (a, b),
+    "abs": lambda a, b, c, d: (0, max(-a, b)),
+    "min": lambda a, b, c, d: (min(a, c), min(b, d)),
+    "max": lambda a, b, c, d: (max(a, c), max(b, d)),
+    "select": lambda a, b, c, d: (min(a, c), max(b, d)),
+    "and": lambda a, b, c, d: (0, d) if c >= 0 else None,
+    "mod": lambda a, b, c, d: (0, max(d - 1, 0)) if c >= 0 else None,
+    "floordiv": lambda a, b, c, d: (min(a // c, 0), max(b // c, 0)) if c > 0 else None,
+    "shr": lambda a, b, c, d: (min(a, 0), max(b, 0) >> min(c, 64)) if c >= 0 else None,
+}
+
+
+class Steps:
+    """How far the integers in a loop's body are from the state that the trip began with."""
+
+    def __init__(self, body: Block) -> None:
+        self.body = body
+        self.defs: dict[Atom, Stmt] = {var: stmt for stmt in walk(body) for var in stmt.results}
+        self._found: dict[tuple[Atom, Var], Interval | None] = {}
+
+    def of_state(self, position: int) -> Interval | None:
+        """The least and most that a trip adds to one of the body's parameters."""
+        param = self.body.params[position]
+        return self.between(param, self.body.results[position]) if param.type is I64 else None
+
+    def between(self, param: Var, atom: Atom, depth: int = 40) -> Interval | None:
+        if atom is param:
+            return 0, 0
+        if (atom, param) not in self._found:
+            stmt = self.defs.get(atom)
+            self._found[atom, param] = stmt and depth and self._step(param, atom, stmt, depth - 1) or None
+        return self._found[atom, param]
+
+    def _step(self, param: Var, atom: Atom, stmt: Stmt, depth: int) -> Interval | None:
+        name = stmt.op.name if isinstance(stmt.op, Prim) else ""
+        if name == "add":
+            before, added = self.between(param, stmt.args[0], depth), self._amount(stmt.args[1])
+            return before and added and (before[0] + added[0], before[1] + added[1])
+        cases = alternatives(atom, stmt)
+        steps = [step for case in cases if (step := self.between(param, case, depth))]
+        if not cases or len(steps) < len(cases):
+            return None
+        return min(step[0] for step in steps), max(step[1] for step in steps)
+
+    def _amount(self, atom: Atom) -> Interval | None:
+        if isinstance(atom, Const):
+            return atom.value, atom.value
+        stmt = self.defs.get(atom)
+        return (0, 1) if stmt and stmt.op == Prim("cast", I64) and stmt.args[0].type is BOOL else None
+
+
+def alternatives(atom: Atom, stmt: Stmt) -> Sequence[Atom]:
+    """The atoms of which `atom` is one, if its statement only chooses among them."""
+    if isinstance(stmt.op, If):
+        return [arm.results[stmt.results.index(atom)] for arm in stmt.blocks]
+    if isinstance(stmt.op, Prim) and stmt.op.name in ("select", "length"):
+        return stmt.args[-2:]
+    return ()

@@ -1,0 +1,216 @@
+"""Rules that tidy branches, loops and maps. They run together with range analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from serrate.ir import prims
+from serrate.ir.builder import Scope, map_statement
+from serrate.ir.nodes import (
+    FALSE,
+    FOREVER,
+    ONE,
+    TRUE,
+    UNNAMED,
+    ZERO,
+    Alloc,
+    Atom,
+    Block,
+    Check,
+    Const,
+    Func,
+    If,
+    Loop,
+    Map,
+    Prim,
+    Resize,
+    Span,
+    Stmt,
+    Store,
+    element,
+    map_outputs,
+    walk,
+)
+from serrate.ir.types import Buffer
+from serrate.passes.ranges import Ranges, Steps, alternatives
+from serrate.passes.rewrite import Rewriter, substitute
+
+# Running both arms of a branch is worth this much work: about one wrong prediction.
+_BRANCH_COST = 16
+
+
+def same_from_both_arms(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
+    """A result that does not depend on what the arms compute needs no branch."""
+    then, otherwise = stmt.blocks
+    depth = len(r.scopes)
+    plain = [
+        a is b or (not isinstance(a.type, Buffer) and max(r.depth(a), r.depth(b)) < depth)
+        for a, b in zip(then.results, otherwise.results)
+    ]
+    if not any(plain):
+        return None
+    rest = [k for k, simple in enumerate(plain) if not simple]
+    arms = tuple(arm._replace(results=tuple(arm.results[k] for k in rest)) for arm in stmt.blocks)
+    r.append(replace(stmt, blocks=arms, results=tuple(stmt.results[k] for k in rest)))
+    return [
+        var if not simple else a if a is b else r.select(stmt.args[0], a, b)
+        for var, simple, a, b in zip(stmt.results, plain, then.results, otherwise.results)
+    ]
+
+
+def branch_to_select(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
+    """Run two cheap arms that cannot fault, and choose. Their checks and stores get conditions."""
+    then, otherwise = stmt.blocks
+    stmts = then.stmts + otherwise.stmts
+    if not all(isinstance(inner.op, Prim | Check | Store) for inner in stmts):
+        return None
+    if sum(prims.cost(s.op, s.args) if isinstance(s.op, Prim) else 1 for s in stmts) > _BRANCH_COST:
+        return None
+    pairs = list(zip(then.results, otherwise.results))
+    if any(isinstance(a.type, Buffer) and a is not b for a, b in pairs):
+        return None
+    env: dict[Atom, Atom] = {}
+    for arm, taken in ((then, stmt.args[0]), (otherwise, r.negate(stmt.args[0]))):
+        for inner in arm.stmts:
+            r.where, args = inner.where, [env.get(arg, arg) for arg in inner.args]
+            if isinstance(inner.op, Check):
+                r.check(r.either(r.negate(taken), args[0]), inner.op.failure, args[1:])
+            elif isinstance(inner.op, Store):
+                r.emit(inner.op, [*args[:3], r.both(taken, args[3]) if args[3:] else taken])
+            else:
+                env[inner.results[0]] = r.pure(inner.op, tuple(args), inner.results[0].type)
+    return [a if a is b else r.select(stmt.args[0], env.get(a, a), env.get(b, b)) for a, b in pairs]
+
+
+def settled_store(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
+    condition = r.known(stmt.args[3]) if stmt.args[3:] else None
+    if condition is TRUE:
+        r.store(*stmt.args[:3])
+    return () if isinstance(condition, Const) else None
+
+
+def no_trips(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
+    return stmt.args[1:] if r.interval(stmt.args[0])[1] <= 0 else None
+
+
+def one_trip(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
+    count, body = stmt.args[0], stmt.blocks[0]
+    if count is ONE or (body.results[0] is FALSE and r.interval(count)[0] > 0):
+        return r.inline(body, [ZERO, *stmt.args[1:]])[1:]
+    return None
+
+
+def predictable_state(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
+    """State that never changes, or that counts the trips, need not be carried."""
+    count, body = stmt.args[0], stmt.blocks[0]
+    runs_out = body.results[0] is TRUE and count is not FOREVER
+    steps = Steps(body) if runs_out else None
+    sizes: dict[int, int] = {}
+    for k in range(1, len(body.params)):
+        if body.results[k] in (body.params[k], stmt.args[k]):
+            sizes[k] = 0
+        elif steps and (step := steps.of_state(k)) and step[0] == step[1]:
+            sizes[k] = step[0]
+    if not sizes:
+        return None
+
+    def after(k: int, trips: Atom) -> Atom:
+        return r.add(stmt.args[k], r.mul(trips, sizes[k])) if sizes[k] else stmt.args[k]
+
+    rest = [k for k in range(1, len(body.params)) if k not in sizes]
+
+    def trip(i: Atom, *state: Atom) -> list[Atom]:
+        known = {k: after(k, i) for k in sizes} | dict(zip(rest, state))
+        results = r.inline(body, [i, *(known[k] for k in sorted(known))])
+        return [results[0], *(results[k] for k in rest)]
+
+    final: dict[int, Atom] = dict(zip(rest, r.loop(count, [stmt.args[k] for k in rest], trip)))
+    final |= {k: after(k, r.prim("max", count, 0)) for k in sizes}
+    return [final[k] for k in sorted(final)]
+
+
+def reserve_ahead(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
+    """A list that gains a bounded number of items a trip is grown once, before the loop."""
+    count, body = stmt.args[0], stmt.blocks[0]
+    resizes = [inner for inner in walk(body) if isinstance(inner.op, Resize)]
+    if not resizes or not r.is_modest(count):
+        return None
+    steps = Steps(body)
+    for k, param in enumerate(body.params):
+        if not isinstance(param.type, Buffer):
+            continue
+        names = _grown_from(param, body)
+        own = [resize for resize in resizes if resize.args[0] in names]
+        if not own or body.results[k] not in names:
+            continue
+        for j, length in enumerate(body.params[1:], 1):
+            step = steps.of_state(j)
+            needs = [steps.between(length, resize.args[1]) for resize in own]
+            if step and all(needs):
+                most = max(step[1], *(need[1] for need in needs if need))
+                room = r.add(stmt.args[j], r.mul(r.prim("max", count, 0), most))
+                args = (*stmt.args[:k], r.resize(stmt.args[k], room), *stmt.args[k + 1 :])
+                plain = substitute(body, {resize.results[0]: param for resize in own})
+                return r.append(replace(stmt, args=args, blocks=(plain,)))
+    return None
+
+
+def _grown_from(buffer: Atom, block: Block, names: set[Atom] | None = None) -> set[Atom]:
+    """The names in `block` that are certainly `buffer`, resized or not."""
+    names = names or {buffer}
+    for stmt in block.stmts:
+        if isinstance(stmt.op, Resize) and stmt.args[0] in names:
+            names.add(stmt.results[0])
+        elif isinstance(stmt.op, If):
+            for arm in stmt.blocks:
+                _grown_from(buffer, arm, names)
+            names |= {var for var in stmt.results if names.issuperset(alternatives(var, stmt))}
+    return names
+
+
+def resize_of_nothing(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
+    source = r.defs.get(stmt.args[0])
+    if source and isinstance(source.op, Alloc) and source.args[0] is ZERO:
+        return [r.alloc(element(stmt.args[0]), stmt.args[1])]
+    return None
+
+
+def known_offsets(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
+    """Rows as long as those of existing offsets reuse them."""
+    body, outputs = stmt.blocks[0], map_outputs(stmt)
+    reused: dict[Atom, Atom] = {}
+    for var, (kind, atoms) in outputs.items():
+        span = r.defs.get(atoms[0]) if kind == "offsets" else None
+        if span and isinstance(span.op, Span) and span.args[1:] == (body.params[0], ONE):
+            if r.depth(span.args[0]) < len(r.scopes):
+                reused[var] = span.args[0]
+    if not reused:
+        return None
+    rest = {var: output for var, output in outputs.items() if var not in reused}
+    scope = Scope(body.params, stmts=list(body.stmts))
+    r.append(map_statement(stmt.args[0], scope, list(rest.values()), stmt.where, stmt.op, list(rest)))
+    return [reused.get(var, var) for var in stmt.results]
+
+
+RULES = {
+    If: [branch_to_select, same_from_both_arms],
+    Store: [settled_store],
+    Loop: [no_trips, one_trip, reserve_ahead, predictable_state],
+    Resize: [resize_of_nothing],
+    Map: [known_offsets],
+}
+
+
+def anonymous_checks(func: Func) -> Func:
+    """Drop what only error messages need, so that it holds no registers in the fast code."""
+
+    def strip(stmt: Stmt, r: Rewriter) -> Sequence[Atom]:
+        r.check(stmt.args[0], UNNAMED)
+        return ()
+
+    return Rewriter({Check: [strip]}).run(func)
+
+
+def simplify(func: Func) -> Func:
+    return Ranges(RULES).run(func)

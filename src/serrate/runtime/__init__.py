@@ -1,0 +1,1 @@
+"""Calls compiled code: dispatch, loading, the disk cache, and making the results."""

@@ -1,0 +1,151 @@
+"""`jit` and `rowwise`: functions that compile themselves for the arguments that they are given."""
+
+from __future__ import annotations
+
+import functools
+import types
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from serrate.backend.emit import emit
+from serrate.backend.machine import current_machine
+from serrate.backend.schedule import Rows, classify_rows, schedule
+from serrate.errors import CompileError
+from serrate.frontend import stage_call
+from serrate.frontend.natives import call
+from serrate.frontend.nested import nested_call
+from serrate.frontend.rows import over_rows
+from serrate.ir import printer
+from serrate.runtime import reference
+from serrate.runtime.executable import Executable, Failed, compiling
+from serrate.runtime.explain import explanation
+from serrate.settings import settings
+from serrate.staged.values import Value
+
+_MOST_VERSIONS = 64  # kept for one function; the oldest go first
+
+
+class Compiled:
+    """A function that runs as machine code. `jit` makes one."""
+
+    binds_like_function = True
+    splits_lists = False
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        if not callable(function):
+            raise TypeError(f"expected a function to compile, not {type(function).__name__}")
+        functools.update_wrapper(self, function, updated=())
+        self.function = function
+        self.versions: list[Executable] = []
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        for version in self.versions:
+            if (bound := version.bind(args, kwargs)) is not None:
+                break
+        else:
+            try:
+                version, bound = self._version(args, kwargs)
+            except CompileError as error:
+                raise error.with_traceback(None) from error.__cause__
+        try:
+            return version.run(bound)
+        except Failed as failed:
+            raised = self._exception(failed, args, kwargs)
+        raise raised
+
+    def __get__(self, owner: Any, cls: type | None = None) -> Any:
+        return self if owner is None else BoundMethod(self, owner)
+
+    def _version(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Executable, Any]:
+        with compiling():
+            for version in self.versions:
+                if (bound := version.bind(args, kwargs)) is not None:
+                    return version, bound
+            version = Executable(stage_call(self.function, self._apply, args, kwargs, self.splits_lists))
+            if (bound := version.bind(args, kwargs)) is None:
+                raise RuntimeError("what the function reads changed while it was being compiled")
+            self.versions = [*self.versions[1 - _MOST_VERSIONS :], version]
+            return version, bound
+
+    def _apply(self, function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
+        return call(function, *args, **kwargs)
+
+    def _exception(self, failed: Failed, args: Sequence[Any], kwargs: dict[str, Any]) -> BaseException:
+        return failed.error
+
+    def staged_call(self, function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
+        """What a call of this function means inside another compiled one."""
+        name = getattr(self, "__name__", "function").strip("<>")
+        return nested_call((type(self), function), name, functools.partial(self._apply, function), args, kwargs)
+
+    def reference(self, /, *args: Any, **kwargs: Any) -> Any:
+        """The same call, run by Python: for `print`, `pdb` and comparison."""
+        return self.function(*args, **kwargs)
+
+    def _inspect(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Executable, Rows]:
+        version, bound = self._version(args, kwargs)
+        return version, classify_rows(bound[0], bound[1], settings.threads)
+
+    def ir(self, /, *args: Any, **kwargs: Any) -> str:
+        """The optimised IR for these arguments, before it is scheduled."""
+        with compiling():
+            return printer.text(self._inspect(args, kwargs)[0].optimised)
+
+    def assembly(self, /, *args: Any, **kwargs: Any) -> str:
+        """The machine code for these arguments."""
+        with compiling():
+            version, rows = self._inspect(args, kwargs)
+            return current_machine().assembly(str(emit(schedule(version.optimised, version.plan(rows))[0])))
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        """What was decided for these arguments, and why: branches, kernels, schedules, memory."""
+        with compiling():
+            version, bound = self._version(args, kwargs)
+            return explanation(version, bound[0], bound[1])
+
+    def __repr__(self) -> str:
+        return f"<{'rowwise' if self.splits_lists else 'jit'} {self.function!r}>"
+
+
+class Rowwise(Compiled):
+    """A function of one row that runs on all rows. `rowwise` makes one."""
+
+    splits_lists = True
+
+    def _apply(self, function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
+        return over_rows(function, args, kwargs)
+
+    def reference(self, /, *args: Any, **kwargs: Any) -> Any:
+        return reference.over_rows(self.function, args, kwargs)
+
+    def _exception(self, failed: Failed, args: Sequence[Any], kwargs: dict[str, Any]) -> BaseException:
+        """Python's own exception for the failing row, with its message and traceback."""
+        if failed.row is None or isinstance(failed.error, OverflowError | MemoryError):
+            return failed.error
+        error = reference.exception_in_row(self.function, args, kwargs, failed.row)
+        if not isinstance(error, type(failed.error)):
+            return failed.error
+        for note in failed.error.__notes__:
+            error.add_note(note)
+        return error
+
+
+class BoundMethod(functools.partial):  # type: ignore[type-arg]
+    """A compiled method of one object. `reference`, `explain` and the rest are bound too."""
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self.func, name)
+        return functools.partial(found, *self.args) if isinstance(found, types.MethodType) else found
+
+
+def jit(function: Callable[..., Any]) -> Compiled:
+    """Compile a function of whole arrays. Its ops are fused into as few passes as can be."""
+    return Compiled(function)
+
+
+def rowwise(function: Callable[..., Any]) -> Rowwise:
+    """Compile a function of one row, to run on every row.
+
+    Positional arrays are split by row. Scalars and keyword arguments are shared by all rows.
+    """
+    return Rowwise(function)

@@ -1,0 +1,147 @@
+"""Makes Python objects of the words that machine code returns. No buffer is copied."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from serrate.array import Array, Layout, Offsets
+from serrate.backend.native.layout import HEADER_BYTES, Header, Run
+from serrate.frontend.results import Assembled, Nested
+from serrate.ir.nodes import Atom, Const, element
+from serrate.ir.types import Buffer, Scalar
+from serrate.runtime.nested import assemble
+from serrate.staged.tensor import Ragged, Tensor
+from serrate.staged.values import Num, Union, Value
+
+
+class Block:
+    """Memory from the pool. It goes back when the last array on it is gone."""
+
+    __slots__ = ("address", "release")
+
+    def __init__(self, address: int, release: Callable[[int], None]) -> None:
+        self.address, self.release = address, release
+
+    def __del__(self) -> None:
+        self.release(self.address)
+
+    def holds(self, address: int) -> bool:
+        size = ctypes.c_int64.from_address(self.address + 8 * Header.BYTES).value
+        return 0 <= address - self.address < size - HEADER_BYTES
+
+
+class _View:
+    __slots__ = ("__array_interface__", "owner")
+    __array_interface__: dict[str, Any]
+    owner: object
+
+
+class Outcome:
+    """One finished call: its words, its arguments, and the blocks that it handed over."""
+
+    __slots__ = ("args", "blocks", "words")
+
+    def __init__(self, words: Any, args: Sequence[Any], blocks: dict[int, Block]) -> None:
+        self.words, self.args, self.blocks = words, args, blocks
+
+    def array(self, word: int, dtype: np.dtype[Any], count: int) -> np.ndarray:
+        address, owner = self.words[word], self.words[word + 1]
+        if owner < 0:
+            given: np.ndarray = self.args[-1 - owner]
+            return given if given.shape == (count,) and not given.flags.writeable else _read_only(given.reshape(-1)[:count])
+        if not count:
+            return np.zeros(0, dtype)
+        view = _View()
+        # Without a block of its own it lies in another result, or else in an argument.
+        view.owner = self.blocks.get(word) or next((b for b in self.blocks.values() if b.holds(address)), self.args)
+        view.__array_interface__ = {"data": (address, True), "shape": (count,), "typestr": dtype.str, "version": 3}
+        return np.asarray(view)
+
+
+def _read_only(view: np.ndarray) -> np.ndarray:
+    view.flags.writeable = False
+    return view
+
+
+def from_word(word: int, type_: Scalar) -> Any:
+    if type_.is_float:
+        return struct.unpack("d", struct.pack("q", word))[0]
+    return bool(word) if type_.kind == "b" else word % (1 << 64) if type_.kind == "u" else word
+
+
+Maker = Callable[[Outcome], Any]
+
+
+class Results:
+    """How to read one program's results. `make(outcome)` gives what the function returns."""
+
+    def __init__(self, value: Value, atoms: Sequence[Atom]) -> None:
+        self.words: dict[Atom, int] = {}
+        self.size = int(Run.RESULTS)
+        for atom in atoms:
+            self.words[atom] = self.size
+            self.size += 1 + isinstance(atom.type, Buffer)
+        self.buffers = [word for atom, word in self.words.items() if isinstance(atom.type, Buffer)]
+        self.make = self._maker(value)
+
+    def _number(self, atom: Atom) -> Maker:
+        if isinstance(atom, Const):
+            return lambda _: atom.value
+        word, type_ = self.words[atom], element(atom)
+        return (lambda o: o.words[word]) if type_.kind == "i" else lambda o: from_word(o.words[word], type_)
+
+    def _buffer(self, atom: Atom) -> Callable[[Outcome, int], np.ndarray]:
+        dtype = element(atom).numpy
+        if isinstance(atom, Const):
+            return lambda _, count: np.zeros(count, dtype)
+        word = self.words[atom]
+        return lambda o, count: o.array(word, dtype, count)
+
+    def _maker(self, value: Value) -> Maker:
+        if isinstance(value, Num):
+            read, kind = self._number(value.atom), value.type.numpy.type
+            return read if value.is_python else lambda o: kind(read(o))
+        if isinstance(value, Tensor):
+            layout = self._layout(value)
+            return lambda o: Array.from_layout(layout(o))
+        if isinstance(value, Union):
+            cases = [(self._number(g), self._maker(c)) for g, c in zip(value.guards, value.cases)]
+            return lambda o: next(make for guard, make in cases if guard(o))(o)
+        if isinstance(value, Nested):
+            layouts = [self._layout(tensor) for tensor in value.tensors]
+            return lambda o: assemble(value, [layout(o) for layout in layouts])
+        if isinstance(value, Assembled):
+            parts = [self._maker(part) for part in value.values]
+            return lambda o: value.make(*[part(o) for part in parts])
+        if isinstance(value, tuple):
+            parts = [self._maker(part) for part in value]
+            return lambda o: tuple.__new__(type(value), [part(o) for part in parts])
+        return lambda _: value
+
+    def _layout(self, tensor: Tensor) -> Callable[[Outcome], Layout]:
+        length, values = self._number(tensor.length), self._buffer(tensor.buffer)
+        readers = [
+            (self._number(axis.first), self._buffer(axis.offsets)) if isinstance(axis, Ragged) else (self._number(axis), None)
+            for axis in tensor.axes[1:]
+        ]
+
+        def layout(o: Outcome) -> Layout:
+            rows = count = length(o)
+            axes: list[int | Offsets] = []
+            for number, buffer in readers:
+                if buffer is None:
+                    axes.append(size := number(o))
+                    count *= size
+                    continue
+                first = number(o)
+                ends = buffer(o, first + count + 1)
+                axes.append(offsets := Offsets(ends[first:] - ends[first] if first else ends))
+                count = offsets.total
+            return Layout(rows, tuple(axes), values(o, count))
+
+        return layout

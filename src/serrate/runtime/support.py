@@ -1,0 +1,80 @@
+"""Loads the support library, and holds the state that it keeps: the memory pool and the team."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, NamedTuple
+
+from serrate.backend import machine, native
+from serrate.backend.llvm import Module
+from serrate.backend.native.layout import State
+from serrate.runtime.cache import cached
+
+POOL_BYTES = 512 << 20
+
+# Aligned, so that the fields meant to have a cache line to themselves do.
+_memory = ctypes.create_string_buffer(8 * State.SIZE + 64)
+ctypes.pythonapi.Py_IncRef(ctypes.py_object(_memory))  # workers may still be spinning at exit
+_address = -(-ctypes.addressof(_memory) // 64) * 64
+_state = (ctypes.c_int64 * State.SIZE).from_address(_address)
+
+
+def _reset() -> None:
+    """A forked child has none of the workers, and another thread may have held the pool's lock."""
+    in_use = _state[State.IN_USE]
+    ctypes.memset(_address, 0, 8 * State.SIZE)
+    _state[State.POOL_LIMIT], _state[State.IN_USE] = POOL_BYTES, in_use
+
+
+_reset()
+os.register_at_fork(after_in_child=_reset)
+
+
+def pack(module: Module, target: machine.Machine) -> bytes:
+    """Object code, after a line each for the names that it defines and that it needs from us."""
+    needs = [name for name in module.declarations if name.startswith("serrate_") and name not in module.functions]
+    return f"{' '.join(module.functions)}\n{' '.join(needs)}\n".encode() + target.object_code(str(module))
+
+
+def link(packed: bytes, target: machine.Machine, exports: Iterable[str] | None = None) -> Any:
+    defines, needs, code = packed.split(b"\n", 2)
+    imports = {name: _symbol(name, target) for name in needs.decode().split()}
+    return machine.load(code, exports or defines.decode().split(), imports)
+
+
+def _symbol(name: str, target: machine.Machine) -> int:
+    return _address if name == "serrate_state" else int(_library(native.library_of(name), target)[name])
+
+
+@cache
+def _library(name: str, target: machine.Machine) -> Any:
+    def make() -> bytes:
+        module = Module()
+        native.LIBRARIES[name](module)
+        return pack(module, target)
+
+    library = link(cached((name, target.name), make), target)
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(library))  # never unloaded, as workers run in it
+    return library
+
+
+@cache
+def releaser(target: machine.Machine) -> Any:
+    """The function that gives a block back to the pool."""
+    return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_symbol("serrate_release", target))
+
+
+class MemoryUse(NamedTuple):
+    in_use: int
+    peak: int  # since this was last asked
+    pooled: int
+
+
+def memory_use() -> MemoryUse:
+    """The bytes that compiled code holds, for results and scratch."""
+    use = MemoryUse(_state[State.IN_USE], _state[State.PEAK], _state[State.POOLED])
+    _state[State.PEAK] = use.in_use
+    return use

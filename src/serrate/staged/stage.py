@@ -1,0 +1,95 @@
+"""The state of one staging: the IR so far, the slots, and the ways in which the program can fail."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, NoReturn
+
+from serrate.errors import Position
+from serrate.ir.builder import Builder
+from serrate.ir.nodes import Atom
+from serrate.staged.store import Store
+
+
+class Failure(NamedTuple):
+    """An exception that a check can raise. The message is formatted with the check's details."""
+
+    exception: type[BaseException]
+    message: str
+    types: tuple[Any, ...]
+    where: Position | None
+    names_row: bool  # whether the row comes after the details
+
+
+class Restage(Exception):
+    """Something was learned that the code staged so far assumed otherwise."""
+
+
+@dataclass
+class Lessons:
+    """What earlier attempts at staging the same call found out."""
+
+    marks: set[Hashable] = field(default_factory=set)
+
+    def learn(self, *marks: Hashable) -> NoReturn:
+        assert not self.marks.issuperset(marks), "staging learned the same thing twice"
+        self.marks.update(marks)
+        raise Restage
+
+
+class Stage(Builder):
+    """`frontend` is the layer above, which interprets Python and knows the inputs."""
+
+    def __init__(self, frontend: Any, lessons: Lessons, failures: list[Failure]) -> None:
+        super().__init__()
+        self.frontend, self.lessons, self.failures = frontend, lessons, failures
+        self.store = Store()
+        self.row: Atom | None = None  # the outermost row being worked on, for error messages
+        self.equal: dict[Atom, Atom] = {}  # input lengths that were found equal to others
+        self.copies = 1  # how many times the loops around here have been unrolled
+        # The rest belongs to `control`.
+        self.pending: list[Any] = []
+        self.handlers: list[Any] = []
+        self.predicate: Atom | None = None
+        self.floor = 0  # what was born before this is shared by the iterations of a map
+        self.loop_forms: dict[Hashable, dict[Hashable, Any]] = {}
+
+    def at_top(self, emit: Callable[[], Atom]) -> Atom:
+        """Emit arithmetic on the inputs where every later statement can see it."""
+        with changed(self, scopes=self.scopes[:1], table={}):
+            return emit()
+
+    def has_learned(self, what: str) -> bool:
+        """Whether an earlier attempt marked the current place in the source with `what`."""
+        return (what, self.where) in self.lessons.marks
+
+
+_current: ContextVar[Stage] = ContextVar("stage")
+current: Callable[[], Stage] = _current.get
+
+
+@contextmanager
+def staging(stage: Stage) -> Iterator[Stage]:
+    token = _current.set(stage)
+    try:
+        yield stage
+    finally:
+        _current.reset(token)
+
+
+@contextmanager
+def changed(target: object, **fields: Any) -> Iterator[None]:
+    """Set attributes for the length of a `with` block."""
+    before = {name: getattr(target, name) for name in fields}
+    vars(target).update(fields)
+    try:
+        yield
+    finally:
+        vars(target).update(before)
+
+
+def types_of(atoms: Sequence[Atom]) -> list[Any]:
+    return [atom.type for atom in atoms]
