@@ -82,7 +82,9 @@ class Value:
 
     def _compare(self, relation: str, other: Operand) -> Value:
         if self.type.is_float:
-            return self.binary("fcmp " + ("une" if relation == "ne" else "o" + relation), other, BOOL)
+            return self.binary(
+                "fcmp " + ("une" if relation == "ne" else "o" + relation), other, BOOL
+            )
         sign = "" if relation in ("eq", "ne") else "s" if self.type.kind == "i" else "u"
         return self.binary(f"icmp {sign}{relation}", other, BOOL)
 
@@ -122,7 +124,9 @@ class Value:
         return self.like(other) / self
 
     def __neg__(self) -> Value:
-        return self.fn.emit(f"fneg {self}", self.type, self.width) if self.type.is_float else 0 - self
+        return (
+            self.fn.emit(f"fneg {self}", self.type, self.width) if self.type.is_float else 0 - self
+        )
 
     def __invert__(self) -> Value:
         return self ^ -1
@@ -155,7 +159,9 @@ class Value:
         """The same bits, read as another type of the same size."""
         if type_text(to) == type_text(self.type):
             return Value(self.fn, self.text, to, self.width)
-        return self.convert("ptrtoint" if self.type is PTR else "inttoptr" if to is PTR else "bitcast", to)
+        return self.convert(
+            "ptrtoint" if self.type is PTR else "inttoptr" if to is PTR else "bitcast", to
+        )
 
     def cast(self, to: Scalar) -> Value:
         """The same number in another type. A float out of an integer's range gives any value."""
@@ -198,7 +204,9 @@ class Value:
         """This mask as an integer, one bit a lane."""
         type_ = UNSIGNED[max(self.width // 8, 1)]
         bits = self.fn.emit(f"bitcast {self} to i{self.width}", type_)
-        return bits if self.width >= 8 else self.fn.emit(f"zext i{self.width} {bits.text} to i8", U8)
+        return (
+            bits if self.width >= 8 else self.fn.emit(f"zext i{self.width} {bits.text} to i8", U8)
+        )
 
     def fold(self, combine: Callable[[Value, Value], Value]) -> Value:
         """Combine the lanes by halving."""
@@ -240,7 +248,9 @@ class Value:
         value = (value.cast(U8) if value.type is BOOL else value).spread(self.width)
         if self.width == 1 and mask is None:
             return self.fn.write(f"store {value}, {self}, align 1")
-        name = f"llvm.masked.{'store' if self.width == 1 else 'scatter'}.{value.suffix}.{self.suffix}"
+        name = (
+            f"llvm.masked.{'store' if self.width == 1 else 'scatter'}.{value.suffix}.{self.suffix}"
+        )
         mask = self.fn.const(1, BOOL, self.width) if mask is None else mask
         self.fn.call(name, None, value, self, mask)
 
@@ -359,7 +369,9 @@ class Function:
         cell.set(initial)
         return cell
 
-    def call(self, callee: str | Value, result: Scalar | None, *operands: Value | int, width: int = 1) -> Value:
+    def call(
+        self, callee: str | Value, result: Scalar | None, *operands: Value | int, width: int = 1
+    ) -> Value:
         """Call a function by name, declaring it if need be, or by address. An `int` is an int64."""
         args = [a if isinstance(a, Value) else self.const(a, I64) for a in operands]
         returns = type_text(result, width)

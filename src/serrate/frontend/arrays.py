@@ -63,7 +63,9 @@ def full(shape: Value, fill_value: Value, dtype: Value = None) -> Value:
 
 
 @stands_for(np.full_like)
-def full_like(model: Value, fill_value: Value, dtype: Value = None, *, shape: Value = None) -> Value:
+def full_like(
+    model: Value, fill_value: Value, dtype: Value = None, *, shape: Value = None
+) -> Value:
     model = structure.tensor_like(model)
     axes = model.axes if shape is None else _new_shape(shape)
     made = _filled(axes, fill_value, model.dtype if dtype is None else scalar_type(dtype))
@@ -71,9 +73,19 @@ def full_like(model: Value, fill_value: Value, dtype: Value = None, *, shape: Va
 
 
 # `np.empty` is zeroed too: a result must never depend on what the memory held before.
-for _new, _like, _value in ((np.zeros, np.zeros_like, 0), (np.empty, np.empty_like, 0), (np.ones, np.ones_like, 1)):
-    stands_for(_new)(lambda shape, dtype=float, *, _value=_value: full(shape, _value, dtype or float))
-    stands_for(_like)(lambda model, dtype=None, *, shape=None, _value=_value: full_like(model, _value, dtype, shape=shape))
+for _new, _like, _value in (
+    (np.zeros, np.zeros_like, 0),
+    (np.empty, np.empty_like, 0),
+    (np.ones, np.ones_like, 1),
+):
+    stands_for(_new)(
+        lambda shape, dtype=float, *, _value=_value: full(shape, _value, dtype or float)
+    )
+    stands_for(_like)(
+        lambda model, dtype=None, *, shape=None, _value=_value: full_like(
+            model, _value, dtype, shape=shape
+        )
+    )
 
 
 @stands_for(np.array)
@@ -82,7 +94,11 @@ def _array(value: Value, dtype: Value = None, *, copy: Value = True) -> Value:
         return _asarray(value, dtype)
     value = structure.as_numpy(value) if isinstance(value, Tensor) else value
     type_ = None if dtype is None else scalar_type(dtype)
-    return convert.cast(value, type_ or value.dtype) if isinstance(value, Tensor) else dense_array(iteration.as_sequence(value) or value, type_)
+    return (
+        convert.cast(value, type_ or value.dtype)
+        if isinstance(value, Tensor)
+        else dense_array(iteration.as_sequence(value) or value, type_)
+    )
 
 
 @stands_for(np.asarray, np.asanyarray)
@@ -98,7 +114,13 @@ def _serrate_array(value: Value, dtype: Value = None) -> Value:
     if isinstance(value, Tensor):
         return as_serrate(convert.cast(value, type_) if type_ else value)
     schema = Schema().add(value).all_ragged()
-    return as_serrate(copied(convert.column(value, schema, next(schema.paths()), type_ or schema.leaf().dtype(weak=False))))
+    return as_serrate(
+        copied(
+            convert.column(
+                value, schema, next(schema.paths()), type_ or schema.leaf().dtype(weak=False)
+            )
+        )
+    )
 
 
 stands_for(Array.from_offsets)(structure.from_offsets)
@@ -151,7 +173,9 @@ def values(x: Tensor) -> Value:
 
 @property_of(Array)
 def flat_values(x: Tensor) -> Value:
-    return structure.merged(x, max((k + 1 for k, a in enumerate(x.axes) if isinstance(a, Ragged)), default=1))
+    return structure.merged(
+        x, max((k + 1 for k, a in enumerate(x.axes) if isinstance(a, Ragged)), default=1)
+    )
 
 
 for _name in "sum prod min max mean var std any all argmin argmax astype clip round".split():
@@ -164,7 +188,11 @@ METHODS[np.generic, "copy"] = OPS["copy"]
 @method_of(*_ARRAYS, np.generic)
 def item(x: Value) -> Value:
     if isinstance(x, Tensor):
-        check(current().prim("eq", size_of(x.axes), 1), ValueError, "can only convert an array of size 1 to a Python scalar")
+        check(
+            current().prim("eq", size_of(x.axes), 1),
+            ValueError,
+            "can only convert an array of size 1 to a Python scalar",
+        )
         x = only_element(structure.ravel(x))
     return call(_PYTHON_KINDS[x.type.kind], x)
 
@@ -198,7 +226,11 @@ def _dense(x: Value) -> Tensor:
 def transpose(x: Value, *axes: Value) -> Value:
     x = _dense(x)
     order = axes[0] if len(axes) == 1 and not is_number(axes[0]) else axes
-    positions = normal_axes(iteration.items_of(order, what="The axes"), x.ndim) if order else range(x.ndim)[::-1]
+    positions = (
+        normal_axes(iteration.items_of(order, what="The axes"), x.ndim)
+        if order
+        else range(x.ndim)[::-1]
+    )
     if len(positions) != x.ndim:
         fail(ValueError, "axes don't match array")
     return transposed(x, positions)
@@ -223,11 +255,16 @@ def reshape(x: Value, *shape: Value) -> Value:
     message = "cannot reshape an array of {0} elements into this shape"
     for k in unknown:
         check(s.prim("ne", size_of(known), 0), ValueError, message, total)
-        known = [*known[:k], as_length(s.prim("floordiv", total, size_of(known))), *known[k:]][: len(sizes)]
+        known = [*known[:k], as_length(s.prim("floordiv", total, size_of(known))), *known[k:]][
+            : len(sizes)
+        ]
     check(s.prim("eq", size_of(known), total), ValueError, message, total)
     source = packed(x)
     if source.memory is not x.memory:  # NumPy might have made a view, through which writes show
-        x.memory.root().is_lent, source = True, replace(source, memory=Memory("a reshaped copy of a strided array"))
+        x.memory.root().is_lent, source = (
+            True,
+            replace(source, memory=Memory("a reshaped copy of a strided array")),
+        )
     return source.recut(known)
 
 

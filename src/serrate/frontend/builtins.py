@@ -15,7 +15,16 @@ from serrate.frontend import iteration, messages, objects, operators, subscripts
 from serrate.frontend.inputs import Outside
 from serrate.frontend.iteration import Generator, Numbered, Reversed, Zipped, cursor_over
 from serrate.frontend.library import iterators, numeric, primitives
-from serrate.frontend.natives import Method, Native, call, evaluate, is_plain, method_of, property_of, stands_for
+from serrate.frontend.natives import (
+    Method,
+    Native,
+    call,
+    evaluate,
+    is_plain,
+    method_of,
+    property_of,
+    stands_for,
+)
 from serrate.frontend.operators import plain, truth
 from serrate.frontend.statements import NO_EFFECT
 from serrate.ir.nodes import ONE, ZERO, Const
@@ -30,7 +39,9 @@ from serrate.staged.tensor import Tensor
 from serrate.staged.values import Num, Value, as_num, is_number, number
 
 
-def _conversion(original: Callable[..., Any], special: str) -> Callable[[Callable[..., Value]], None]:
+def _conversion(
+    original: Callable[..., Any], special: str
+) -> Callable[[Callable[..., Value]], None]:
     """Register a builtin of one number. Constants are left to Python, and objects to their class."""
 
     def register(body: Callable[..., Value]) -> None:
@@ -43,7 +54,9 @@ def _conversion(original: Callable[..., Any], special: str) -> Callable[[Callabl
             if (method := objects.special_method(value, special)) is not None:
                 return call(method, *rest)
             if isinstance(value, Tensor):
-                raise Refusal(f"`{original.__name__}` takes one number, and this is an array.\nPick an element, or use `.item()`.")
+                raise Refusal(
+                    f"`{original.__name__}` takes one number, and this is an array.\nPick an element, or use `.item()`."
+                )
             fail(TypeError, f"{original.__name__}() needs a number, not '{type_name(value)}'")
 
         def native(*args: Value) -> Value:
@@ -62,10 +75,16 @@ _conversion(operator.index, "__index__")(lambda num: number(to_index(num), int))
 @_conversion(round, "__round__")
 def _round(num: Num, digits: Value = None) -> Value:
     if digits is None:
-        return numbers.to_int(Num(current().prim("rint", num.atom), num.kind) if num.type.is_float else num)
+        return numbers.to_int(
+            Num(current().prim("rint", num.atom), num.kind) if num.type.is_float else num
+        )
     if not num.is_python:
         return OPS["round"](num, digits)
-    return call(numeric.round_float if num.kind is float else numeric.round_int, num, static(digits, "The number of digits"))
+    return call(
+        numeric.round_float if num.kind is float else numeric.round_int,
+        num,
+        static(digits, "The number of digits"),
+    )
 
 
 @stands_for(bool, operator.truth, takes_unions=True)
@@ -99,7 +118,9 @@ def _len(value: Value) -> Value:
     if (method := objects.special_method(value, "__len__")) is not None:
         return call(method)
     if hasattr(objects.class_of(value), "__len__"):
-        raise Refusal(f"The length of a `{type_name(value)}` cannot be compiled.\nPass it as a number.")
+        raise Refusal(
+            f"The length of a `{type_name(value)}` cannot be compiled.\nPass it as a number."
+        )
     fail(TypeError, f"object of type '{type_name(value)}' has no len()")
 
 
@@ -115,7 +136,9 @@ def _range(*args: Value) -> Value:
 
 for _name in ("start", "stop", "step"):
     property_of(slice, name=_name)(lambda value, _name=_name: getattr(value, _name))
-    property_of(range, name=_name)(lambda value, _name=_name: number(getattr(iteration.as_sequence(value), _name), int))
+    property_of(range, name=_name)(
+        lambda value, _name=_name: number(getattr(iteration.as_sequence(value), _name), int)
+    )
 
 
 @stands_for(slice, takes_unions=True)
@@ -126,7 +149,11 @@ def _slice(*args: Value) -> Value:
 @stands_for(enumerate)
 def _enumerate(iterable: Value, start: Value = 0) -> Value:
     found = iteration.absorb([iterable])
-    return cursor_over(Numbered(found[0], to_index(start))) if found else call(iterators.enumerate_, iterable, start)
+    return (
+        cursor_over(Numbered(found[0], to_index(start)))
+        if found
+        else call(iterators.enumerate_, iterable, start)
+    )
 
 
 @stands_for(zip)
@@ -137,7 +164,9 @@ def _zip(*iterables: Value, strict: Value = False) -> Value:
     pulled = [iteration.iterator_of(each) for each in iterables]
     generators = [k for k, each in enumerate(pulled) if isinstance(each, Generator)]
     if len(generators) > 1:
-        raise Refusal("`zip` can be compiled with only one generator.\nWrap the others in `list(...)`.")
+        raise Refusal(
+            "`zip` can be compiled with only one generator.\nWrap the others in `list(...)`."
+        )
     k = generators[0] if generators else 0
     return call(iterators.zip_, tuple(pulled[:k]), pulled[k], tuple(pulled[k + 1 :]), strict)
 
@@ -156,7 +185,12 @@ stands_for(iter)(iteration.iterator_of)
 
 @stands_for(next, takes_unions=True)
 def _next(iterator: Value, *default: Value) -> Value:
-    return split(lambda case: iteration.pull(case, lambda: default[0] if default else fail(StopIteration, "")), iterator)
+    return split(
+        lambda case: iteration.pull(
+            case, lambda: default[0] if default else fail(StopIteration, "")
+        ),
+        iterator,
+    )
 
 
 @stands_for(list)
@@ -177,7 +211,10 @@ def _tuple(iterable: Value = ()) -> Value:
 @stands_for(isinstance, takes_unions=True)
 def _isinstance(value: Value, classes: Value) -> Value:
     wanted = static(classes, "The class")
-    return number(control.guard_of(narrow(value), lambda case: issubclass(objects.class_of(case), wanted)), bool)
+    return number(
+        control.guard_of(narrow(value), lambda case: issubclass(objects.class_of(case), wanted)),
+        bool,
+    )
 
 
 stands_for(type)(objects.class_of)
@@ -186,23 +223,33 @@ stands_for(super)(lambda after, owner: objects.Super(after, owner))
 
 @stands_for(getattr)
 def _getattr(value: Value, name: str, *default: Value) -> Value:
-    return default[0] if default and not _hasattr(value, name) else objects.get_attribute(value, static(name, "The name"))
+    return (
+        default[0]
+        if default and not _hasattr(value, name)
+        else objects.get_attribute(value, static(name, "The name"))
+    )
 
 
 @stands_for(hasattr)
 def _hasattr(value: Value, name: str) -> Value:
     if objects.is_instance(value):
-        return hasattr(value.cls, name) or lists.fields_of(value, lambda fields: name in fields.entries)
+        return hasattr(value.cls, name) or lists.fields_of(
+            value, lambda fields: name in fields.entries
+        )
     if isinstance(value, Outside):
         inputs = current().frontend.inputs
-        inputs.require(f"hasattr({value.place}, {inputs.name_of(name)}) == {hasattr(value.obj, name)}")
+        inputs.require(
+            f"hasattr({value.place}, {inputs.name_of(name)}) == {hasattr(value.obj, name)}"
+        )
         return hasattr(value.obj, name)
     return hasattr(value if is_plain(value) else objects.class_of(value), name)
 
 
 @stands_for(callable)
 def _callable(value: Value) -> Value:
-    return isinstance(value, Method) or any("__call__" in vars(base) for base in objects.class_of(value).__mro__)
+    return isinstance(value, Method) or any(
+        "__call__" in vars(base) for base in objects.class_of(value).__mro__
+    )
 
 
 @stands_for(str, format, takes_unions=True)
@@ -216,7 +263,9 @@ stands_for(functools.wraps)(lambda _: Native(lambda function: function))
 
 for _function in (ord, chr, bin, hex, oct, issubclass, np.dtype, np.finfo, np.iinfo, np.issubdtype):
     stands_for(_function)(
-        lambda *args, _function=_function: evaluate(_function, *static(args, f"The argument of `{_function.__name__}`"))
+        lambda *args, _function=_function: evaluate(
+            _function, *static(args, f"The argument of `{_function.__name__}`")
+        )
     )
 
 
@@ -233,7 +282,7 @@ def _partial(function: Value, /, *args: Value, **kwargs: Value) -> Value:
 
 @method_of(list, takes_unions=True)
 def append(target: Value, item: Value) -> None:
-    lists.append(target, item)
+    split(lambda case: lists.append(case, item), target)
 
 
 @stands_for(primitives.truncate, takes_unions=True)
@@ -261,13 +310,17 @@ def _constant_hash(value: Value) -> Value:
     if not is_plain(value):
         if objects.class_of(value).__hash__ is None or isinstance(value, Tensor):
             fail(TypeError, f"unhashable type: '{type_name(value)}'")
-        raise Refusal(f"A `{type_name(value)}` cannot be a key in compiled code.\nUse numbers, constant text, or tuples of them.")
+        raise Refusal(
+            f"A `{type_name(value)}` cannot be a key in compiled code.\nUse numbers, constant text, or tuples of them."
+        )
     return zlib.crc32(repr(value).encode())
 
 
 @method_of(tuple, name="_replace", takes_unions=True)
 def _replace(record: Value, **changes: Value) -> Value:
-    return objects.instantiate(type(record), (), dict(zip(record._fields, record)) | changes)
+    return split(
+        lambda r: objects.instantiate(type(r), (), dict(zip(r._fields, r)) | changes), record
+    )
 
 
 @method_of(tuple, name="_asdict")
@@ -279,4 +332,8 @@ def _asdict(record: Value) -> Value:
 def _concatenate(a: Value, b: Value) -> Value:
     if not issubclass(objects.class_of(b), tuple):
         return NotImplemented
-    return (*a, *b) if isinstance(a, tuple) and isinstance(b, tuple) else _tuple(call(iterators.chain, a, b))
+    return (
+        (*a, *b)
+        if isinstance(a, tuple) and isinstance(b, tuple)
+        else _tuple(call(iterators.chain, a, b))
+    )

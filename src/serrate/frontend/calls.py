@@ -16,7 +16,15 @@ from serrate.frontend import dicts, messages, objects, subscripts
 from serrate.frontend.frames import Frame, Function, function_of
 from serrate.frontend.inputs import Outside, is_trusted
 from serrate.frontend.iteration import Generator
-from serrate.frontend.natives import FUNCTIONS, Method, Native, accepts, evaluate, is_library, is_plain
+from serrate.frontend.natives import (
+    FUNCTIONS,
+    Method,
+    Native,
+    accepts,
+    evaluate,
+    is_library,
+    is_plain,
+)
 from serrate.frontend.operators import plain
 from serrate.frontend.statements import Interpreter
 from serrate.ops import BY_NUMPY, Op
@@ -44,20 +52,34 @@ def call(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Va
     if callable(function) and isinstance(function, Hashable):
         if (known := FUNCTIONS.get(function) or BY_NUMPY.get(function)) is not None:
             return call(known, args, kwargs)
-    if isinstance(function, types.FunctionType) and is_library(function.__code__, function.__module__):
+    if isinstance(function, types.FunctionType) and is_library(
+        function.__code__, function.__module__
+    ):
         return _interpret(function_of(function, s.frontend.inputs), args, kwargs)
     if isinstance(function, type):
         if issubclass(function, BaseException):
             return messages.new_exception(function, args)
         if isinstance(function, enum.EnumMeta):
-            return subscripts.get_item(objects.new_object(dict, {m.value: m for m in function}), args[0])  # type: ignore[var-annotated]
+            return subscripts.get_item(
+                objects.new_object(dict, {m.value: m for m in function}), args[0]
+            )  # type: ignore[var-annotated]
         if not is_trusted(function) or function.__module__.startswith("serrate.frontend.library"):
             return objects.instantiate(function, args, kwargs)
     values = [plain(narrow(value)) for value in (*args, *kwargs.values())]
-    if isinstance(function, types.BuiltinMethodType) and _is_pure_method(function) and all(map(is_plain, values)):
+    if (
+        isinstance(function, types.BuiltinMethodType)
+        and _is_pure_method(function)
+        and all(map(is_plain, values))
+    ):
         return evaluate(function, *values[: len(args)], **dict(zip(kwargs, values[len(args) :])))
-    if isinstance(function, types.BuiltinMethodType) and isinstance(function.__self__, str) and function.__name__ == "format":
-        return messages.joined([function.__self__, *(piece for v in values for piece in (" ", messages.formatted(v)))])
+    if (
+        isinstance(function, types.BuiltinMethodType)
+        and isinstance(function.__self__, str)
+        and function.__name__ == "format"
+    ):
+        return messages.joined(
+            [function.__self__, *(piece for v in values for piece in (" ", messages.formatted(v)))]
+        )
     if (method := objects.special_method(function, "__call__")) is not None:
         return call(method, args, kwargs)
     if not callable(function):
@@ -72,8 +94,12 @@ def _is_pure_method(function: types.BuiltinMethodType) -> bool:
 def _unknown(function: object) -> Refusal:
     name = getattr(function, "__name__", type(function).__name__)
     if function is print or function is breakpoint:
-        return Refusal(f"`{name}` cannot run in compiled code.\nCall `f.reference(...)` in place of `f(...)` to run the same function in Python.")
-    return Refusal(f"`{name}` is not among the functions that can be compiled.\nCompute it outside and pass the result in, or write it in Python.")
+        return Refusal(
+            f"`{name}` cannot run in compiled code.\nCall `f.reference(...)` in place of `f(...)` to run the same function in Python."
+        )
+    return Refusal(
+        f"`{name}` is not among the functions that can be compiled.\nCompute it outside and pass the result in, or write it in Python."
+    )
 
 
 def _native(function: Native | Op, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
@@ -83,28 +109,43 @@ def _native(function: Native | Op, args: Sequence[Value], kwargs: dict[str, Valu
     try:
         if isinstance(function, Op):
             return function(*args, **kwargs)
-        return one(*args, *kwargs.values()) if function.takes_unions else split(one, *args, *kwargs.values())
+        return (
+            one(*args, *kwargs.values())
+            if function.takes_unions
+            else split(one, *args, *kwargs.values())
+        )
     except TypeError:
         if not (problem := accepts(function.body, args, kwargs)):
             raise
-    raise Refusal(f"This call cannot be compiled with these arguments: {problem}.\nLeave that argument out, or check the call.")
+    raise Refusal(
+        f"This call cannot be compiled with these arguments: {problem}.\nLeave that argument out, or check the call."
+    )
 
 
 def _outside(function: Outside, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
     s, obj = current(), function.obj
 
     def part(name: str) -> Value:
-        return s.frontend.inputs.read(getattr(obj, name), f"{function.place}.{name}", function.role, name)
+        return s.frontend.inputs.read(
+            getattr(obj, name), f"{function.place}.{name}", function.role, name
+        )
 
     if isinstance(obj, functools.partial):
-        return call(part("func"), [*part("args"), *args], dicts.known_entries(part("keywords")) | kwargs)
+        return call(
+            part("func"), [*part("args"), *args], dicts.known_entries(part("keywords")) | kwargs
+        )
     if isinstance(obj, _CACHES):
         return call(part("__wrapped__"), args, kwargs)
     if hasattr(obj, "staged_call"):
         return obj.staged_call(part("function"), args, kwargs)
-    if isinstance(obj, types.FunctionType) and not is_trusted(types.ModuleType(obj.__globals__.get("__name__", ""))):
+    if isinstance(obj, types.FunctionType) and not is_trusted(
+        types.ModuleType(obj.__globals__.get("__name__", ""))
+    ):
         return _interpret(function_of(function, s.frontend.inputs), args, kwargs)
-    if not is_trusted(function.cls) and (method := objects.special_method(function, "__call__")) is not None:
+    if (
+        not is_trusted(function.cls)
+        and (method := objects.special_method(function, "__call__")) is not None
+    ):
         return call(method, args, kwargs)
     if not callable(obj):
         fail(TypeError, f"'{type_name(function)}' object is not callable")
@@ -129,7 +170,9 @@ def _bind(function: Function, args: Sequence[Value], kwargs: dict[str, Value]) -
     if required := [key for key in missing if key not in function.defaults]:
         problem = problem or f"missing the required argument {required[0]!r}"
     if problem and function.is_library:
-        raise Refusal(f"This call cannot be compiled with these arguments: it {problem}.\nLeave that argument out, or check the call.")
+        raise Refusal(
+            f"This call cannot be compiled with these arguments: it {problem}.\nLeave that argument out, or check the call."
+        )
     if problem:
         fail(TypeError, f"{name}() {problem}")
     bound |= {key: function.defaults[key]() for key in missing}
@@ -142,25 +185,28 @@ def _bind(function: Function, args: Sequence[Value], kwargs: dict[str, Value]) -
 
 def _interpret(function: Function, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
     s, syntax = current(), function.syntax
-    frame = Frame(function, syntax.liveness.locals, function.parent)
-    s.store.update({frame.variables[name]: value for name, value in _bind(function, args, kwargs).items()})
+    with changed(s, call_sites=(*s.call_sites, s.call_site)):
+        frame, call_sites = Frame(function, syntax.liveness.locals, function.parent), s.call_sites
+    s.state.update(
+        {frame.variables[name]: value for name, value in _bind(function, args, kwargs).items()}
+    )
     body = syntax.node.body
     statements = body if isinstance(body, list) else [ast.copy_location(ast.Return(body), body)]
 
     def to_the_end() -> None:
         Interpreter(frame).run(statements)
-        s.store[frame.result] = None
+        s.state[frame.result] = None
 
     def run(consumer: Callable[[Value], None] | None = None) -> Value:
         frame.consumer, where = consumer, s.where
         try:
-            with s.frontend.entering(syntax), changed(s, handlers=s.handlers):
+            with s.frontend.entering(syntax), changed(s, call_sites=call_sites):
                 control.block(frame.finish, to_the_end)
             s.where = where
-            return s.store[frame.result]
+            return s.state[frame.result]
         finally:
             for name in syntax.liveness.locals - syntax.liveness.captured:
-                s.store.forget(frame.variables[name])
-            s.store.forget(frame.result)
+                s.state.forget(frame.variables[name])
+            s.state.forget(frame.result)
 
     return Generator(run) if syntax.is_generator else run()

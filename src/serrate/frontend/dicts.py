@@ -18,7 +18,7 @@ def new_dict() -> Value:
     if s.has_learned("hash table"):
         return objects.instantiate(Table, (), {})
     made = Object(dict)
-    s.store[made] = Fields({}, s.where)
+    s.state[made] = Fields({}, s.where)
     return made
 
 

@@ -53,18 +53,22 @@ class Expressions:
         """What happens next is reported here. Library code is reported where the user called it."""
         if not self.is_library:
             stop = node.end_col_offset if node.end_lineno == node.lineno else -1
-            self.s.where = Position(self.syntax.file, node.lineno, self.syntax.name, node.col_offset, stop)
+            self.s.where = Position(
+                self.syntax.file, node.lineno, self.syntax.name, node.col_offset, stop
+            )
             self.s.frontend.node, self.s.frontend.where = node, self.s.where
 
     def value(self, node: ast.expr) -> Value:
         value = getattr(self, type(node).__name__, self.unsupported)(node)
         if isinstance(value, Ref | tuple | Union):
-            self.s.store.held.append(value)
+            self.s.state.held.append(value)
         return value
 
     def unsupported(self, node: ast.AST) -> NoReturn:
         self.at(node)
-        raise Refusal(f"This kind of {'statement' if isinstance(node, ast.stmt) else 'expression'} cannot be compiled.\nDo it outside the compiled function.")
+        raise Refusal(
+            f"This kind of {'statement' if isinstance(node, ast.stmt) else 'expression'} cannot be compiled.\nDo it outside the compiled function."
+        )
 
     def condition(self, node: ast.expr) -> Atom:
         """The truth of an expression, without making the operands of `and` and `or` a union."""
@@ -79,11 +83,13 @@ class Expressions:
 
     def decide(self, node: ast.expr) -> Atom:
         """The condition of an `if` or `while`, noted for `explain`."""
-        held = len(self.s.store.held)
+        held = len(self.s.state.held)
         condition = self.condition(node)
-        del self.s.store.held[held:]
+        del self.s.state.held[held:]
         if not self.is_library:
-            self.s.frontend.note_branch(self.s.where, node, condition.value if isinstance(condition, Const) else None)
+            self.s.frontend.note_branch(
+                self.s.where, node, condition.value if isinstance(condition, Const) else None
+            )
         return condition
 
     def values(self, nodes: Sequence[ast.expr]) -> list[Value]:
@@ -93,7 +99,11 @@ class Expressions:
                 starred = self.value(node.value)
                 self.at(node)
                 items = split(lambda case: items_of(case, what="`*`"), starred)
-                found += items if isinstance(items, tuple) else static(items, "The number of items after `*`")
+                found += (
+                    items
+                    if isinstance(items, tuple)
+                    else static(items, "The number of items after `*`")
+                )
             else:
                 found.append(self.value(node))
         return found
@@ -103,7 +113,9 @@ class Expressions:
     def Constant(self, node: ast.Constant) -> Value:
         if isinstance(node.value, complex):
             self.at(node)
-            raise Refusal("Complex numbers cannot be compiled.\nKeep the real and imaginary parts in two floats.")
+            raise Refusal(
+                "Complex numbers cannot be compiled.\nKeep the real and imaginary parts in two floats."
+            )
         return node.value
 
     def Name(self, node: ast.Name) -> Value:
@@ -130,24 +142,34 @@ class Expressions:
     def BoolOp(self, node: ast.BoolOp) -> Value:
         return self._short_circuit(node, self.value)
 
-    def _short_circuit(self, node: ast.BoolOp, operand: Callable[[ast.expr], Value], k: int = 0) -> Value:
+    def _short_circuit(
+        self, node: ast.BoolOp, operand: Callable[[ast.expr], Value], k: int = 0
+    ) -> Value:
         value = operand(node.values[k])
         if k + 1 == len(node.values):
             return value
         self.at(node.values[k])
-        return _and_or(isinstance(node.op, ast.And), value, lambda: self._short_circuit(node, operand, k + 1))
+        return _and_or(
+            isinstance(node.op, ast.And), value, lambda: self._short_circuit(node, operand, k + 1)
+        )
 
     def Compare(self, node: ast.Compare) -> Value:
         def chain(left: Value, k: int) -> Value:
             right = self.value(node.comparators[k])
             self.at(node)
             result = _compare(node.ops[k], left, right)
-            return result if k + 1 == len(node.ops) else _and_or(True, result, lambda: chain(right, k + 1))
+            return (
+                result
+                if k + 1 == len(node.ops)
+                else _and_or(True, result, lambda: chain(right, k + 1))
+            )
 
         return chain(self.value(node.left), 0)
 
     def IfExp(self, node: ast.IfExp) -> Value:
-        return branch(self.decide(node.test), lambda: self.value(node.body), lambda: self.value(node.orelse))
+        return branch(
+            self.decide(node.test), lambda: self.value(node.body), lambda: self.value(node.orelse)
+        )
 
     def Attribute(self, node: ast.Attribute) -> Value:
         owner = self.value(node.value)
@@ -168,7 +190,9 @@ class Expressions:
     def FormattedValue(self, node: ast.FormattedValue) -> Value:
         spec = self.value(node.format_spec) if node.format_spec else ""
         conversion = f"!{chr(node.conversion)}" if node.conversion > 0 else ""
-        return messages.formatted(self.value(node.value), conversion, spec if isinstance(spec, str) else "")
+        return messages.formatted(
+            self.value(node.value), conversion, spec if isinstance(spec, str) else ""
+        )
 
     def Call(self, node: ast.Call) -> Value:
         function, args = self.value(node.func), self.values(node.args)
@@ -179,6 +203,7 @@ class Expressions:
         if function is super and not args:
             args = [self.frame.get("__class__"), self.frame.get(self.syntax.node.args.args[0].arg)]
         self.at(node)
+        self.s.call_site = node
         result = self.s.frontend.call(function, *args, **kwargs)
         self.at(node)
         return result
@@ -186,10 +211,15 @@ class Expressions:
     def Lambda(self, node: Definition) -> Function:
         spec = node.args
         names = [arg.arg for arg in (*spec.posonlyargs, *spec.args)][::-1]
-        given = [*zip(names[: len(spec.defaults)][::-1], spec.defaults), *zip((arg.arg for arg in spec.kwonlyargs), spec.kw_defaults)]
+        given = [
+            *zip(names[: len(spec.defaults)][::-1], spec.defaults),
+            *zip((arg.arg for arg in spec.kwonlyargs), spec.kw_defaults),
+        ]
         values = {name: self.value(default) for name, default in given if default}
         defaults: Any = {name: lambda name=name: values[name] for name in values}
-        return Function(self.syntax.inner(node), self.frame.function.surroundings, defaults, self.frame)
+        return Function(
+            self.syntax.inner(node), self.frame.function.surroundings, defaults, self.frame
+        )
 
     # ---- Containers ----
 
@@ -202,7 +232,9 @@ class Expressions:
         self.at(node)
         made = lists.new_list(items or ())
         for each in node.elts if items is None else ():
-            source = self.value(each.value) if isinstance(each, ast.Starred) else (self.value(each),)
+            source = (
+                self.value(each.value) if isinstance(each, ast.Starred) else (self.value(each),)
+            )
             for_each(source, lambda item: lists.append(made, item))
         return made
 
@@ -210,7 +242,10 @@ class Expressions:
         return call(set, self.List(node))
 
     def Dict(self, node: ast.Dict) -> Value:
-        pairs = [(key and self.value(key), self.value(value), key) for key, value in zip(node.keys, node.values)]
+        pairs = [
+            (key and self.value(key), self.value(value), key)
+            for key, value in zip(node.keys, node.values)
+        ]
         self.at(node)
         made = dicts.new_dict()
         for key, value, written in pairs:
@@ -224,10 +259,19 @@ class Expressions:
         """Also what the other comprehensions are made from."""
         clauses: list[ast.comprehension] = node.generators
         first = self.value(clauses[0].iter)
-        names = {each.id for clause in clauses for each in ast.walk(clause.target) if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+        names = {
+            each.id
+            for clause in clauses
+            for each in ast.walk(clause.target)
+            if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
+        }
         frame = Frame(self.frame.function, names, self.frame, live=())
         inner = type(self)(frame)
-        element = ast.copy_location(ast.Tuple([node.key, node.value]), node) if isinstance(node, ast.DictComp) else node.elt
+        element = (
+            ast.copy_location(ast.Tuple([node.key, node.value]), node)
+            if isinstance(node, ast.DictComp)
+            else node.elt
+        )
 
         def loop(k: int, iterable: Value, consume: Callable[[Value], None]) -> None:
             def kept(tests: Sequence[ast.expr]) -> None:
@@ -247,11 +291,11 @@ class Expressions:
 
         self.at(node)
         source = Slot()  # so that the iterable is seen to be in use until the generator runs
-        self.s.store[source] = first
+        self.s.state[source] = first
 
         def run(consume: Callable[[Value], None]) -> None:
-            iterable = self.s.store[source]
-            self.s.store[source] = DEAD
+            iterable = self.s.state[source]
+            self.s.state[source] = DEAD
             loop(0, iterable, consume)
 
         return Generator(run)
@@ -313,7 +357,9 @@ def _and_or(is_and: bool, value: Value, rest: Callable[[], Value]) -> Value:
     def decided() -> Value:
         if isinstance(value, Num) and value.kind is bool:
             return not is_and
-        return narrow(value) if is_and else control.without(narrow(value), lambda case: case is None)
+        return (
+            narrow(value) if is_and else control.without(narrow(value), lambda case: case is None)
+        )
 
     return branch(truth(value), *((rest, decided) if is_and else (decided, rest)))
 
@@ -322,5 +368,7 @@ def _compare(op: ast.cmpop, left: Value, right: Value) -> Value:
     if type(op) in BINARY:
         return operators.binary(BINARY[type(op)], left, right)
     is_identity = isinstance(op, ast.Is | ast.IsNot)
-    holds = operators.identical(left, right) if is_identity else truth(operators.contains(right, left))
+    holds = (
+        operators.identical(left, right) if is_identity else truth(operators.contains(right, left))
+    )
     return number(current().negate(holds) if isinstance(op, ast.IsNot | ast.NotIn) else holds, bool)

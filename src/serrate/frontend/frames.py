@@ -27,6 +27,10 @@ class Variable(Slot):
     def is_needed(self) -> bool:
         return self.frame.live is None or self.name in self.frame.live
 
+    def renewed(self) -> Variable | None:
+        latest = current().frontend.frames.get(self.frame.place)
+        return latest.variables.get(self.name) if latest else None
+
 
 class Surroundings:
     """The closure and globals of a real function. Library code's are constants."""
@@ -35,7 +39,9 @@ class Surroundings:
         self.function, self.place, self.inputs = function, place, inputs
 
     def _read(self, obj: Any, path: str, role: str, name: str) -> Value:
-        return self.inputs.read(obj, self.place + path, role, name) if self.place else from_python(obj)
+        return (
+            self.inputs.read(obj, self.place + path, role, name) if self.place else from_python(obj)
+        )
 
     def get(self, name: str, is_global: bool = False) -> Value:
         function, key = self.function, self.inputs.name_of(name)
@@ -44,8 +50,15 @@ class Surroundings:
             try:
                 found = (function.__closure__ or ())[k].cell_contents
             except ValueError:
-                raise Refusal(f"`{name}` has no value yet.\nAssign it before calling this function.") from None
-            return self._read(found, f".__closure__[{k}].cell_contents", "a variable of an enclosing function", name)
+                raise Refusal(
+                    f"`{name}` has no value yet.\nAssign it before calling this function."
+                ) from None
+            return self._read(
+                found,
+                f".__closure__[{k}].cell_contents",
+                "a variable of an enclosing function",
+                name,
+            )
         if name in function.__globals__:
             return self._read(function.__globals__[name], f".__globals__[{key}]", "a global", name)
         if self.place:
@@ -102,6 +115,9 @@ class Frame:
 
     def __post_init__(self) -> None:
         self.variables = {name: Variable(name, self) for name in self.names}
+        s = current()
+        self.place = (self.function.syntax, *self.names, *s.call_sites)
+        s.frontend.frames[self.place] = self
 
     def find(self, name: str) -> Variable | None:
         frame: Frame | None = self
@@ -115,7 +131,7 @@ class Frame:
         s, variable = current(), self.find(name)
         if variable is None:
             return self.function.surroundings.get(name, name in self.function.syntax.global_names)
-        value = narrow(s.store[variable])
+        value = narrow(s.state[variable])
         is_own = variable.frame.function is self.function
         check(
             s.negate(guard_of(value, lambda case: case is UNBOUND)),
@@ -126,6 +142,9 @@ class Frame:
 
     def set(self, name: str, value: Value) -> None:
         variable = self.find(name)
-        claim(variable.birth if variable else 0, "" if variable else "defined outside the compiled function")
+        claim(
+            variable.birth if variable else 0,
+            "" if variable else "defined outside the compiled function",
+        )
         assert variable is not None
-        current().store[variable] = value
+        current().state[variable] = value

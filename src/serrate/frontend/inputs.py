@@ -52,7 +52,9 @@ def is_trusted(obj: Any) -> bool:
     """Whether this belongs to Python, NumPy or Serrate, whose attributes nobody rebinds."""
     name = obj.__name__ if isinstance(obj, types.ModuleType) else getattr(obj, "__module__", None)
     top = str(name).partition(".")[0]
-    return top in ("numpy", "scipy", "serrate") or (top in sys.stdlib_module_names and top != "test")
+    return top in ("numpy", "scipy", "serrate") or (
+        top in sys.stdlib_module_names and top != "test"
+    )
 
 
 def flat_values(values: np.ndarray) -> np.ndarray:
@@ -74,13 +76,19 @@ class Inputs:
         self.lessons = lessons
         self.stage: Stage  # the outermost one
         self.lines: list[str] = []
-        self.objects: dict[str, Any] = {"flat_values": flat_values, "column": numbers_column, "array": array}
+        self.objects: dict[str, Any] = {
+            "flat_values": flat_values,
+            "column": numbers_column,
+            "array": array,
+        }
         self.params: dict[Var, str] = {}  # the expression for each
         self.origins: dict[Atom, str] = {}  # what to treat as constant, to make a name one
         self.examples: dict[Atom, int] = {}
         self.offsets: list[tuple[Offsets, str, Var, Atom]] = []
         self.expressions: dict[Atom, str] = {}  # of the lengths
-        self.tables: list[tuple[int, str]] = []  # each array with rows: its size, and how to read its shape
+        self.tables: list[
+            tuple[int, str]
+        ] = []  # each array with rows: its size, and how to read its shape
         self._seen: dict[Hashable, Value] = {}
         self._paths: dict[str, str] = {}  # each of the binder's names, spelled out
         self._depth = 0
@@ -127,7 +135,9 @@ class Inputs:
         """
         if expression not in self._seen:
             if self._depth > _MOST_DEPTH:
-                raise Refusal(f"This is nested more than {_MOST_DEPTH} deep, or contains itself.\nPass flat arrays.")
+                raise Refusal(
+                    f"This is nested more than {_MOST_DEPTH} deep, or contains itself.\nPass flat arrays."
+                )
             self._depth += 1
             is_pinned = ("constant", hint, role) in self.lessons.marks
             self._seen[expression] = self._read(obj, self.let(expression), role, hint, is_pinned)
@@ -142,17 +152,28 @@ class Inputs:
         self.require(f"type({place}) is {self.name_of(cls)}")
         if isinstance(obj, np.generic) and obj.dtype in SCALARS or cls in (int, float):
             return self._number(obj, place, (hint, role), is_pinned)
-        if cls in (str, bytes, range, frozenset) or (isinstance(obj, np.dtype | np.finfo | np.iinfo)):
+        if cls in (str, bytes, range, frozenset) or (
+            isinstance(obj, np.dtype | np.finfo | np.iinfo)
+        ):
             self.require(f"{place} is {self.name_of(obj)} or {place} == {self.name_of(obj)}")
             return obj
         if isinstance(obj, np.ndarray) and not isinstance(obj, np.ma.MaskedArray | np.matrix):
             return self._numpy(obj, place, role, hint)
         if isinstance(obj, Array):
             return self._serrate(obj, place, role, hint)
-        if hasattr(cls, "__arrow_c_array__") or hasattr(cls, "__arrow_c_stream__") or isinstance(obj, np.ndarray):
+        if (
+            hasattr(cls, "__arrow_c_array__")
+            or hasattr(cls, "__arrow_c_stream__")
+            or isinstance(obj, np.ndarray)
+        ):
             return self.read(array(obj), f"array({place})", role, hint)
         if cls is slice:
-            return slice(*(self.read(getattr(obj, n), f"{place}.{n}", role, f"{hint}_{n}") for n in ("start", "stop", "step")))
+            return slice(
+                *(
+                    self.read(getattr(obj, n), f"{place}.{n}", role, f"{hint}_{n}")
+                    for n in ("start", "stop", "step")
+                )
+            )
         if isinstance(obj, tuple) or cls is list:
             return self._sequence(obj, place, role, hint, is_pinned)
         if cls is dict and len(obj) <= _MOST_PARTS and all(map(is_plain, obj)):
@@ -175,7 +196,9 @@ class Inputs:
             return True
         if isinstance(obj, types.BuiltinFunctionType):
             return isinstance(obj.__self__, types.ModuleType | None)
-        known = callable(obj) and isinstance(obj, Hashable) and not isinstance(obj, functools.partial)
+        known = (
+            callable(obj) and isinstance(obj, Hashable) and not isinstance(obj, functools.partial)
+        )
         return known and (obj in FUNCTIONS or obj in BY_NUMPY)
 
     def _number(self, obj: Any, place: str, origin: tuple[str, str], is_pinned: bool) -> Value:
@@ -185,7 +208,11 @@ class Inputs:
         kind = SCALARS[obj.dtype] if isinstance(obj, np.generic) else type(obj)
         if kind is int:
             self.require(f"{I64.low} <= {place} <= {I64.high}")
-        var = self._param(STORAGE.get(kind) or kind, f"{place}.item()" if isinstance(kind, Scalar) else place, origin[0])  # type: ignore[arg-type]
+        var = self._param(
+            STORAGE.get(kind) or kind,
+            f"{place}.item()" if isinstance(kind, Scalar) else place,
+            origin[0],
+        )  # type: ignore[arg-type]
         self.origins[var] = ("constant", *origin)  # type: ignore[assignment]
         return Num(var, kind)
 
@@ -204,7 +231,9 @@ class Inputs:
 
     def _element(self, dtype: np.dtype[Any], expression: str, hint: str) -> Scalar:
         if dtype.newbyteorder("=") not in SCALARS:
-            raise TypeError(f"`{hint}` has dtype {dtype}, but compiled code takes only bools, integers, float32 and float64")
+            raise TypeError(
+                f"`{hint}` has dtype {dtype}, but compiled code takes only bools, integers, float32 and float64"
+            )
         self.require(f"{expression} == {self.name_of(dtype)}")
         return SCALARS[dtype.newbyteorder("=")]
 
@@ -214,7 +243,10 @@ class Inputs:
         if not obj.ndim:
             return self.read(obj[()], f"{place}[()]", role, hint)
         buffer = self._param(type_.buffer, f"flat_values({place})", hint)
-        axes = [self._size(n, f"{place}.shape[{k}]", f"{hint}_size{k}", k > 0) for k, n in enumerate(obj.shape)]
+        axes = [
+            self._size(n, f"{place}.shape[{k}]", f"{hint}_size{k}", k > 0)
+            for k, n in enumerate(obj.shape)
+        ]
         if obj.ndim > 1:
             self.tables.append((0, f"len({place}), len({place}) * {place}.shape[1]"))
         return Tensor(buffer, tuple(axes), memory=Memory(role))
@@ -237,8 +269,14 @@ class Inputs:
             if twin:
                 self.require(f"{name}.array is {twin[1]}.array or {twin[1]}.matches({name})")
             if k == 1:
-                length = (twin and twin[3]) or self._size(layout.length, f"{place}_n", f"{hint}_rows", False)
-            offsets = twin[2] if twin else self._param(I64.buffer, f"{name}.array", f"{hint}_offsets{k if k > 1 else ''}")
+                length = (twin and twin[3]) or self._size(
+                    layout.length, f"{place}_n", f"{hint}_rows", False
+                )
+            offsets = (
+                twin[2]
+                if twin
+                else self._param(I64.buffer, f"{name}.array", f"{hint}_offsets{k if k > 1 else ''}")
+            )
             self.offsets.append((axis, name, offsets, length if k == 1 else None))  # type: ignore[arg-type]
             axes.append(Ragged(offsets))
         length = length or self._size(layout.length, f"{place}_n", f"{hint}_rows", False)
@@ -255,8 +293,15 @@ class Inputs:
     def _sequence(self, obj: Any, place: str, role: str, hint: str, is_pinned: bool) -> Value:
         """A list of numbers is read as an array, so that a new length needs no new code."""
         kind = type(obj[0]) if obj else None
-        is_numeric = kind in STORAGE or (kind and issubclass(kind, np.generic) and np.dtype(kind) in SCALARS)
-        if is_numeric and not is_pinned and (type(obj) is list or len(obj) > 32) and all(map(_fits, obj)):
+        is_numeric = kind in STORAGE or (
+            kind and issubclass(kind, np.generic) and np.dtype(kind) in SCALARS
+        )
+        if (
+            is_numeric
+            and not is_pinned
+            and (type(obj) is list or len(obj) > 32)
+            and all(map(_fits, obj))
+        ):
             assert kind is not None
             if (values := numbers_column(obj, kind)) is not None:
                 column = self.let(f"column({place}, {self.name_of(kind)})")
@@ -264,7 +309,9 @@ class Inputs:
                 buffer = self._param(SCALARS[values.dtype].buffer, column, hint)
                 size = self._size(len(obj), f"len({place})", f"{hint}_size", False)
                 self.origins[buffer] = ("constant", hint, role)  # type: ignore[assignment]
-                item = Num(Hole(SCALARS[values.dtype]), kind if kind in STORAGE else SCALARS[values.dtype])  # type: ignore[arg-type]
+                item = Num(
+                    Hole(SCALARS[values.dtype]), kind if kind in STORAGE else SCALARS[values.dtype]
+                )  # type: ignore[arg-type]
                 made = self._shared(List(), Columns(item, (buffer,), size), role)
                 made.cls = type(obj)
                 return made
@@ -276,14 +323,25 @@ class Inputs:
         self.require(f"len({place}) == {len(obj)}")
         if is_pinned:
             self.lessons.marks.update(("constant", f"{hint}_{k}", role) for k in range(len(obj)))
-        items = tuple(self.read(item, f"{place}[{k}]", role, f"{hint}_{k}") for k, item in enumerate(obj))
-        return tuple.__new__(type(obj), items) if isinstance(obj, tuple) else self._shared(List(), Items(items), role)
+        items = tuple(
+            self.read(item, f"{place}[{k}]", role, f"{hint}_{k}") for k, item in enumerate(obj)
+        )
+        return (
+            tuple.__new__(type(obj), items)
+            if isinstance(obj, tuple)
+            else self._shared(List(), Items(items), role)
+        )
 
     def _dict(self, obj: dict[Any, Any], place: str, role: str, hint: str) -> Ref:
         keys = list(obj)
         self.require(f"repr(list({place})) == {self.name_of(repr(keys))}")
         entries = {
-            key: self.read(obj[key], f"{place}[{self.name_of(key)}]", role, f"{hint}_{key if str(key).isidentifier() else k}")
+            key: self.read(
+                obj[key],
+                f"{place}[{self.name_of(key)}]",
+                role,
+                f"{hint}_{key if str(key).isidentifier() else k}",
+            )
             for k, key in enumerate(keys)
         }
         return self._shared(Object(dict), Fields(entries), role)

@@ -120,7 +120,7 @@ class _Absorbed:
 
 def cursor_over(sequence: Value) -> Cursor:
     made = Cursor()
-    current().store[made] = (sequence, 0)
+    current().state[made] = (sequence, 0)
     return made
 
 
@@ -144,15 +144,17 @@ def absorb(iterables: Sequence[Value]) -> list[Value] | None:
     are_fresh = all(isinstance(state, tuple) and as_num(state[1]).atom is ZERO for state in states)
     if cursors and (s.has_learned("pulled") or not are_fresh or len(set(cursors)) < len(cursors)):
         return None
-    found = [s.store[each][0] if isinstance(each, Cursor) else as_sequence(each) for each in iterables]
+    found = [
+        s.state[each][0] if isinstance(each, Cursor) else as_sequence(each) for each in iterables
+    ]
     if any(each is None for each in found):
         return None
-    s.store.update(dict.fromkeys(cursors, _Absorbed(s.where)))
+    s.state.update(dict.fromkeys(cursors, _Absorbed(s.where)))
     return found
 
 
 def _held(cursor: Cursor) -> Value:
-    state = current().store[cursor]
+    state = current().state[cursor]
     for each in contents(state):
         if isinstance(each, _Absorbed):
             current().lessons.learn(("pulled", each.site))
@@ -179,7 +181,7 @@ def pull(iterator: Value, otherwise: Callable[[], Value]) -> Value:
         found, label = Slot(), Label("next")
 
         def take(item: Value) -> None:
-            s.store[found] = item
+            s.state[found] = item
             control.leave(label)
 
         def search() -> None:
@@ -187,21 +189,25 @@ def pull(iterator: Value, otherwise: Callable[[], Value]) -> Value:
             take(otherwise())
 
         control.block(label, search)
-        return s.store[found]
+        return s.state[found]
     if not isinstance(iterator, Cursor):
         if objects.special_method(iterator, "__next__") is None:
             fail(TypeError, f"'{type_name(iterator)}' object is not an iterator")
-        raise Refusal("A class with `__next__` cannot be compiled.\nWrite it as a generator function.")
+        raise Refusal(
+            "A class with `__next__` cannot be compiled.\nWrite it as a generator function."
+        )
 
     def step(state: Value) -> Value:
         sequence, position = state
 
         def advance() -> Value:
             item = sequences.item(sequence, as_num(position).atom)
-            s.store[iterator] = (sequence, number(s.add(as_num(position).atom, 1), int))
+            s.state[iterator] = (sequence, number(s.add(as_num(position).atom, 1), int))
             return item
 
-        return branch(s.prim("lt", as_num(position).atom, sequences.trips(sequence)), advance, otherwise)
+        return branch(
+            s.prim("lt", as_num(position).atom, sequences.trips(sequence)), advance, otherwise
+        )
 
     return split(step, _held(iterator))
 
@@ -212,19 +218,21 @@ def for_each(iterable: Value, body: Body) -> None:
 
 def _for_each(iterable: Value, body: Body) -> None:
     s = current()
-    s.store.held.append(iterable)
+    s.state.held.append(iterable)
     if isinstance(iterable, Generator):
-        return split(lambda state: _consume(iterable, state, body), s.store[iterable])
+        return split(lambda state: _consume(iterable, state, body), s.state[iterable])
     sequence, cursor, first = as_sequence(iterable), None, ZERO
     if sequence is None and not isinstance(iterable, Cursor):
         return for_each(split(iterator_of, iterable), body)
     if isinstance(iterable, Cursor) and isinstance(state := _held(iterable), tuple):
         sequence, cursor, first = state[0], iterable, as_num(state[1]).atom
     watched = [part for part in contents(sequence) if lists.is_list(part)]
-    is_boxed = any(isinstance(part, lists.Box) or isinstance(s.store[part], lists.Box) for part in watched)
+    is_boxed = any(
+        isinstance(part, lists.Box) or isinstance(s.state[part], lists.Box) for part in watched
+    )
     if sequence is None or is_boxed or s.has_learned("changes"):
         return _one_at_a_time(iterator_of(iterable), body)
-    s.store.held += watched
+    s.state.held += watched
     site, count = s.where, s.sub(sequences.trips(sequence), first)
     sizes = [lists.length(each) for each in watched]
 
@@ -232,9 +240,9 @@ def _for_each(iterable: Value, body: Body) -> None:
         position = s.add(first, i)
         item = sequences.item(sequence, position)
         if cursor:
-            s.store[cursor] = state = (sequence, number(s.add(position, 1), int))
+            s.state[cursor] = state = (sequence, number(s.add(position, 1), int))
         body(item)
-        if (cursor and s.store[cursor] is not state) or sizes != [lists.length(w) for w in watched]:
+        if (cursor and s.state[cursor] is not state) or sizes != [lists.length(w) for w in watched]:
             s.lessons.learn(("changes", site))
 
     if isinstance(count, Const) and _should_unroll(sequence, count.value, s.copies):
@@ -250,7 +258,9 @@ def _should_unroll(sequence: Value, count: int, copies: int) -> bool:
     """Short loops are unrolled, and so are those over things that cannot be kept in memory."""
     known = [lists.known_items(part) for part in contents(sequence)]
     items = [item for found in known if found for item in found]
-    if isinstance(sequence, str) or any(not is_number(item) and not isinstance(item, tuple) for item in items):
+    if isinstance(sequence, str) or any(
+        not is_number(item) and not isinstance(item, tuple) for item in items
+    ):
         return count * copies <= 16 * _MOST_COPIES
     return count <= (_SHORT_LIST if items else _SHORT_RANGE) and count * copies <= _MOST_COPIES
 
@@ -261,7 +271,7 @@ def _one_at_a_time(iterator: Value, body: Body) -> None:
     def trip(_: Atom) -> None:
         body(pull(iterator, lambda: control.leave(end)))
 
-    current().store.held.append(iterator)
+    current().state.held.append(iterator)
     control.block(end, lambda: control.loop(FOREVER, trip))
 
 
@@ -273,7 +283,7 @@ def _consume(generator: Generator, state: Marker, body: Body) -> None:
             "Use it in one loop, or make it a list first and take `iter` of that."
         )
     if state is Generator.FRESH:
-        s.store[generator] = Generator.STARTED
+        s.state[generator] = Generator.STARTED
         outer = {"handlers": s.handlers, "where": s.where}
 
         def consume(item: Value) -> None:
@@ -281,12 +291,12 @@ def _consume(generator: Generator, state: Marker, body: Body) -> None:
                 body(item)
 
         generator.run(consume)
-        s.store[generator] = Generator.DONE
+        s.state[generator] = Generator.DONE
 
 
 def to_list(iterable: Value) -> lists.List:
     made = lists.new_list()
-    current().store.held.append(made)
+    current().state.held.append(made)
     for_each(iterable, lambda item: lists.append(made, item))
     return made
 
@@ -299,7 +309,9 @@ def items_of(iterable: Value, count: int | None = None, what: str = "") -> tuple
     if count is None:
         if not isinstance(size, Const):
             s.frontend.pin(size)
-            raise Refusal(f"{what} needs a number of items that is known before the function runs.\nUse a list instead.")
+            raise Refusal(
+                f"{what} needs a number of items that is known before the function runs.\nUse a list instead."
+            )
         count = size.value
     message = f"wrong number of values to unpack (expected {count}, got {{0}})"
     check(s.prim("eq", size, count), ValueError, message, size)

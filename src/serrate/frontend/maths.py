@@ -41,7 +41,10 @@ _OUTSIDE: dict[str, Callable[..., Atom]] = {
     **dict.fromkeys(("log", "log2", "log10"), lambda x: _at_most(x, 0.0)),
     **dict.fromkeys(("sin", "cos", "tan"), is_infinite),
     **dict.fromkeys(("asin", "acos"), _beyond_one),
-    **dict.fromkeys("exp exp2 expm1 sinh cosh tanh atan atan2 asinh cbrt erf erfc copysign".split(), lambda *_: FALSE),
+    **dict.fromkeys(
+        "exp exp2 expm1 sinh cosh tanh atan atan2 asinh cbrt erf erfc copysign".split(),
+        lambda *_: FALSE,
+    ),
 }
 _OVERFLOWING = {"exp", "exp2", "expm1", "sinh", "cosh"}
 
@@ -51,7 +54,11 @@ def _checked(name: str, *xs: Atom) -> Atom:
     check(s.negate(_OUTSIDE[name](*xs)), ValueError, "math domain error")
     result = s.prim(name, *xs)
     if name in _OVERFLOWING:
-        check(s.negate(s.both(is_infinite(result), is_finite(xs[0]))), OverflowError, "math range error")
+        check(
+            s.negate(s.both(is_infinite(result), is_finite(xs[0]))),
+            OverflowError,
+            "math range error",
+        )
     return result
 
 
@@ -80,7 +87,9 @@ def _log(x: Value, *base: Value) -> Value:
 def _rounding(name: str) -> Callable[[Value], Value]:
     def one(value: Value) -> Value:
         is_whole = is_number(value) and not as_num(value).type.is_float
-        return numbers.to_int(value if is_whole else Num(current().prim(name, to_float(value)), float))
+        return numbers.to_int(
+            value if is_whole else Num(current().prim(name, to_float(value)), float)
+        )
 
     return lambda value: split(one, value, pure=True)
 

@@ -56,7 +56,9 @@ def joined(pieces: Sequence[Value]) -> Value:
     template, details = "", []
     for piece in pieces:
         fits = isinstance(piece, Message) and len(details) + len(piece.details) < MOST_DETAILS
-        template += piece.template if fits else plain_text(piece) if isinstance(piece, str) else "..."
+        template += (
+            piece.template if fits else plain_text(piece) if isinstance(piece, str) else "..."
+        )
         details += piece.details if fits else ()
     return Message(template, tuple(details))
 

@@ -60,7 +60,11 @@ def is_library(code: CodeType, module: str) -> bool:
 
 
 def _entry(function: Callable[..., Any], takes_unions: bool) -> Value:
-    return function if is_library(function.__code__, function.__module__) else Native(function, takes_unions)
+    return (
+        function
+        if is_library(function.__code__, function.__module__)
+        else Native(function, takes_unions)
+    )
 
 
 def stands_for(*originals: Hashable, takes_unions: bool = False) -> Callable[[F], F]:
@@ -106,7 +110,12 @@ _PLAIN = (int, float, str, bytes, range, frozenset, type, np.dtype, enum.Enum, n
 def is_plain(value: Value) -> bool:
     """Whether this is an immutable Python object with nothing staged in it."""
     if isinstance(value, tuple | slice):
-        return all(map(is_plain, value if isinstance(value, tuple) else (value.start, value.stop, value.step)))
+        return all(
+            map(
+                is_plain,
+                value if isinstance(value, tuple) else (value.start, value.stop, value.step),
+            )
+        )
     return value is None or value is Ellipsis or isinstance(value, _PLAIN)
 
 

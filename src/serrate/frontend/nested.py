@@ -24,25 +24,33 @@ class Callee(NamedTuple):
     result: Value
 
 
-def nested_call(identity: Hashable, name: str, body: Body, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
+def nested_call(
+    identity: Hashable, name: str, body: Body, args: Sequence[Value], kwargs: dict[str, Value]
+) -> Value:
     s = current()
     given = _read_only((tuple(args), tuple(kwargs.values())))
     # What holds objects, or must report to the code around it, is staged in place instead.
     parts = contents(given)
-    is_simple = all(isinstance(p, Tensor | Num | tuple | Atom | Outside) or is_plain(p) for p in parts)
+    is_simple = all(
+        isinstance(p, Tensor | Num | tuple | Atom | Outside) or is_plain(p) for p in parts
+    )
     callee = None
     if is_simple and not s.handlers and s.row is None:
         names = names_in(given)
         key = (identity, tuple(kwargs), _signature(given, names))
         if key not in s.frontend.callees:
-            s.frontend.callees[key] = _stage(name, lambda a, k: body(a, dict(zip(kwargs, k))), given, names)  # type: ignore[arg-type]
+            s.frontend.callees[key] = _stage(
+                name, lambda a, k: body(a, dict(zip(kwargs, k))), given, names
+            )  # type: ignore[arg-type]
         callee = s.frontend.callees[key]
     if callee is None:
         return _immutable(body(given[0], dict(zip(kwargs, given[1]))))
     func = callee.func
     actual = [*names, *func.body.params[len(names) :]]
     results = s.emit(Call(func), actual, [atom.type for atom in func.body.results])
-    renaming: dict[Atom, Atom] = dict(zip(func.body.results, results)) | dict(zip(func.body.params, actual))
+    renaming: dict[Atom, Atom] = dict(zip(func.body.results, results)) | dict(
+        zip(func.body.params, actual)
+    )
     return _immutable(map_atoms(callee.result, renaming.__getitem__))
 
 
@@ -54,7 +62,9 @@ def _signature(value: Value, names: list[Var]) -> Hashable:
             return (numbering[part], part.type) if isinstance(part, Var) else part
         if isinstance(part, Num):
             return part.kind, describe(part.atom)
-        exact = repr(part) if is_plain(part) else part.layout() if isinstance(part, Tensor) else None
+        exact = (
+            repr(part) if is_plain(part) else part.layout() if isinstance(part, Tensor) else None
+        )
         return forms.kind_of(part), exact, *map(describe, children(part))
 
     return describe(value)
@@ -69,13 +79,17 @@ def _stage(name: str, body: Body, given: Value, names: list[Var]) -> Callee | No
         inside = {v: s.prim("length", p) if v in lengths else p for v, p in zip(names, params)}
         caller.frontend.arguments |= {param: (caller, var) for param, var in zip(params, names)}
         result = control.region(lambda: outgoing(body(*map_atoms(given, inside.__getitem__))))
-    if result is DEAD or any(isinstance(part, Assembled) or getattr(part, "as_list", False) for part in contents(result)):
+    if result is DEAD or any(
+        isinstance(part, Assembled) or getattr(part, "as_list", False) for part in contents(result)
+    ):
         return None
     # A length or offsets that the callee was given stay the caller's own name for them.
     outside = {atom: param for atom, param in zip(inside.values(), params)}
     result = map_atoms(result, lambda var: outside.get(var, var))
     block = s.scopes[0].block(names_in(result))
-    free = [var for var in free_vars(Stmt(Call(Func("", block)), (), (block,), ())) if var not in params]
+    free = [
+        var for var in free_vars(Stmt(Call(Func("", block)), (), (block,), ())) if var not in params
+    ]
     returned = tuple(var for var in block.results if var not in params and var not in free)
     return Callee(Func(name, Block((*params, *free), block.stmts, returned)), params, result)
 

@@ -87,7 +87,9 @@ def _part(owner: Value, name: str) -> Value:
     """An attribute of a function wrapper, such as a property's getter."""
     if not isinstance(owner, Outside):
         return getattr(owner, name)
-    return current().frontend.inputs.read(getattr(owner.obj, name), f"{owner.place}.{name}", owner.role, name)
+    return current().frontend.inputs.read(
+        getattr(owner.obj, name), f"{owner.place}.{name}", owner.role, name
+    )
 
 
 def _raw(value: Value) -> Any:
@@ -108,7 +110,9 @@ def bound(attribute: Value, owner: Value, cls: type) -> Value:
     if isinstance(raw, types.FunctionType) or getattr(raw, "binds_like_function", False):
         return Method(attribute, (owner,))
     if hasattr(type(raw), "__get__") and isinstance(attribute, Outside):
-        raise Refusal(f"The descriptor `{type(raw).__name__}` cannot be compiled.\nUse a plain attribute or a `property`.")
+        raise Refusal(
+            f"The descriptor `{type(raw).__name__}` cannot be compiled.\nUse a plain attribute or a `property`."
+        )
     return attribute
 
 
@@ -116,13 +120,21 @@ def _generated(attribute: Value) -> bool:
     """Whether `dataclass` or `namedtuple` wrote this method, so that it has no source."""
     raw = _raw(attribute)
     code = getattr(inspect.unwrap(raw), "__code__", None) if callable(raw) else None
-    return code is not None and (code.co_filename == "<string>" or is_trusted(raw)) and not is_library(code, raw.__module__ or "")
+    return (
+        code is not None
+        and (code.co_filename == "<string>" or is_trusted(raw))
+        and not is_library(code, raw.__module__ or "")
+    )
 
 
 def special_method(value: Value, name: str) -> Value | None:
     """A method such as `__len__`, bound, if the value's class has one that we can compile."""
     cls = own_class(value)
-    if is_instance(value) or isinstance(value, Outside) or (isinstance(value, tuple) and cls is not tuple):
+    if (
+        is_instance(value)
+        or isinstance(value, Outside)
+        or (isinstance(value, tuple) and cls is not tuple)
+    ):
         found = class_attribute(cls, name)
         if found is not MISSING and found is not None and not _generated(found):
             return bound(found, value, cls)
@@ -131,7 +143,9 @@ def special_method(value: Value, name: str) -> Value | None:
 
 
 def _registered(table: dict[tuple[type, str], Value], value: Value, name: str) -> Value | None:
-    return next((table[base, name] for base in class_of(value).__mro__ if (base, name) in table), None)
+    return next(
+        (table[base, name] for base in class_of(value).__mro__ if (base, name) in table), None
+    )
 
 
 def get_attribute(value: Value, name: str) -> Value:
@@ -143,31 +157,52 @@ def _attribute(value: Value, name: str) -> Value:
     if isinstance(value, types.ModuleType):
         if is_trusted(value) or not hasattr(value, name):
             return evaluate(getattr, value, name)
-        return inputs.read(getattr(value, name), f"{inputs.name_of(value)}.{name}", "a global", name)
+        return inputs.read(
+            getattr(value, name), f"{inputs.name_of(value)}.{name}", "a global", name
+        )
     if isinstance(value, type) and not is_trusted(value) and name != "_fields":
         found = class_attribute(value, name)
         if found is not MISSING and not isinstance(value, enum.EnumMeta):
             return bound(found, MISSING, value)
     if isinstance(value, Super):
         found = class_attribute(own_class(value.owner), name, after=value.after)
-        return Native(lambda *_, **__: None) if found is MISSING and name == "__init__" else _inherited(found, value, name)
+        return (
+            Native(lambda *_, **__: None)
+            if found is MISSING and name == "__init__"
+            else _inherited(found, value, name)
+        )
     if isinstance(value, tuple) and name in getattr(value, "_fields", ()):
         return value[value._fields.index(name)]  # type: ignore[attr-defined]
-    if isinstance(value, Outside) and name in getattr(value.obj, "__dict__", {}) or _is_slot(value, name):
-        return inputs.read(getattr(value.obj, name), f"{value.place}.{name}", f"part of {value.role}", name)
+    if (
+        isinstance(value, Outside)
+        and name in getattr(value.obj, "__dict__", {})
+        or _is_slot(value, name)
+    ):
+        return inputs.read(
+            getattr(value.obj, name), f"{value.place}.{name}", f"part of {value.role}", name
+        )
     if is_instance(value) and not isinstance(_raw(class_attribute(cls, name)), property):
-        return lists.fields_of(value, lambda fields: fields.entries[name] if name in fields.entries else _from_class(value, name))
+        return lists.fields_of(
+            value,
+            lambda fields: (
+                fields.entries[name] if name in fields.entries else _from_class(value, name)
+            ),
+        )
     return _from_class(value, name)
 
 
 def _inherited(found: Value, value: Super, name: str) -> Value:
     if found is MISSING:
-        raise Refusal(f"`super().{name}` is not defined in Python code that can be compiled.\nCall it without `super`.")
+        raise Refusal(
+            f"`super().{name}` is not defined in Python code that can be compiled.\nCall it without `super`."
+        )
     return bound(found, value.owner, own_class(value.owner))
 
 
 def _is_slot(value: Value, name: str) -> bool:
-    return isinstance(value, Outside) and isinstance(getattr(value.cls, name, None), types.MemberDescriptorType)
+    return isinstance(value, Outside) and isinstance(
+        getattr(value.cls, name, None), types.MemberDescriptorType
+    )
 
 
 def _from_class(value: Value, name: str) -> Value:
@@ -178,31 +213,50 @@ def _from_class(value: Value, name: str) -> Value:
         return class_of(value)
     if _is_ours(cls) or not is_trusted(cls):
         found = class_attribute(cls, name)
-        if found is not MISSING and not _generated(found) and not (is_plain(value) and not callable(_raw(found)) and not isinstance(_raw(found), property)):
+        if (
+            found is not MISSING
+            and not _generated(found)
+            and not (
+                is_plain(value)
+                and not callable(_raw(found))
+                and not isinstance(_raw(found), property)
+            )
+        ):
             return bound(found, value, cls)
     if (method := _registered(METHODS, value, name)) is not None:
         return Method(method, (value,))
     if is_plain(value) or isinstance(value, np.ufunc | np.finfo | np.iinfo):
         return evaluate(getattr, value, name)
     if hasattr(class_of(value), name) or hasattr(cls, "__getattr__"):
-        raise Refusal(f"`{type_name(value)}.{name}` cannot be compiled.\nWrite it with a loop, or compute it outside and pass it in.")
+        raise Refusal(
+            f"`{type_name(value)}.{name}` cannot be compiled.\nWrite it with a loop, or compute it outside and pass it in."
+        )
     if isinstance(value, Outside):
-        current().frontend.inputs.require(f"not hasattr({value.place}, {current().frontend.inputs.name_of(name)})")
+        current().frontend.inputs.require(
+            f"not hasattr({value.place}, {current().frontend.inputs.name_of(name)})"
+        )
     fail(AttributeError, f"'{type_name(value)}' object has no attribute '{name}'")
 
 
 def set_attribute(target: Value, name: str, value: Value, force: bool = False) -> None:
     def one(owner: Value) -> None:
         if isinstance(owner, Outside | types.ModuleType | type):
-            raise SharedWrite(getattr(owner, "role", "a global") if isinstance(owner, Outside) else "a global")
+            raise SharedWrite(
+                getattr(owner, "role", "a global") if isinstance(owner, Outside) else "a global"
+            )
         if not is_instance(owner):
-            fail(AttributeError, f"cannot set the attribute '{name}' of a '{type_name(owner)}' object")
+            fail(
+                AttributeError,
+                f"cannot set the attribute '{name}' of a '{type_name(owner)}' object",
+            )
         descriptor = class_attribute(owner.cls, name)
         if isinstance(_raw(descriptor), property):
             if _raw(descriptor).fset is None:
                 fail(AttributeError, f"property '{name}' has no setter")
             call(_part(descriptor, "fset"), owner, value)
-        elif not force and getattr(getattr(owner.cls, "__dataclass_params__", None), "frozen", False):
+        elif not force and getattr(
+            getattr(owner.cls, "__dataclass_params__", None), "frozen", False
+        ):
             fail(dataclasses.FrozenInstanceError, f"cannot assign to field '{name}'")
         else:
             lists.change_fields(owner, lambda fields: Fields({**fields.entries, name: value}))
@@ -218,28 +272,50 @@ class Super:
 
 def new_object(cls: type, entries: dict[Hashable, Value]) -> Object:
     made = Object(cls)
-    current().store[made] = Fields(entries)
+    current().state[made] = Fields(entries)
     return made
 
 
 def instantiate(cls: type, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
     """Call one of the user's classes, or one of the library's."""
     if issubclass(cls, tuple) and hasattr(cls, "_fields"):
-        defaults = {name: functools.partial(_constant, value) for name, value in cls._field_defaults.items()}  # type: ignore[attr-defined]
-        return tuple.__new__(cls, _match_fields(cls, cls._fields, cls._fields, defaults, args, kwargs).values())
-    bases_are_python = all(base is object or _is_ours(base) or not is_trusted(base) or base.__module__ in ("abc", "typing") for base in cls.__mro__)
-    hooks = [name for name in ("__new__", "__getattribute__", "__setattr__", "__del__") if (found := class_attribute(cls, name)) is not MISSING and not _generated(found)]
+        defaults = {
+            name: functools.partial(_constant, value) for name, value in cls._field_defaults.items()
+        }  # type: ignore[attr-defined]
+        return tuple.__new__(
+            cls, _match_fields(cls, cls._fields, cls._fields, defaults, args, kwargs).values()
+        )
+    bases_are_python = all(
+        base is object
+        or _is_ours(base)
+        or not is_trusted(base)
+        or base.__module__ in ("abc", "typing")
+        for base in cls.__mro__
+    )
+    hooks = [
+        name
+        for name in ("__new__", "__getattribute__", "__setattr__", "__del__")
+        if (found := class_attribute(cls, name)) is not MISSING and not _generated(found)
+    ]
     if not bases_are_python or hooks or type(cls).__call__ is not type.__call__:
-        raise Refusal(f"Instances of `{cls.__name__}` cannot be made in compiled code.\nUse a dataclass, a named tuple or a plain class.")
+        raise Refusal(
+            f"Instances of `{cls.__name__}` cannot be made in compiled code.\nUse a dataclass, a named tuple or a plain class."
+        )
     made, initialiser = new_object(cls, {}), class_attribute(cls, "__init__")
     if initialiser is not MISSING and not _generated(initialiser):
         call(initialiser, made, *args, **kwargs)
     elif dataclasses.is_dataclass(cls):
         fields = dataclasses.fields(cls)
-        defaults = {field.name: functools.partial(_default, field) for field in fields if _has_default(field)}
+        defaults = {
+            field.name: functools.partial(_default, field)
+            for field in fields
+            if _has_default(field)
+        }
         positional = [field.name for field in fields if field.init and not field.kw_only]
         names = [field.name for field in fields if field.init or field.name in defaults]
-        current().store[made] = Fields(dict(_match_fields(cls, positional, names, defaults, args, kwargs).items()))
+        current().state[made] = Fields(
+            dict(_match_fields(cls, positional, names, defaults, args, kwargs).items())
+        )
         if (finish := special_method(made, "__post_init__")) is not None:
             call(finish)
     elif args or kwargs:
@@ -248,24 +324,45 @@ def instantiate(cls: type, args: Sequence[Value], kwargs: dict[str, Value]) -> V
 
 
 def _has_default(field: dataclasses.Field[Any]) -> bool:
-    return field.default is not dataclasses.MISSING or field.default_factory is not dataclasses.MISSING
+    return (
+        field.default is not dataclasses.MISSING or field.default_factory is not dataclasses.MISSING
+    )
 
 
 def _constant(value: Any) -> Value:
     inputs = current().frontend.inputs
-    return from_python(value) if is_plain(value) else inputs.read(value, inputs.name_of(value), "a default value")
+    return (
+        from_python(value)
+        if is_plain(value)
+        else inputs.read(value, inputs.name_of(value), "a default value")
+    )
 
 
 def _default(field: dataclasses.Field[Any]) -> Value:
-    return _constant(field.default) if field.default is not dataclasses.MISSING else call(_constant(field.default_factory))
+    return (
+        _constant(field.default)
+        if field.default is not dataclasses.MISSING
+        else call(_constant(field.default_factory))
+    )
 
 
 def _match_fields(
-    cls: type, positional: Sequence[str], names: Sequence[str], defaults: dict[str, Any], args: Sequence[Value], kwargs: dict[str, Value]
+    cls: type,
+    positional: Sequence[str],
+    names: Sequence[str],
+    defaults: dict[str, Any],
+    args: Sequence[Value],
+    kwargs: dict[str, Value],
 ) -> dict[str, Value]:
     given = dict(zip(positional, args))
-    missing = [name for name in names if name not in given and name not in kwargs and name not in defaults]
-    if len(args) > len(positional) or missing or any(key in given or key not in names for key in kwargs):
+    missing = [
+        name for name in names if name not in given and name not in kwargs and name not in defaults
+    ]
+    if (
+        len(args) > len(positional)
+        or missing
+        or any(key in given or key not in names for key in kwargs)
+    ):
         fail(TypeError, f"{cls.__name__}() takes the fields {', '.join(names)}")
     given |= kwargs
     return {name: given[name] if name in given else defaults[name]() for name in names}
@@ -276,4 +373,8 @@ def compared_fields(value: Value, method: str) -> tuple[Value, ...] | None:
     params = getattr(own_class(value), "__dataclass_params__", None)
     if params is None or not (params.eq if method in ("eq", "ne") else params.order):
         return None
-    return tuple(narrow(get_attribute(value, field.name)) for field in dataclasses.fields(own_class(value)) if field.compare)
+    return tuple(
+        narrow(get_attribute(value, field.name))
+        for field in dataclasses.fields(own_class(value))
+        if field.compare
+    )

@@ -40,9 +40,17 @@ BINARY = {
     "shl": ("<<", "lshift", "left_shift"),
     "shr": (">>", "rshift", "right_shift"),
     "matmul": ("@", "matmul", "matmul"),
-    **{name: (symbol, name, COMPARISON_UFUNCS[name]) for name, symbol in zip(COMPARISONS, ("==", "!=", "<", "<=", ">", ">="))},
+    **{
+        name: (symbol, name, COMPARISON_UFUNCS[name])
+        for name, symbol in zip(COMPARISONS, ("==", "!=", "<", "<=", ">", ">="))
+    },
 }
-UNARY = {"neg": ("neg", "negative"), "pos": ("pos", "positive"), "not": ("invert", "invert"), "abs": ("abs", "absolute")}
+UNARY = {
+    "neg": ("neg", "negative"),
+    "pos": ("pos", "positive"),
+    "not": ("invert", "invert"),
+    "abs": ("abs", "absolute"),
+}
 _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _MOST_BITS = 1 << 16
 
@@ -70,7 +78,9 @@ def _binary(name: str, a: Value, b: Value) -> Value:
         return evaluate(getattr(operator, f"__{method}__"), x, y)
     repeats = name == "mul" and not isinstance(a, Tensor) and not isinstance(b, Tensor)
     listed = [sequences.is_sequence(v) and not repeats and not isinstance(v, str) for v in (a, b)]
-    if (_is_numpy(a) and (_numeric(b) or listed[1])) or (_is_numpy(b) and (_numeric(a) or listed[0])):
+    if (_is_numpy(a) and (_numeric(b) or listed[1])) or (
+        _is_numpy(b) and (_numeric(a) or listed[0])
+    ):
         return call(np.matmul, a, b) if name == "matmul" else OPS[ufunc](a, b)
     if _numeric(a) and _numeric(b):
         result = _python_numbers(name, a, b)
@@ -80,16 +90,27 @@ def _binary(name: str, a: Value, b: Value) -> Value:
         return number(identical(a, b) if name == "eq" else current().negate(identical(a, b)), bool)
     if result is NotImplemented:
         if isinstance(a, str) or (isinstance(b, str) and name == "mul"):
-            raise Refusal("Text that depends on the data cannot be built in compiled code.\nReturn numbers, and format them afterwards.")
-        fail(TypeError, f"unsupported operand type(s) for {symbol}: '{type_name(a)}' and '{type_name(b)}'")
+            raise Refusal(
+                "Text that depends on the data cannot be built in compiled code.\nReturn numbers, and format them afterwards."
+            )
+        fail(
+            TypeError,
+            f"unsupported operand type(s) for {symbol}: '{type_name(a)}' and '{type_name(b)}'",
+        )
     return result
 
 
 def _is_enormous(name: str, a: Any, b: Any) -> bool:
     """Whether computing this now could fill the memory."""
     if isinstance(a, int) and isinstance(b, int):
-        return (name == "pow" and abs(a) > 1 and a.bit_length() * b > _MOST_BITS) or (name == "shl" and b > _MOST_BITS)
-    return name == "mul" and any(isinstance(n, int) and n > 64 for n in (a, b)) and any(isinstance(v, tuple) for v in (a, b))
+        return (name == "pow" and abs(a) > 1 and a.bit_length() * b > _MOST_BITS) or (
+            name == "shl" and b > _MOST_BITS
+        )
+    return (
+        name == "mul"
+        and any(isinstance(n, int) and n > 64 for n in (a, b))
+        and any(isinstance(v, tuple) for v in (a, b))
+    )
 
 
 def _python_numbers(name: str, a: Value, b: Value) -> Value:
@@ -97,7 +118,9 @@ def _python_numbers(name: str, a: Value, b: Value) -> Value:
         return numbers.python_binary(name, as_num(a), as_num(b))
     small, huge = (a, b) if is_number(a) else (b, a)
     if name in COMPARISONS:
-        return numbers.compare_with_huge(name if small is a else _MIRRORED[name], as_num(small), huge)
+        return numbers.compare_with_huge(
+            name if small is a else _MIRRORED[name], as_num(small), huge
+        )
     if is_number(small) and as_num(small).kind is float:
         return _python_numbers(name, *(evaluate(float, v) if v is huge else v for v in (a, b)))
     s = current()
@@ -106,10 +129,7 @@ def _python_numbers(name: str, a: Value, b: Value) -> Value:
         # A mask or a modulus beyond 64 bits leaves all that fits, as long as it is not negative.
         check(s.prim("le", 0, as_num(small).atom), OverflowError, numbers.TOO_LARGE)
         return small
-    raise Refusal(
-        f"The constant {huge} needs more than 64 bits, and compiled integers have only 64.\n"
-        "Use np.uint64 for arithmetic that should wrap, or a float."
-    )
+    fail(OverflowError, numbers.TOO_LARGE)
 
 
 def _by_methods(name: str, a: Value, b: Value) -> Value:
@@ -124,16 +144,27 @@ def _by_methods(name: str, a: Value, b: Value) -> Value:
     if name not in COMPARISONS:
         return NotImplemented
     if objects.is_instance(a) or isinstance(a, Outside):
-        fields = objects.compared_fields(a, name) if objects.own_class(a) is objects.own_class(b) else None
+        fields = (
+            objects.compared_fields(a, name)
+            if objects.own_class(a) is objects.own_class(b)
+            else None
+        )
         if fields is not None:
             return _compare_tuples(name, fields, objects.compared_fields(b, name) or ())
     if isinstance(a, tuple) and isinstance(b, tuple):
         return _compare_tuples(name, a, b)
-    kinds = [next((c for c in (list, tuple, range) if issubclass(objects.class_of(v), c)), None) for v in (a, b)]
+    kinds = [
+        next((c for c in (list, tuple, range) if issubclass(objects.class_of(v), c)), None)
+        for v in (a, b)
+    ]
     if kinds[0] is not None and kinds[0] is kinds[1]:
         return call(containers.compare_sequences, a, b, getattr(operator, name))
-    if name in ("eq", "ne") and any(isinstance(v, Outside) and v.cls.__eq__ is not object.__eq__ for v in (a, b)):
-        raise Refusal(f"A `{type_name(a)}` and a `{type_name(b)}` cannot be compared in compiled code.\nCompare their numbers.")
+    if name in ("eq", "ne") and any(
+        isinstance(v, Outside) and v.cls.__eq__ is not object.__eq__ for v in (a, b)
+    ):
+        raise Refusal(
+            f"A `{type_name(a)}` and a `{type_name(b)}` cannot be compared in compiled code.\nCompare their numbers."
+        )
     return NotImplemented
 
 
@@ -146,7 +177,9 @@ def _compare_tuples(name: str, a: tuple[Value, ...], b: tuple[Value, ...]) -> Va
     def differ() -> Value:
         return name == "ne" if name in ("eq", "ne") else binary(name, a[0], b[0])
 
-    return branch(truth(binary("eq", a[0], b[0])), lambda: _compare_tuples(name, a[1:], b[1:]), differ)
+    return branch(
+        truth(binary("eq", a[0], b[0])), lambda: _compare_tuples(name, a[1:], b[1:]), differ
+    )
 
 
 def in_place(name: str, a: Value, b: Value) -> Value:
@@ -169,7 +202,10 @@ def unary(name: str, value: Value) -> Value:
             return evaluate(getattr(operator, method), known)
         if _is_numpy(case):
             return OPS[ufunc](case)
-        if isinstance(case, Num) and (result := numbers.python_unary(name, case)) is not NotImplemented:
+        if (
+            isinstance(case, Num)
+            and (result := numbers.python_unary(name, case)) is not NotImplemented
+        ):
             return result
         if (found := objects.special_method(case, f"__{method}__")) is None:
             fail(TypeError, f"bad operand type for {method}: '{type_name(case)}'")
@@ -187,7 +223,9 @@ def truth(value: Value) -> Atom:
         if is_plain(case) or isinstance(case, tuple):
             return bool(case)
         if isinstance(case, Tensor):
-            message = "The truth value of an array with {0} elements is ambiguous. Use a.any() or a.all()"
+            message = (
+                "The truth value of an array with {0} elements is ambiguous. Use a.any() or a.all()"
+            )
             check(s.prim("eq", size_of(case.axes), 1), ValueError, message, size_of(case.axes))
             return one(only_element(OPS["ravel"](case)))
         if sequences.is_sequence(case):
@@ -195,8 +233,12 @@ def truth(value: Value) -> Atom:
         for name in ("__bool__", "__len__"):
             if (method := objects.special_method(case, name)) is not None:
                 return number(truth(call(method)), bool)
-        if isinstance(case, Outside) and any(hasattr(case.cls, name) for name in ("__bool__", "__len__")):
-            raise Refusal(f"The truth of a `{type_name(case)}` cannot be compiled.\nPass a bool instead.")
+        if isinstance(case, Outside) and any(
+            hasattr(case.cls, name) for name in ("__bool__", "__len__")
+        ):
+            raise Refusal(
+                f"The truth of a `{type_name(case)}` cannot be compiled.\nPass a bool instead."
+            )
         return True
 
     return s.known(as_num(split(one, value, pure=True)).atom)
@@ -216,14 +258,24 @@ def _identical(a: Value, b: Value) -> Atom:
         x, y = as_num(a), as_num(b)
         if x.kind is not y.kind or x.type is BOOL:
             return s.prim("eq", x.atom, y.atom) if x.kind is y.kind else FALSE
-    elif isinstance(a, Ref | lists.Box) and isinstance(b, Ref | lists.Box) and not (getattr(a, "shared", "") and getattr(b, "shared", "")):
+    elif (
+        isinstance(a, Ref | lists.Box)
+        and isinstance(b, Ref | lists.Box)
+        and not (getattr(a, "shared", "") and getattr(b, "shared", ""))
+    ):
         return as_num(split(_same_place, lists.identity_of(a), lists.identity_of(b))).atom
     elif isinstance(a, Outside) and isinstance(b, Outside):
         s.frontend.inputs.require(f"({a.place} is {b.place}) == {a.obj is b.obj}")
         return const(a.obj is b.obj, BOOL)
-    elif a is b or objects.class_of(a) is not objects.class_of(b) or not isinstance(a, Tensor | Ref | tuple | str):
+    elif (
+        a is b
+        or objects.class_of(a) is not objects.class_of(b)
+        or not isinstance(a, Tensor | Ref | tuple | str)
+    ):
         return TRUE if a is b else FALSE
-    raise Refusal(f"Whether one {type_name(a)} `is` another is not kept track of in compiled code.\nUse `==`.")
+    raise Refusal(
+        f"Whether one {type_name(a)} `is` another is not kept track of in compiled code.\nUse `==`."
+    )
 
 
 def _same_place(a: Value, b: Value) -> Value:
@@ -239,7 +291,11 @@ def contains(container: Value, item: Value) -> Value:
             return number(truth(OPS["any"](binary("eq", case, item))), bool)
         if isinstance(case, str):
             return split(lambda part: evaluate(operator.contains, case, part), item)
-        options = tuple(map(from_python, case)) if isinstance(case, frozenset) else objects.known_keys(case)
+        options = (
+            tuple(map(from_python, case))
+            if isinstance(case, frozenset)
+            else objects.known_keys(case)
+        )
         options = options if options is not None else lists.known_items(case)
         if options is not None and all(is_plain(o) or isinstance(o, Num) for o in options):
             found: Atom = FALSE
@@ -247,6 +303,9 @@ def contains(container: Value, item: Value) -> Value:
                 found = s.either(found, truth(binary("eq", item, option)))
             return number(found, bool)
         method = objects.special_method(case, "__contains__")
-        return number(truth(call(containers.contains, case, item) if method is None else call(method, item)), bool)
+        return number(
+            truth(call(containers.contains, case, item) if method is None else call(method, item)),
+            bool,
+        )
 
     return split(one, container)

@@ -23,7 +23,11 @@ _SELF_MATCHING = (bool, int, float, str, bytes, list, tuple, dict, set, frozense
 def all_hold(first: Test, *rest: Test) -> Atom:
     """`and`: a test runs only if those before it hold."""
     holds = first()
-    return truth(branch(holds, lambda: number(all_hold(*rest), bool), lambda: False)) if rest else holds
+    return (
+        truth(branch(holds, lambda: number(all_hold(*rest), bool), lambda: False))
+        if rest
+        else holds
+    )
 
 
 def matches(e: Expressions, pattern: ast.pattern, subject: Value) -> Atom:
@@ -38,7 +42,12 @@ def matches(e: Expressions, pattern: ast.pattern, subject: Value) -> Atom:
     return _match(e, [(pattern, subject)], captures, bind)
 
 
-def _match(e: Expressions, todo: Sequence[tuple[ast.pattern, Value]], captures: list[tuple[str, Value]], done: Test) -> Atom:
+def _match(
+    e: Expressions,
+    todo: Sequence[tuple[ast.pattern, Value]],
+    captures: list[tuple[str, Value]],
+    done: Test,
+) -> Atom:
     """Match each pair in turn. What follows a test is staged inside it, where its values exist."""
     if not todo:
         return done()
@@ -48,7 +57,9 @@ def _match(e: Expressions, todo: Sequence[tuple[ast.pattern, Value]], captures: 
         return _match(e, [*more, *todo[1:]], captures, done)
 
     if isinstance(pattern, ast.MatchValue):
-        return all_hold(lambda: truth(operators.binary("eq", subject, e.value(pattern.value))), then)
+        return all_hold(
+            lambda: truth(operators.binary("eq", subject, e.value(pattern.value))), then
+        )
     if isinstance(pattern, ast.MatchSingleton):
         return all_hold(lambda: operators.identical(subject, pattern.value), then)
     if isinstance(pattern, ast.MatchAs | ast.MatchStar):
@@ -58,7 +69,9 @@ def _match(e: Expressions, todo: Sequence[tuple[ast.pattern, Value]], captures: 
         del captures[before:]
         return holds
     if isinstance(pattern, ast.MatchOr):
-        fails = [lambda option=option: s.negate(then((option, subject))) for option in pattern.patterns]
+        fails = [
+            lambda option=option: s.negate(then((option, subject))) for option in pattern.patterns
+        ]
         return s.negate(all_hold(*fails))
 
     def by_kind(case: Value) -> Value:
@@ -68,7 +81,9 @@ def _match(e: Expressions, todo: Sequence[tuple[ast.pattern, Value]], captures: 
     return truth(split(by_kind, subject))
 
 
-def _structure(e: Expressions, pattern: ast.pattern, value: Value) -> tuple[Atom, Callable[[], Sequence[tuple[ast.pattern, Value]]]]:
+def _structure(
+    e: Expressions, pattern: ast.pattern, value: Value
+) -> tuple[Atom, Callable[[], Sequence[tuple[ast.pattern, Value]]]]:
     """Whether `value` has the pattern's shape, and then how to pair their parts."""
     s, cls = current(), objects.class_of(value)
     if isinstance(pattern, ast.MatchSequence):
@@ -84,8 +99,12 @@ def _structure(e: Expressions, pattern: ast.pattern, value: Value) -> tuple[Atom
         if not issubclass(cls, dict):
             return FALSE, tuple
         keys = e.values(pattern.keys)
-        present = all_hold(lambda: TRUE, *(partial(lambda k: truth(operators.contains(value, k)), k) for k in keys))
-        return present, lambda: [(p, subscripts.get_item(value, k)) for p, k in zip(pattern.patterns, keys)]
+        present = all_hold(
+            lambda: TRUE, *(partial(lambda k: truth(operators.contains(value, k)), k) for k in keys)
+        )
+        return present, lambda: [
+            (p, subscripts.get_item(value, k)) for p, k in zip(pattern.patterns, keys)
+        ]
     assert isinstance(pattern, ast.MatchClass)
     wanted = e.value(pattern.cls)
     names = [*getattr(wanted, "__match_args__", ())[: len(pattern.patterns)], *pattern.kwd_attrs]
@@ -93,6 +112,9 @@ def _structure(e: Expressions, pattern: ast.pattern, value: Value) -> tuple[Atom
     def parts() -> list[tuple[ast.pattern, Value]]:
         if wanted in _SELF_MATCHING:
             return [(each, value) for each in pattern.patterns]
-        return [(p, objects.get_attribute(value, n)) for p, n in zip([*pattern.patterns, *pattern.kwd_patterns], names)]
+        return [
+            (p, objects.get_attribute(value, n))
+            for p, n in zip([*pattern.patterns, *pattern.kwd_patterns], names)
+        ]
 
     return truth(call(isinstance, value, wanted)), parts

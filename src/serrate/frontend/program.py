@@ -48,6 +48,7 @@ class Frontend:
         self.where: Position | None = None
         self.last_return: Position | None = None
         self.branches: dict[Position, tuple[str, set[bool | None]]] = {}
+        self.frames: dict[Hashable, Any] = {}  # the latest run of each function from each place
         self.callees: dict[Hashable, Any] = {}
         self.arguments: dict[Atom, tuple[Stage, Atom]] = {}  # what a callee's parameter stands for
         self._running: Counter[Syntax] = Counter()
@@ -78,7 +79,11 @@ class Frontend:
             self._steps_left += _STEPS_A_NODE * len(syntax.own_nodes)
         is_users = "/frontend/library/" not in syntax.file
         self._recursions += is_users and self._running[syntax] > 0 and syntax.name != "<lambda>"
-        if self._depth > _MOST_DEPTH or (is_users and self._running[syntax] > 40) or self._recursions > _MOST_RECURSIONS:
+        if (
+            self._depth > _MOST_DEPTH
+            or (is_users and self._running[syntax] > 40)
+            or self._recursions > _MOST_RECURSIONS
+        ):
             raise Refusal(
                 f"`{syntax.name}` calls itself to a depth that depends on the data, or is too great.\n"
                 "Write it as a loop, with a list as the stack of what is left to do."
@@ -108,7 +113,13 @@ class Frontend:
             self.inputs.lessons.learn(*origins)
 
 
-def stage_call(function: Any, apply: Apply, args: Sequence[Any], kwargs: dict[str, Any], splits_lists: bool = False) -> Program:
+def stage_call(
+    function: Any,
+    apply: Apply,
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    splits_lists: bool = False,
+) -> Program:
     """Stage `apply(function, args, kwargs)`. It starts again whenever it learns something."""
     lessons = Lessons()
     while True:
@@ -136,7 +147,12 @@ def _definition(function: Any) -> Position | None:
 def _explained(refusal: Refusal, node: ast.AST | None) -> str:
     if not isinstance(refusal, SharedWrite):
         return str(refusal)
-    while isinstance(inner := getattr(node, "target", None) or getattr(node, "func", None) or getattr(node, "value", None), ast.AST):
+    while isinstance(
+        inner := getattr(node, "target", None)
+        or getattr(node, "func", None)
+        or getattr(node, "value", None),
+        ast.AST,
+    ):
         node = inner
     name = f"`{node.id}`" if isinstance(node, ast.Name) else "this"
     return (
@@ -146,10 +162,18 @@ def _explained(refusal: Refusal, node: ast.AST | None) -> str:
 
 
 def _attempt(
-    s: Stage, frontend: Frontend, function: Any, apply: Apply, args: Sequence[Any], kwargs: dict[str, Any], splits_lists: bool
+    s: Stage,
+    frontend: Frontend,
+    function: Any,
+    apply: Apply,
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    splits_lists: bool,
 ) -> Program:
     inputs = frontend.inputs
-    inputs.require(f"len(args) == {len(args)} and {f'list(kwargs) == {inputs.name_of(list(kwargs))}' if kwargs else 'not kwargs'}")
+    inputs.require(
+        f"len(args) == {len(args)} and {f'list(kwargs) == {inputs.name_of(list(kwargs))}' if kwargs else 'not kwargs'}"
+    )
     names = _parameter_names(function, len(args))
     staged_args = []
     for k, arg in enumerate(args):
@@ -158,7 +182,10 @@ def _attempt(
             inputs.require(f"type({place}) is list")
             arg, place = array(arg), f"array({place})"
         staged_args.append(inputs.read(arg, place, "an input", names[k]))
-    staged_kwargs = {n: inputs.read(v, f"kwargs[{inputs.name_of(n)}]", "a keyword argument", n) for n, v in kwargs.items()}
+    staged_kwargs = {
+        n: inputs.read(v, f"kwargs[{inputs.name_of(n)}]", "a keyword argument", n)
+        for n, v in kwargs.items()
+    }
     callee = inputs.read(function, inputs.name_of(function), "the function")
 
     def body() -> Value:
@@ -171,13 +198,20 @@ def _attempt(
     result = None if result is DEAD else map_atoms(result, lambda var: same.get(var, var))
     block = Block(tuple(inputs.params), tuple(s.scopes[0].stmts), tuple(names_in(result)))
     name = getattr(function, "__name__", "function").strip("<>")
-    func = Func(name, substitute(block._replace(stmts=_lengths_first(block, inputs)), same) if same else block)
+    func = Func(
+        name,
+        substitute(block._replace(stmts=_lengths_first(block, inputs)), same) if same else block,
+    )
     return Program(func, result, inputs.binder(), s.failures, frontend.branches)
 
 
 def _lengths_first(block: Block, inputs: Inputs) -> Any:
     """An input's length may stand in for one that was read earlier, so all come at the start."""
-    return tuple(sorted(block.stmts, key=lambda stmt: not (stmt.results and stmt.results[0] in inputs.examples)))
+    return tuple(
+        sorted(
+            block.stmts, key=lambda stmt: not (stmt.results and stmt.results[0] in inputs.examples)
+        )
+    )
 
 
 def _representative(atom: Atom, equal: dict[Atom, Atom]) -> Atom:

@@ -77,7 +77,9 @@ def outgoing(value: Value) -> Value:
 
 
 def _needs_work(value: Value) -> bool:
-    return not isinstance(value, Union) or not all(isinstance(c, Num) or is_plain(c) for c in value.cases)
+    return not isinstance(value, Union) or not all(
+        isinstance(c, Num) or is_plain(c) for c in value.cases
+    )
 
 
 def _outgoing(value: Value) -> Value:
@@ -87,15 +89,34 @@ def _outgoing(value: Value) -> Value:
         return packed(value)
     if isinstance(value, tuple):
         return with_children(value, [outgoing(part) for part in value])
-    if lists.is_list(value) and (items := lists.known_items(value)) is not None and value.cls is list:
+    if (
+        lists.is_list(value)
+        and (items := lists.known_items(value)) is not None
+        and value.cls is list
+    ):
         return Assembled(lambda *made: list(made), tuple(map(outgoing, items)), list)
     if lists.is_list(value) or isinstance(value, sequences.Range):
         schema = Schema().add(value, tuples_are_records=True)
-        return Nested(schema, tuple(packed(convert.column(value, schema, path)) for path in schema.paths()), as_list=True)
+        return Nested(
+            schema,
+            tuple(packed(convert.column(value, schema, path)) for path in schema.paths()),
+            as_list=True,
+        )
     if isinstance(value, lists.Object | lists.Box) and objects.class_of(value) is value.cls:
-        return lists.fields_of(value, lambda f: record(value.cls, list(f.entries), [outgoing(v) for v in f.entries.values()]))
-    hint = "Return its keys and values as two lists." if objects.class_of(value) is dict else "Return numbers, arrays, or lists, tuples and dicts of them."
-    kind = "This object of the caller's" if isinstance(value, Outside) else f"This {objects.class_of(value).__name__ or type_name(value)}"
+        return lists.fields_of(
+            value,
+            lambda f: record(value.cls, list(f.entries), [outgoing(v) for v in f.entries.values()]),
+        )
+    hint = (
+        "Return its keys and values as two lists."
+        if objects.class_of(value) is dict
+        else "Return numbers, arrays, or lists, tuples and dicts of them."
+    )
+    kind = (
+        "This object of the caller's"
+        if isinstance(value, Outside)
+        else f"This {objects.class_of(value).__name__ or type_name(value)}"
+    )
     raise Refusal(f"{kind} cannot be returned from compiled code.\n{hint}")
 
 
@@ -109,7 +130,9 @@ def map_atoms(value: Value, change: Callable[[Var], Atom]) -> Value:
         if isinstance(part, Num):
             return Num(visit(part.atom), part.kind)
         if isinstance(part, Union):
-            return Union([visit(guard) for guard in part.guards], [visit(case) for case in part.cases])
+            return Union(
+                [visit(guard) for guard in part.guards], [visit(case) for case in part.cases]
+            )
         if id(part) not in done:
             done[id(part)] = (part, with_children(part, [visit(inner) for inner in children(part)]))
         return done[id(part)][1]

@@ -31,7 +31,13 @@ def over_rows(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) 
     count = tensors[0].length
     for other in tensors[1:]:
         if not same_size(other.length, count):
-            check(s.prim("eq", other.length, count), ValueError, "one argument has {0} rows and another has {1}", count, other.length)
+            check(
+                s.prim("eq", other.length, count),
+                ValueError,
+                "one argument has {0} rows and another has {1}",
+                count,
+                other.length,
+            )
     shared = {name: _as_numpy(value) for name, value in kwargs.items()}
     assembly: list[Assemble] = []
 
@@ -55,7 +61,11 @@ def _input(tensor: Tensor) -> Tensor:
 
 
 def _as_numpy(value: Value) -> Value:
-    return replace(value, is_serrate=False) if isinstance(value, Tensor) and not value.is_ragged else value
+    return (
+        replace(value, is_serrate=False)
+        if isinstance(value, Tensor) and not value.is_ragged
+        else value
+    )
 
 
 def _parts(value: Value) -> tuple[type, tuple[Value, ...]] | None:
@@ -72,13 +82,19 @@ def _columns(value: Value, columns: list[Value]) -> Assemble:
     value = narrow(value)
     shapes = {_parts(case) for case in cases_of(value) if case is not None}
     if shapes - {None} and len(shapes) > 1:
-        raise Refusal("Rows return tuples or records of different shapes.\nReturn the same parts on every path, with None for one that is missing.")
+        raise Refusal(
+            "Rows return tuples or records of different shapes.\nReturn the same parts on every path, with None for one that is missing."
+        )
     if shapes - {None}:
         cls, keys = shapes.pop()  # type: ignore[misc]
-        parts = [_columns(split(lambda case, key=key: _part(case, key), value), columns) for key in keys]  # type: ignore[misc]
+        parts = [
+            _columns(split(lambda case, key=key: _part(case, key), value), columns) for key in keys
+        ]  # type: ignore[misc]
         if issubclass(cls, tuple):
             return lambda made: tuple.__new__(cls, [part(made) for part in parts])
-        return lambda made: objects.new_object(cls, {key: part(made) for key, part in zip(keys, parts)})
+        return lambda made: objects.new_object(
+            cls, {key: part(made) for key, part in zip(keys, parts)}
+        )
     schema = Schema().add(value, tuples_are_records=True)
     paths = list(schema.paths())
     columns += [convert.column(value, schema, path) for path in paths]
@@ -91,4 +107,6 @@ def _columns(value: Value, columns: list[Value]) -> Assemble:
 def _part(value: Value, key: Value) -> Value:
     if value is None:
         return None
-    return value[key] if isinstance(value, tuple) else lists.fields_of(value, lambda f: f.entries[key])
+    return (
+        value[key] if isinstance(value, tuple) else lists.fields_of(value, lambda f: f.entries[key])
+    )

@@ -50,7 +50,9 @@ class Syntax:
 
     @cached_property
     def global_names(self) -> set[str]:
-        return {name for node in self.own_nodes if isinstance(node, ast.Global) for name in node.names}
+        return {
+            name for node in self.own_nodes if isinstance(node, ast.Global) for name in node.names
+        }
 
     def inner(self, node: Definition) -> Syntax:
         if node not in self._inner:
@@ -80,7 +82,9 @@ def syntax_of(code: CodeType, module_globals: dict[str, Any], trusted: bool = Fa
                 "Reload the module, or restart Python."
             )
         if isinstance(node, ast.AsyncFunctionDef):
-            raise Refusal(f"`{code.co_name}` is `async`, which cannot be compiled.\nMake it a plain function.")
+            raise Refusal(
+                f"`{code.co_name}` is `async`, which cannot be compiled.\nMake it a plain function."
+            )
         by_file[file] = Syntax(node, file)
     return by_file[file]
 
@@ -121,8 +125,15 @@ def _first_line(node: Any) -> int:
 def _surrounds(node: Any, code: CodeType) -> bool:
     """Whether `code` is this lambda, among several on a line: its widest span is the body's."""
     spans = [((a, c), (b, d)) for a, b, c, d in code.co_positions() if d and None not in (a, b, c)]
-    start, stop = (node.body.lineno, node.body.col_offset), (node.body.end_lineno, node.body.end_col_offset)
-    inner = [each for each in ast.walk(node.body) if isinstance(each, ast.Lambda) and _surrounds(each, code)]
+    start, stop = (
+        (node.body.lineno, node.body.col_offset),
+        (node.body.end_lineno, node.body.end_col_offset),
+    )
+    inner = [
+        each
+        for each in ast.walk(node.body)
+        if isinstance(each, ast.Lambda) and _surrounds(each, code)
+    ]
     returns = [span for span in spans if span[0] >= start]  # type: ignore[operator]
     return bool(returns) and not inner and all(span[1] <= stop for span in returns)  # type: ignore[operator]
 
@@ -131,7 +142,9 @@ def _compiles_to(module: ast.Module, top: ast.stmt, node: ast.AST, code: CodeTyp
     imports = [each for each in module.body if isinstance(each, ast.Import | ast.ImportFrom)]
     with warnings.catch_warnings(action="ignore"):
         flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-        unit = compile(ast.Module([*imports, top], []), code.co_filename, "exec", flags, dont_inherit=True)
+        unit = compile(
+            ast.Module([*imports, top], []), code.co_filename, "exec", flags, dont_inherit=True
+        )
     rivals = [each for each in _nested(unit) if each.co_name == code.co_name]
     if code in rivals:
         return True

@@ -23,7 +23,7 @@ from serrate.staged.values import DEAD, UNBOUND, Marker, Slot, Value
 
 class Interpreter(Expressions):
     def run(self, statements: Sequence[ast.stmt]) -> None:
-        held = self.s.store.held
+        held = self.s.state.held
         for node in statements:
             self.at(node)
             self.s.frontend.count_step()
@@ -64,7 +64,9 @@ class Interpreter(Expressions):
         is_item = isinstance(target, ast.Subscript)
         key = self.value(target.slice) if isinstance(target, ast.Subscript) else target.attr
         self.at(target)
-        new = updated(subscripts.get_item(owner, key) if is_item else objects.get_attribute(owner, key))
+        new = updated(
+            subscripts.get_item(owner, key) if is_item else objects.get_attribute(owner, key)
+        )
         self.at(target)
         (subscripts.set_item if is_item else objects.set_attribute)(owner, key, new)
 
@@ -101,13 +103,15 @@ class Interpreter(Expressions):
 
     def _module(self, name: str) -> Value:
         if not is_trusted(type(ast)(name)):
-            raise Refusal(f"`{name}` cannot be imported inside compiled code.\nImport it at the top of the file.")
+            raise Refusal(
+                f"`{name}` cannot be imported inside compiled code.\nImport it at the top of the file."
+            )
         return importlib.import_module(name)
 
     # ---- Jumps ----
 
     def Return(self, node: ast.Return) -> None:
-        self.s.store[self.frame.result] = node.value and self.value(node.value)
+        self.s.state[self.frame.result] = node.value and self.value(node.value)
         leave(self.frame.finish)
 
     def Break(self, node: ast.Break) -> None:
@@ -119,11 +123,15 @@ class Interpreter(Expressions):
     def Raise(self, node: ast.Raise) -> None:
         exception = self.value(node.exc) if node.exc else self.frame.handling
         self.at(node)
-        messages.throw(exception or messages.new_exception(RuntimeError, ["No active exception to reraise"]))
+        messages.throw(
+            exception or messages.new_exception(RuntimeError, ["No active exception to reraise"])
+        )
 
     def Assert(self, node: ast.Assert) -> None:
         def failed() -> None:
-            exception = messages.new_exception(AssertionError, self.values([node.msg] if node.msg else []))
+            exception = messages.new_exception(
+                AssertionError, self.values([node.msg] if node.msg else [])
+            )
             self.at(node)
             messages.throw(exception)
 
@@ -143,7 +151,11 @@ class Interpreter(Expressions):
                 self.at(cases[0].pattern)
                 matches = patterns.all_hold(
                     lambda: patterns.matches(self, cases[0].pattern, subject),
-                    *[lambda guard=guard: self.condition(guard) for guard in [cases[0].guard] if guard],  # type: ignore[misc]
+                    *[
+                        lambda guard=guard: self.condition(guard)
+                        for guard in [cases[0].guard]
+                        if guard
+                    ],  # type: ignore[misc]
                 )
                 branch(matches, lambda: self.run(cases[0].body), lambda: first_match(cases[1:]))
 
@@ -159,7 +171,9 @@ class Interpreter(Expressions):
                 control.block(labels[1], lambda: self.run(node.body))
 
         def whole() -> None:
-            with changed(frame, live=liveness.at_loop_head(node) | liveness.after(node) | liveness.captured):
+            with changed(
+                frame, live=liveness.at_loop_head(node) | liveness.after(node) | liveness.captured
+            ):
                 trips(body)
             self.run(node.orelse)
 
@@ -195,27 +209,37 @@ class Interpreter(Expressions):
     def With(self, node: ast.With) -> None:
         for item in node.items:
             if self.value(item.context_expr) is not NO_EFFECT or item.optional_vars:
-                raise Refusal("`with` can be compiled only for `np.errstate`.\nPut it around the call instead.")
+                raise Refusal(
+                    "`with` can be compiled only for `np.errstate`.\nPut it around the call instead."
+                )
         self.run(node.body)
 
     def Try(self, node: ast.Try) -> None:
         if not node.finalbody:
             return self._try_except(node)
-        if any(isinstance(each, ast.Return | ast.Break | ast.Continue | ast.Raise) for s in node.finalbody for each in ast.walk(s)):
-            raise Refusal("A `finally` that jumps or raises cannot be compiled.\nMove that statement after the `try`.")
+        if any(
+            isinstance(each, ast.Return | ast.Break | ast.Continue | ast.Raise)
+            for s in node.finalbody
+            for each in ast.walk(s)
+        ):
+            raise Refusal(
+                "A `finally` that jumps or raises cannot be compiled.\nMove that statement after the `try`."
+            )
         # Whatever way the body is left, the jump waits while the `finally` runs. If the program
         # fails outright, nothing is left that could show whether it ran.
         control.region(lambda: self._try_except(node))
-        store, waiting = self.s.store, Slot()
-        if store[JUMP] is not DEAD:
-            store.update({waiting: store[JUMP], JUMP: None})
+        slots, waiting = self.s.state, Slot()
+        if slots[JUMP] is not DEAD:
+            slots.update({waiting: slots[JUMP], JUMP: None})
             self.run(node.finalbody)
-            store.update({JUMP: store[waiting], waiting: DEAD})
+            slots.update({JUMP: slots[waiting], waiting: DEAD})
         carry_on()
 
     def _try_except(self, node: ast.Try) -> None:
         s, done = self.s, Label("try")
-        handlers = [Handler(self._classes(each.type), Label("except"), Slot()) for each in node.handlers]
+        handlers = [
+            Handler(self._classes(each.type), Label("except"), Slot()) for each in node.handlers
+        ]
 
         def attempt() -> None:
             with changed(s, handlers=[*s.handlers, *reversed(handlers)]):
@@ -230,7 +254,7 @@ class Interpreter(Expressions):
             clause, handler = node.handlers[k - 1], handlers[k - 1]
             assert handler.label is not None
             control.block(handler.label, lambda: through(k - 1))
-            with changed(self.frame, handling=s.store[handler.caught]):
+            with changed(self.frame, handling=s.state[handler.caught]):
                 if clause.name:
                     self.frame.set(clause.name, self.frame.handling)
                 self.run(clause.body)
@@ -245,4 +269,6 @@ class Interpreter(Expressions):
         return classes if isinstance(classes, tuple) else (classes,)
 
 
-NO_EFFECT = Marker("no effect")  # what a context manager that changes nothing in compiled code evaluates to
+NO_EFFECT = Marker(
+    "no effect"
+)  # what a context manager that changes nothing in compiled code evaluates to

@@ -45,17 +45,23 @@ def _get(container: Value, key: Value) -> Value:
     if isinstance(container, Tensor):
         return _one_key(lambda k: OPS["getitem"](container, k), key)
     if objects.known_keys(container) is not None:
-        return lists.fields_of(container, lambda fields: _entry(fields, key, fields.entries.__getitem__))
+        return lists.fields_of(
+            container, lambda fields: _entry(fields, key, fields.entries.__getitem__)
+        )
     if (method := objects.special_method(container, "__getitem__")) is not None:
         return call(method, key)
     if (sequence := iteration.as_sequence(container)) is None:
         return _unsupported(container, "is not subscriptable")
-    return _one_key(lambda k: _slice(sequence, k) if isinstance(k, slice) else _item(sequence, k), key)
+    return _one_key(
+        lambda k: _slice(sequence, k) if isinstance(k, slice) else _item(sequence, k), key
+    )
 
 
 def _unsupported(container: Value, problem: str) -> Value:
     if isinstance(container, Outside) and hasattr(container.cls, "__getitem__"):
-        raise Refusal(f"A `{type_name(container)}` cannot be indexed in compiled code.\nPass a NumPy array, a list or a small dict.")
+        raise Refusal(
+            f"A `{type_name(container)}` cannot be indexed in compiled code.\nPass a NumPy array, a list or a small dict."
+        )
     fail(TypeError, f"'{type_name(container)}' object {problem}")
 
 
@@ -72,21 +78,39 @@ def _slice(sequence: Value, key: slice) -> Value:
     s = current()
     first, step, count = sequences.slice_range(key, sequences.length(sequence))
     if isinstance(sequence, Range):
-        start, stride = s.add(sequence.start, s.mul(first, sequence.step)), s.mul(step, sequence.step)
+        start, stride = (
+            s.add(sequence.start, s.mul(first, sequence.step)),
+            s.mul(step, sequence.step),
+        )
         return Range(start, s.add(start, s.mul(count, stride)), stride)
     if isinstance(sequence, str):
-        raise Refusal("Text cannot be sliced at a place that depends on the data.\nWork with positions instead.")
+        raise Refusal(
+            "Text cannot be sliced at a place that depends on the data.\nWork with positions instead."
+        )
     is_tuple = issubclass(objects.class_of(sequence), tuple)
     if isinstance(count, Const) and (is_tuple or count.value <= 16):
-        items = [sequences.item(sequence, s.add(first, s.mul(const(k), step))) for k in range(count.value)]
+        items = [
+            sequences.item(sequence, s.add(first, s.mul(const(k), step)))
+            for k in range(count.value)
+        ]
         return tuple(items) if is_tuple else lists.new_list(items)
     made = lists.new_list()
-    iteration.for_each(Range(const(0), count, const(1)), lambda k: lists.append(made, sequences.item(sequence, s.add(first, s.mul(as_num(k).atom, step)))))
+    iteration.for_each(
+        Range(const(0), count, const(1)),
+        lambda k: lists.append(
+            made, sequences.item(sequence, s.add(first, s.mul(as_num(k).atom, step)))
+        ),
+    )
     made.cls = tuple if is_tuple else list
     return made
 
 
-def _entry(fields: Fields, key: Value, use: Callable[[Value], Value], otherwise: Callable[[], Value] | None = None) -> Value:
+def _entry(
+    fields: Fields,
+    key: Value,
+    use: Callable[[Value], Value],
+    otherwise: Callable[[], Value] | None = None,
+) -> Value:
     """`use` of whichever constant key equals `key`."""
 
     def missing() -> Value:
@@ -98,9 +122,17 @@ def _entry(fields: Fields, key: Value, use: Callable[[Value], Value], otherwise:
 
     def search(keys: list[Value]) -> Value:
         if len(keys) <= 1:
-            return branch(operators.truth(bool(keys) and operators.binary("eq", key, keys[0])), lambda: use(keys[0]), missing)
+            return branch(
+                operators.truth(bool(keys) and operators.binary("eq", key, keys[0])),
+                lambda: use(keys[0]),
+                missing,
+            )
         half = tuple(keys[: len(keys) // 2])
-        return branch(operators.truth(operators.contains(half, key)), lambda: search(list(half)), lambda: search(keys[len(half) :]))
+        return branch(
+            operators.truth(operators.contains(half, key)),
+            lambda: search(list(half)),
+            lambda: search(keys[len(half) :]),
+        )
 
     known = operators.plain(narrow(key))
     if is_plain(known):
@@ -108,7 +140,9 @@ def _entry(fields: Fields, key: Value, use: Callable[[Value], Value], otherwise:
     return search(list(fields.entries))
 
 
-def _change_keys(target: Value, key: Value, change: Callable[[dict[Value, Value], Value], object]) -> None:
+def _change_keys(
+    target: Value, key: Value, change: Callable[[dict[Value, Value], Value], object]
+) -> None:
     """Change a dict whose keys are constants. If they would stop being, make it a hash table."""
     s = current()
 
@@ -120,7 +154,9 @@ def _change_keys(target: Value, key: Value, change: Callable[[dict[Value, Value]
 
         def with_new_key() -> Fields:
             known = operators.plain(narrow(key))
-            return with_key(known) if is_plain(known) else s.lessons.learn(("hash table", fields.site))
+            return (
+                with_key(known) if is_plain(known) else s.lessons.learn(("hash table", fields.site))
+            )
 
         result: Fields = _entry(fields, key, with_key, with_new_key)
         return result
@@ -137,7 +173,11 @@ def set_item(target: Value, key: Value, value: Value) -> None:
         if objects.class_of(container) is list:
             return _one_key(lambda k: _put(container, k, value), key)
         method = objects.special_method(container, "__setitem__")
-        return _unsupported(container, "does not support item assignment") if method is None else call(method, key, value)
+        return (
+            _unsupported(container, "does not support item assignment")
+            if method is None
+            else call(method, key, value)
+        )
 
     split(one, target)
 
@@ -155,6 +195,10 @@ def delete_item(target: Value, key: Value) -> None:
             _get(container, key)
             return _change_keys(container, key, dict.pop)
         method = objects.special_method(container, "__delitem__")
-        return _unsupported(container, "does not support item deletion") if method is None else call(method, key)
+        return (
+            _unsupported(container, "does not support item deletion")
+            if method is None
+            else call(method, key)
+        )
 
     split(one, target)

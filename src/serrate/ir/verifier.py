@@ -80,7 +80,9 @@ def _signature(stmt: Stmt) -> tuple[list[Type], list[Type]]:
     item = element(args[0]) if args else I64
     match op:
         case Prim(name):
-            _require(name in prims.EXACT or name in prims.MATH or op.to is not None, f"no op {name}")
+            _require(
+                name in prims.EXACT or name in prims.MATH or op.to is not None, f"no op {name}"
+            )
             operands: list[Type] = [element(args[-1])] * len(args)
             if name == "select":
                 operands[0] = BOOL

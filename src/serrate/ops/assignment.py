@@ -24,7 +24,9 @@ Combine = Callable[[Value, Value], Value]  # from the old element and the given 
 
 def setitem(x: Tensor, key: Value, value: Value) -> None:
     if x.cls is not np.ndarray:
-        fail(TypeError, "an sr.Array cannot be changed; build a new one, with `np.where` for example")
+        fail(
+            TypeError, "an sr.Array cannot be changed; build a new one, with `np.where` for example"
+        )
     x.claim()
     selection = select(x, normal_keys(key, x.ndim))
     split(lambda case: _assign(selection, _source(case, x)), value, pure=True)
@@ -82,7 +84,12 @@ def _write(view: Tensor, value: Value, combine: Combine) -> None:
             return ()
         assert part.strides is not None
         stride, inner = part.strides[0], replace(part, axes=part.axes[1:], strides=part.strides[1:])
-        parallel(part.length, lambda i: level(replace(inner, start=s.add(part.start, s.mul(i, stride))), _row(given, i)))
+        parallel(
+            part.length,
+            lambda i: level(
+                replace(inner, start=s.add(part.start, s.mul(i, stride))), _row(given, i)
+            ),
+        )
         return ()
 
     level(view, value)

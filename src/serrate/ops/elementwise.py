@@ -27,7 +27,13 @@ Element = Callable[..., Atom]
 
 def kind_of(value: Value) -> Kind:
     """What promotion sees. Python's ints and floats are weak; its bools are NumPy's."""
-    kind = value.dtype if isinstance(value, Tensor) else as_num(value).kind if is_number(value) else int
+    kind = (
+        value.dtype
+        if isinstance(value, Tensor)
+        else as_num(value).kind
+        if is_number(value)
+        else int
+    )
     return BOOL if kind is bool else kind
 
 
@@ -49,7 +55,9 @@ def loop_types(ufunc: np.ufunc, operands: list[Value]) -> list[Scalar]:
     try:
         return [scalar_type(dtype) for dtype in _resolve(ufunc, tuple(map(kind_of, operands)))]
     except TypeError as error:
-        names = ", ".join(str(getattr(k, "numpy", None) or k.__name__) for k in map(kind_of, operands))  # type: ignore[union-attr]
+        names = ", ".join(
+            str(getattr(k, "numpy", None) or k.__name__) for k in map(kind_of, operands)
+        )  # type: ignore[union-attr]
         fail(TypeError, f"{ufunc.__name__} does not work on the dtypes ({names}): {error}")
 
 
@@ -60,7 +68,9 @@ def _ufunc(name: str, body: Element, *also: str) -> None:
         operands = list(map(array_like, args))
         types = loop_types(ufunc, operands)
         # A number is converted once, so that it is checked even if the array is empty.
-        operands = [v if isinstance(v, Tensor) else number(operand(v, t)) for v, t in zip(operands, types)]
+        operands = [
+            v if isinstance(v, Tensor) else number(operand(v, t)) for v, t in zip(operands, types)
+        ]
         return elementwise(lambda *xs: number(body(*map(operand, xs, types))), *operands)
 
     apply.__doc__ = f"`np.{name}` of each element, with broadcasting."
@@ -104,7 +114,11 @@ def _power(x: Atom, y: Atom) -> Atom:
 
 def _reciprocal(x: Atom) -> Atom:
     s = current()
-    return s.prim("div", 1, x) if element(x).is_float else s.select(s.prim("eq", _absolute(x), 1), x, 0)
+    return (
+        s.prim("div", 1, x)
+        if element(x).is_float
+        else s.select(s.prim("eq", _absolute(x), 1), x, 0)
+    )
 
 
 def _logaddexp(x: Atom, y: Atom) -> Atom:
@@ -246,7 +260,9 @@ def copy(x: Value, /) -> Value:
 
 
 @op()
-def clip(x: Value, /, min: Value = None, max: Value = None, *, a_min: Value = None, a_max: Value = None) -> Value:
+def clip(
+    x: Value, /, min: Value = None, max: Value = None, *, a_min: Value = None, a_max: Value = None
+) -> Value:
     """`x` held between two bounds, either of which may be None. NaN is passed on."""
     x = copy(x)
     for name, *bounds in (("maximum", min, a_min), ("minimum", max, a_max)):
@@ -257,7 +273,12 @@ def clip(x: Value, /, min: Value = None, max: Value = None, *, a_min: Value = No
 
 def _within(bound: Value, kind: Kind) -> Value:
     """A Python int bound beyond the dtype's range is, as in NumPy, no error."""
-    if not (is_number(bound) and as_num(bound).kind is int and isinstance(kind, Scalar) and kind.is_integer):
+    if not (
+        is_number(bound)
+        and as_num(bound).kind is int
+        and isinstance(kind, Scalar)
+        and kind.is_integer
+    ):
         return bound
     s, high = current(), kind.high if kind is not U64 else I64.high
     return Num(s.prim("min", s.prim("max", as_num(bound).atom, kind.low), high), int)
@@ -274,6 +295,8 @@ def round_(x: Value, /, decimals: Value = 0) -> Value:
     def one(value: Value) -> Value:
         atom = operand(value, type_ if type_.is_float else scalar_type(float))
         there, back = ("mul", "div") if places >= 0 else ("div", "mul")
-        return number(s.cast(s.prim(back, s.prim("rint", s.prim(there, atom, scale)), scale), type_))
+        return number(
+            s.cast(s.prim(back, s.prim("rint", s.prim(there, atom, scale)), scale), type_)
+        )
 
     return elementwise(one, x)

@@ -12,7 +12,16 @@ from serrate.ops.registry import OPS, normal_axes, op
 from serrate.staged import sequences
 from serrate.staged.control import check, fail
 from serrate.staged.convert import Schema, array_like, dense_array
-from serrate.staged.lifting import build, copied, elementwise, indexed, packed, same_size, stack, with_unit_axes
+from serrate.staged.lifting import (
+    build,
+    copied,
+    elementwise,
+    indexed,
+    packed,
+    same_size,
+    stack,
+    with_unit_axes,
+)
 from serrate.staged.numbers import to_index
 from serrate.staged.stage import changed, current
 from serrate.staged.tensor import Axis, Memory, Ragged, Tensor, check_size, size_of
@@ -43,7 +52,10 @@ def normal_keys(key: Value, rank: int) -> list[Value]:
             fail(IndexError, "arrays used as indices must be of integer (or boolean) type")
         is_scalar = not (each is None or each is Ellipsis or isinstance(each, Tensor | slice))
         keys.append(to_index(each, IndexError, takes_bool=False) if is_scalar else each)
-    missing, gaps = rank - sum(map(_axes_used, keys)), [k for k, e in enumerate(keys) if e is Ellipsis]
+    missing, gaps = (
+        rank - sum(map(_axes_used, keys)),
+        [k for k, e in enumerate(keys) if e is Ellipsis],
+    )
     if missing < 0:
         fail(IndexError, f"too many indices for an array of {rank} dimensions")
     if len(gaps) > 1:
@@ -81,8 +93,14 @@ def _index(x: Value, keys: Sequence[Value]) -> Value:
         return with_unit_axes(inner, [0])
     if isinstance(first, slice):
         start, step, count = sequences.slice_range(first, x.length)
-        return _by_row(count, lambda i: _index(x.row(current().add(start, current().mul(i, step))), rest), _kinds(x.axes[1:], rest))
-    leading = next((k for k, key in enumerate(keys) if not isinstance(key, Tensor | Atom)), len(keys))
+        return _by_row(
+            count,
+            lambda i: _index(x.row(current().add(start, current().mul(i, step))), rest),
+            _kinds(x.axes[1:], rest),
+        )
+    leading = next(
+        (k for k, key in enumerate(keys) if not isinstance(key, Tensor | Atom)), len(keys)
+    )
     return _gather_rows(x, keys[:leading], keys[leading:])
 
 
@@ -167,7 +185,9 @@ class Selection(NamedTuple):
 def transposed(x: Tensor, order: Sequence[int]) -> Tensor:
     x = x.view()
     assert x.strides is not None
-    return replace(x, axes=tuple(x.axes[k] for k in order), strides=tuple(x.strides[k] for k in order))
+    return replace(
+        x, axes=tuple(x.axes[k] for k in order), strides=tuple(x.strides[k] for k in order)
+    )
 
 
 def select(x: Tensor, keys: Sequence[Value]) -> Selection:
@@ -190,18 +210,26 @@ def select(x: Tensor, keys: Sequence[Value]) -> Selection:
             if _is_mask(key):
                 for size, (wanted, _) in zip(key.shape, used):
                     _check_mask_length(size, wanted)
-            gathers += [(i, *axis) for i, axis in zip(nonzero(key) if _is_mask(key) else [key], used)]
+            gathers += [
+                (i, *axis) for i, axis in zip(nonzero(key) if _is_mask(key) else [key], used)
+            ]
         else:
             places.append(len(kept))
-            start = s.add(start, s.mul(sequences.position(key, used[0][0], OUT_OF_RANGE), used[0][1]))
-    view = replace(x, start=start, axes=tuple(a for a, _ in kept), strides=tuple(a for _, a in kept))
+            start = s.add(
+                start, s.mul(sequences.position(key, used[0][0], OUT_OF_RANGE), used[0][1])
+            )
+    view = replace(
+        x, start=start, axes=tuple(a for a, _ in kept), strides=tuple(a for _, a in kept)
+    )
     if not gathers:
         return Selection(view, None, 0)
 
     def offset(*indices: Value) -> Value:
         total: Atom = ZERO
         for index, (_, size, stride) in zip(indices, gathers):
-            total = s.add(total, s.mul(sequences.position(to_index(index), size, OUT_OF_RANGE), stride))
+            total = s.add(
+                total, s.mul(sequences.position(to_index(index), size, OUT_OF_RANGE), stride)
+            )
         return number(total)
 
     offsets = elementwise(offset, *(ids for ids, _, _ in gathers), mismatch=IndexError)
@@ -242,7 +270,9 @@ def boolean_mask(x: Value, mask: Value, /) -> Value:
     if x.ndim == 1:
         return _kept(mask, lambda i: x.row(i).atom)
     chosen = _kept(mask, lambda i: i)
-    return replace(stack(chosen.length, lambda i: x.row(chosen.row(i).atom), None, kinds), memory=Memory())
+    return replace(
+        stack(chosen.length, lambda i: x.row(chosen.row(i).atom), None, kinds), memory=Memory()
+    )
 
 
 def _flat_mask(x: Tensor, mask: Tensor) -> Value:
@@ -261,7 +291,9 @@ def nonzero(x: Value, /) -> Value:
     if x.ndim == 1:
         return (_kept(x, lambda i: i),)
     flags = packed(x).recut([size_of(x.axes)])
-    coordinates = [indexed(x.axes, x.ndim, lambda index, k=k: number(index[k])) for k in range(x.ndim)]
+    coordinates = [
+        indexed(x.axes, x.ndim, lambda index, k=k: number(index[k])) for k in range(x.ndim)
+    ]
     return tuple(boolean_mask(c.recut(flags.axes), OPS["astype"](flags, bool)) for c in coordinates)
 
 

@@ -48,11 +48,15 @@ class Group:
                 return walk(item.row(i), index[1:], i)
 
             # Above a kept axis the vectors run along that axis, so this one goes in order.
-            in_order = any(i not in (None, ZERO) for i in index) or (kind == "mul" and type_.is_float)
+            in_order = any(i not in (None, ZERO) for i in index) or (
+                kind == "mul" and type_.is_float
+            )
             if not in_order:
                 return s.map(item.length, lambda i: [Output(kind, (inner(i),))])[0]
             first = const(fold_identity(kind, type_), type_)
-            return s.loop(item.length, [first], lambda i, so_far: [TRUE, _combine(kind, so_far, inner(i))])[0]
+            return s.loop(
+                item.length, [first], lambda i, so_far: [TRUE, _combine(kind, so_far, inner(i))]
+            )[0]
 
         return walk(self.tensor, self.index, ZERO)
 
@@ -84,7 +88,9 @@ def reduction(
     kept = [k for k in range(first, x.ndim) if k not in axes]
     if any(isinstance(x.axes[k], Ragged) for k in kept):
         values, positions, shape = regroup(x, axes, keep)
-        results = build(values.axes[:1], 1, lambda v, p: number(body(Group(v, [None], p))), values, positions)
+        results = build(
+            values.axes[:1], 1, lambda v, p: number(body(Group(v, [None], p))), values, positions
+        )
         return results.recut(shape)
 
     def one(index: Sequence[Atom], item: Tensor) -> Value:
@@ -139,13 +145,17 @@ def _extreme(kind: str, x: Value, axis: Value, keepdims: Value, initial: Value) 
 
 
 @op("amin")
-def min_(x: Value, /, axis: Value = None, *, keepdims: Value = False, initial: Value = None) -> Value:
+def min_(
+    x: Value, /, axis: Value = None, *, keepdims: Value = False, initial: Value = None
+) -> Value:
     """The least element along `axis`. NaN wins. An empty ragged row gives the greatest number."""
     return _extreme("min", x, axis, keepdims, initial)
 
 
 @op("amax")
-def max_(x: Value, /, axis: Value = None, *, keepdims: Value = False, initial: Value = None) -> Value:
+def max_(
+    x: Value, /, axis: Value = None, *, keepdims: Value = False, initial: Value = None
+) -> Value:
     """The greatest element along `axis`. NaN wins. An empty ragged row gives the least number."""
     return _extreme("max", x, axis, keepdims, initial)
 
@@ -165,12 +175,16 @@ def all_(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
 @op()
 def count_nonzero(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
     """How many elements along `axis` are nonzero."""
-    return reduction(lambda g: g.fold("add", I64, lambda v, _: current().cast(v, BOOL)), x, axis, keepdims)
+    return reduction(
+        lambda g: g.fold("add", I64, lambda v, _: current().cast(v, BOOL)), x, axis, keepdims
+    )
 
 
 def _mean(g: Group, type_: Scalar) -> Atom:
     s, divided = current(), type_ if type_.is_float else F64
-    return s.cast(s.prim("div", s.cast(g.fold("add", type_), divided), s.cast(g.count(), divided)), type_)
+    return s.cast(
+        s.prim("div", s.cast(g.fold("add", type_), divided), s.cast(g.count(), divided)), type_
+    )
 
 
 @op()

@@ -51,7 +51,9 @@ def _descend(count: Atom, axis: Axis, child: Callable[[Atom, Atom], Atom]) -> At
 
 def _length(axis: Axis, parent: Atom) -> Atom:
     s = current()
-    return s.span(axis.offsets, s.add(axis.first, parent), ONE) if isinstance(axis, Ragged) else axis
+    return (
+        s.span(axis.offsets, s.add(axis.first, parent), ONE) if isinstance(axis, Ragged) else axis
+    )
 
 
 def regroup(x: Tensor, reduced: Sequence[int], keepdims: bool) -> tuple[Tensor, Tensor, list[Axis]]:
@@ -63,9 +65,13 @@ def regroup(x: Tensor, reduced: Sequence[int], keepdims: bool) -> tuple[Tensor, 
         count, nodes = as_length(size_of(x.axes[:k])), size_of(shape)
         kept = axis
         if k not in reduced and isinstance(axis, Ragged):
-            kept = Ragged(_tally(count, nodes, owners, lambda n, i: s.prim("max", n, _length(axis, i))))  # noqa: B023
+            kept = Ragged(
+                _tally(count, nodes, owners, lambda n, i: s.prim("max", n, _length(axis, i)))
+            )  # noqa: B023
 
-        def owner(parent: Atom, j: Atom, k: int = k, kept: Axis = kept, owners: Atom = owners) -> Atom:
+        def owner(
+            parent: Atom, j: Atom, k: int = k, kept: Axis = kept, owners: Atom = owners
+        ) -> Atom:
             node = s.load(owners, parent)
             return node if k in reduced else s.add(size_of([node, kept]), j)
 

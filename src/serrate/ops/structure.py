@@ -38,7 +38,9 @@ def size(x: Value, /) -> Value:
 
 def merged(x: Tensor, count: int) -> Tensor:
     """`x` with its first `count` axes made one."""
-    return x if count == 1 else packed(x).recut([as_length(size_of(x.axes[:count])), *x.axes[count:]])
+    return (
+        x if count == 1 else packed(x).recut([as_length(size_of(x.axes[:count])), *x.axes[count:]])
+    )
 
 
 @op()
@@ -54,7 +56,11 @@ def expand_dims(x: Value, /, axis: Value) -> Value:
     x, axis = array_like(x), static(axis, "An axis")
     added = len(axis) if isinstance(axis, tuple) else 1
     positions = normal_axes(axis, ndim(x) + added)
-    return with_unit_axes(x, positions) if isinstance(x, Tensor) else stack(ONE, lambda _: x, [ONE] * added)
+    return (
+        with_unit_axes(x, positions)
+        if isinstance(x, Tensor)
+        else stack(ONE, lambda _: x, [ONE] * added)
+    )
 
 
 def lengths(x: Tensor, axis: Value = 1) -> Value:
@@ -71,7 +77,9 @@ def offsets(x: Tensor) -> Tensor:
 
 def row_ids(x: Tensor) -> Value:
     normal_axes(1, x.ndim)
-    return as_serrate(merged(stack(x.length, lambda i: stack(x.row(i).length, lambda _: number(i))), 2))
+    return as_serrate(
+        merged(stack(x.length, lambda i: stack(x.row(i).length, lambda _: number(i))), 2)
+    )
 
 
 def _integers(values: Value, what: str) -> Tensor:
@@ -95,8 +103,16 @@ def from_lengths(values: Value, lengths: Value) -> Tensor:
 
     (made,) = parallel(sizes.length, checked) or ()
     total = s.span(made, ZERO, sizes.length)
-    check(s.prim("eq", total, values.length), ValueError, "the lengths add up to {0}, but there are {1} values", total, values.length)
-    return replace(packed(values).recut([sizes.length, Ragged(made), *values.axes[1:]]), is_serrate=True)
+    check(
+        s.prim("eq", total, values.length),
+        ValueError,
+        "the lengths add up to {0}, but there are {1} values",
+        total,
+        values.length,
+    )
+    return replace(
+        packed(values).recut([sizes.length, Ragged(made), *values.axes[1:]]), is_serrate=True
+    )
 
 
 def from_offsets(values: Value, offsets: Value) -> Tensor:
@@ -104,10 +120,26 @@ def from_offsets(values: Value, offsets: Value) -> Tensor:
     check(s.prim("lt", 0, ends.length), ValueError, "offsets need at least one entry")
     rows = as_length(s.sub(ends.length, 1))
     first, last = ends.row(ZERO).atom, ends.row(rows).atom
-    fits = s.both(s.both(s.prim("le", 0, first), s.prim("le", first, last)), s.prim("le", last, values.length))
-    check(fits, ValueError, "offsets run from {0} to {1}, but there are {2} values", first, last, values.length)
-    used = stack(as_length(s.sub(last, first)), lambda i: values.row(s.add(first, i)), None, [isinstance(a, Ragged) for a in values.axes[1:]])
-    return from_lengths(used, stack(rows, lambda i: number(s.sub(ends.row(s.add(i, 1)).atom, ends.row(i).atom))))
+    fits = s.both(
+        s.both(s.prim("le", 0, first), s.prim("le", first, last)), s.prim("le", last, values.length)
+    )
+    check(
+        fits,
+        ValueError,
+        "offsets run from {0} to {1}, but there are {2} values",
+        first,
+        last,
+        values.length,
+    )
+    used = stack(
+        as_length(s.sub(last, first)),
+        lambda i: values.row(s.add(first, i)),
+        None,
+        [isinstance(a, Ragged) for a in values.axes[1:]],
+    )
+    return from_lengths(
+        used, stack(rows, lambda i: number(s.sub(ends.row(s.add(i, 1)).atom, ends.row(i).atom)))
+    )
 
 
 def as_numpy(x: Tensor) -> Tensor:
@@ -116,4 +148,6 @@ def as_numpy(x: Tensor) -> Tensor:
         fail(ValueError, "a ragged array has no NumPy form; use `to_padded` or `flat_values`")
     if x.cls is np.ndarray:
         return x
-    return replace(x, is_serrate=False, memory=type(x.memory)("a view of an sr.Array, which is read-only"))
+    return replace(
+        x, is_serrate=False, memory=type(x.memory)("a view of an sr.Array, which is read-only")
+    )

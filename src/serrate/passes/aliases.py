@@ -58,7 +58,9 @@ class Aliases:
     def _join(self, first: Atom, *others: Atom) -> None:
         if isinstance(first.type, Buffer):
             for other in others:
-                if isinstance(other, Var) and (a := self.group(first)) is not (b := self.group(other)):
+                if isinstance(other, Var) and (a := self.group(first)) is not (
+                    b := self.group(other)
+                ):
                     self._parent[a] = b
 
     def mark_frozen(self) -> None:

@@ -68,7 +68,9 @@ class _Joiner:
             self.owners[stmt.results[0]] = needed[0]
             return
         mutable = any(map(is_mutable, free))
-        writes = mutable and any(isinstance(s.op, Store | Resize) for s in walk(Block((), (stmt,), ())))
+        writes = mutable and any(
+            isinstance(s.op, Store | Resize) for s in walk(Block((), (stmt,), ()))
+        )
         if writes:
             needed += [group for group in self.groups.values() if group.reads_mutable]
         joinable = isinstance(stmt.op, Map) and not writes
@@ -165,7 +167,9 @@ class _Inlining(Rewriter):
 
     def only_indexed(self, buffer: Atom) -> bool:
         return all(
-            stmt and isinstance(stmt.op, Load | Slice) and (isinstance(stmt.op, Load) or stmt.args[3:])
+            stmt
+            and isinstance(stmt.op, Load | Slice)
+            and (isinstance(stmt.op, Load) or stmt.args[3:])
             for stmt in self.reads.get(buffer, [None])
         )
 

@@ -314,7 +314,9 @@ class Steps:
             return 0, 0
         if (atom, param) not in self._found:
             stmt = self.defs.get(atom)
-            self._found[atom, param] = stmt and depth and self._step(param, atom, stmt, depth - 1) or None
+            self._found[atom, param] = (
+                stmt and depth and self._step(param, atom, stmt, depth - 1) or None
+            )
         return self._found[atom, param]
 
     def _step(self, param: Var, atom: Atom, stmt: Stmt, depth: int) -> Interval | None:
@@ -332,7 +334,9 @@ class Steps:
         if isinstance(atom, Const):
             return atom.value, atom.value
         stmt = self.defs.get(atom)
-        return (0, 1) if stmt and stmt.op == Prim("cast", I64) and stmt.args[0].type is BOOL else None
+        return (
+            (0, 1) if stmt and stmt.op == Prim("cast", I64) and stmt.args[0].type is BOOL else None
+        )
 
 
 def alternatives(atom: Atom, stmt: Stmt) -> Sequence[Atom]:

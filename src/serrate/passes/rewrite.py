@@ -81,7 +81,9 @@ class Rewriter(Builder):
             return ()
         return self.append(new)
 
-    def _nested(self, stmt: Stmt, args: Sequence[Atom], block: Block, env: Env, fresh: bool) -> Block:
+    def _nested(
+        self, stmt: Stmt, args: Sequence[Atom], block: Block, env: Env, fresh: bool
+    ) -> Block:
         params = tuple([var.copy() for var in block.params]) if fresh else block.params
         env.update(zip(block.params, params))
         with self.inside(Scope(params, repeats=bool(params))) as scope:

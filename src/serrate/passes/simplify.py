@@ -189,7 +189,9 @@ def known_offsets(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
         return None
     rest = {var: output for var, output in outputs.items() if var not in reused}
     scope = Scope(body.params, stmts=list(body.stmts))
-    r.append(map_statement(stmt.args[0], scope, list(rest.values()), stmt.where, stmt.op, list(rest)))
+    r.append(
+        map_statement(stmt.args[0], scope, list(rest.values()), stmt.where, stmt.op, list(rest))
+    )
     return [reused.get(var, var) for var in stmt.results]
 
 

@@ -21,7 +21,9 @@ _CHECKSUM_BYTES = 32
 def _compiler_version() -> str:
     """Changes whenever the code that turns staged IR into machine code does."""
     package = Path(__file__).parents[1]
-    files = sorted(path for part in ("ir", "passes", "backend") for path in (package / part).rglob("*.py"))
+    files = sorted(
+        path for part in ("ir", "passes", "backend") for path in (package / part).rglob("*.py")
+    )
     stamps = [(path.name, (status := path.stat()).st_size, status.st_mtime_ns) for path in files]
     return repr((sys.version, stamps))
 
@@ -67,7 +69,9 @@ def _write(path: Path, data: bytes) -> None:
 
 
 def _trim(folder: Path) -> None:
-    entries = sorted(((entry.stat(), entry.path) for entry in os.scandir(folder)), key=lambda e: -e[0].st_mtime)
+    entries = sorted(
+        ((entry.stat(), entry.path) for entry in os.scandir(folder)), key=lambda e: -e[0].st_mtime
+    )
     total = 0
     for status, path in entries:
         total += status.st_size

@@ -61,7 +61,9 @@ class Compiled:
             for version in self.versions:
                 if (bound := version.bind(args, kwargs)) is not None:
                     return version, bound
-            version = Executable(stage_call(self.function, self._apply, args, kwargs, self.splits_lists))
+            version = Executable(
+                stage_call(self.function, self._apply, args, kwargs, self.splits_lists)
+            )
             if (bound := version.bind(args, kwargs)) is None:
                 raise RuntimeError("what the function reads changed while it was being compiled")
             self.versions = [*self.versions[1 - _MOST_VERSIONS :], version]
@@ -70,13 +72,19 @@ class Compiled:
     def _apply(self, function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
         return call(function, *args, **kwargs)
 
-    def _exception(self, failed: Failed, args: Sequence[Any], kwargs: dict[str, Any]) -> BaseException:
+    def _exception(
+        self, failed: Failed, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> BaseException:
         return failed.error
 
-    def staged_call(self, function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
+    def staged_call(
+        self, function: Value, args: Sequence[Value], kwargs: dict[str, Value]
+    ) -> Value:
         """What a call of this function means inside another compiled one."""
         name = getattr(self, "__name__", "function").strip("<>")
-        return nested_call((type(self), function), name, functools.partial(self._apply, function), args, kwargs)
+        return nested_call(
+            (type(self), function), name, functools.partial(self._apply, function), args, kwargs
+        )
 
     def reference(self, /, *args: Any, **kwargs: Any) -> Any:
         """The same call, run by Python: for `print`, `pdb` and comparison."""
@@ -95,7 +103,9 @@ class Compiled:
         """The machine code for these arguments."""
         with compiling():
             version, rows = self._inspect(args, kwargs)
-            return current_machine().assembly(str(emit(schedule(version.optimised, version.plan(rows))[0])))
+            return current_machine().assembly(
+                str(emit(schedule(version.optimised, version.plan(rows))[0]))
+            )
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """What was decided for these arguments, and why: branches, kernels, schedules, memory."""
@@ -118,7 +128,9 @@ class Rowwise(Compiled):
     def reference(self, /, *args: Any, **kwargs: Any) -> Any:
         return reference.over_rows(self.function, args, kwargs)
 
-    def _exception(self, failed: Failed, args: Sequence[Any], kwargs: dict[str, Any]) -> BaseException:
+    def _exception(
+        self, failed: Failed, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> BaseException:
         """Python's own exception for the failing row, with its message and traceback."""
         if failed.row is None or isinstance(failed.error, OverflowError | MemoryError):
             return failed.error
@@ -135,7 +147,9 @@ class BoundMethod(functools.partial):  # type: ignore[type-arg]
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.func, name)
-        return functools.partial(found, *self.args) if isinstance(found, types.MethodType) else found
+        return (
+            functools.partial(found, *self.args) if isinstance(found, types.MethodType) else found
+        )
 
 
 def jit(function: Callable[..., Any]) -> Compiled:

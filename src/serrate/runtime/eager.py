@@ -45,7 +45,9 @@ def _public(op: Op) -> Callable[..., Any]:
             raise TypeError(f"{op.name}: {error}") from error.__cause__
 
     run.__name__, run.__qualname__, run.__module__ = op.name, op.name, "serrate"
-    stands_for(run, takes_unions=True)(lambda *args, **kwargs: as_serrate(call(op, *args, **kwargs)))
+    stands_for(run, takes_unions=True)(
+        lambda *args, **kwargs: as_serrate(call(op, *args, **kwargs))
+    )
     return run
 
 

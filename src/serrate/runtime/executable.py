@@ -29,7 +29,9 @@ _RECURSION_LIMIT = 30_000  # room for the deepest nesting that staging allows
 _THREADS, _FAILED, _FAILURE = int(Run.THREADS), int(Run.FAILED), int(Run.FAILURE)
 
 _lock = threading.RLock()
-os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock._at_fork_reinit
+)  # type: ignore[attr-defined]
 
 
 @contextmanager
@@ -58,7 +60,11 @@ class Executable:
         self.results = Results(program.result, body.results)
         self.words = ctypes.c_int64 * self.results.size
         kinds = [
-            ctypes.py_object if isinstance(p.type, Buffer) else ctypes.c_double if p.type.is_float else ctypes.c_int64
+            ctypes.py_object
+            if isinstance(p.type, Buffer)
+            else ctypes.c_double
+            if p.type.is_float
+            else ctypes.c_int64
             for p in body.params
         ]
         self.prototype = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, *kinds)
@@ -110,7 +116,9 @@ class Executable:
         if words[_FAILURE] == OUT_OF_MEMORY:
             return Failed(MemoryError("compiled code could not allocate an array"), None)
         failure = self.program.failures[words[_FAILURE]]
-        details = [from_word(words[Run.DETAILS + k], type_) for k, type_ in enumerate(failure.types)]
+        details = [
+            from_word(words[Run.DETAILS + k], type_) for k, type_ in enumerate(failure.types)
+        ]
         try:
             text = failure.message.format(*details)
         except ValueError:  # the user's format does not suit the number

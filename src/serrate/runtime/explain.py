@@ -23,12 +23,21 @@ def explanation(version: Executable, count: int, elements: int) -> str:
     func, decisions = schedule(version.optimised, version.plan(rows))
     lines = [f"{func.name}, for {machine.cpu} with {8 * machine.vector_bytes}-bit vectors"]
     if count:
-        lines.append(f"rows: {count:,} with a mean length of {elements / count:.1f}, so {rows.value}")
+        lines.append(
+            f"rows: {count:,} with a mean length of {elements / count:.1f}, so {rows.value}"
+        )
     lines += _section("branches", _branches(version))
-    lines += _section("kernels", [f"{_line(d.where)}: {d.schedule}, since {d.reason}" for d in decisions])
+    lines += _section(
+        "kernels", [f"{_line(d.where)}: {d.schedule}, since {d.reason}" for d in decisions]
+    )
     lines += _section("allocations", _allocations(func.body))
-    checks = [_line(stmt.where) for stmt in walk(version.optimised.body) if isinstance(stmt.op, Check)]
-    lines += _section("checks left at run time", [f"{place}: {checks.count(place)}" for place in dict.fromkeys(checks)])
+    checks = [
+        _line(stmt.where) for stmt in walk(version.optimised.body) if isinstance(stmt.op, Check)
+    ]
+    lines += _section(
+        "checks left at run time",
+        [f"{place}: {checks.count(place)}" for place in dict.fromkeys(checks)],
+    )
     return "\n".join(lines)
 
 
@@ -54,8 +63,19 @@ def _allocations(body: Block) -> list[str]:
     def describe(stmt: Stmt) -> list[str]:
         made = stmt.results if isinstance(stmt.op, Alloc) else []
         if isinstance(stmt.op, Map):
-            made = [var for var, output in map_outputs(stmt).items() if output.kind in ("keep", "concat")]
-        roles = ["result" if aliases.group(v) in returned else "scratch, reused by each thread" if stmt in inside else "temporary" for v in made]
+            made = [
+                var
+                for var, output in map_outputs(stmt).items()
+                if output.kind in ("keep", "concat")
+            ]
+        roles = [
+            "result"
+            if aliases.group(v) in returned
+            else "scratch, reused by each thread"
+            if stmt in inside
+            else "temporary"
+            for v in made
+        ]
         return [f"{_line(stmt.where)}: {var.type} {role}" for var, role in zip(made, roles)]
 
     return [entry for stmt in walk(body) for entry in describe(stmt)]

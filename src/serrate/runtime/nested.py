@@ -14,7 +14,9 @@ def assemble(result: Nested, layouts: Sequence[Layout]) -> Any:
     schema = result.schema.item
     assert schema is not None
     paths = dict(zip(schema.paths(), layouts))
-    needed = {path: each for path, each in paths.items() if VALID not in path or not each.values.all()}
+    needed = {
+        path: each for path, each in paths.items() if VALID not in path or not each.values.all()
+    }
     leaf = schema.leaf()
     if len(needed) == 1 and not leaf.labels and leaf.fields is None:
         made = Array.from_layout(layouts[0])

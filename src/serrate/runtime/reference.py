@@ -35,7 +35,9 @@ def _is_split(arg: Any) -> bool:
     return is_arrow or type(arg) is list or (isinstance(arg, np.ndarray) and arg.ndim > 0)
 
 
-def _row_caller(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[int, Callable[[int], Any]]:
+def _row_caller(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
+) -> tuple[int, Callable[[int], Any]]:
     columns = {k: _as_row(array(arg)) for k, arg in enumerate(args) if _is_split(arg)}
     counts = sorted({len(column) for column in columns.values()})
     if not counts:
@@ -46,12 +48,16 @@ def _row_caller(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[
 
     def call(row: int) -> Any:
         with np.errstate(all="ignore"):
-            return function(*(columns[k][row] if k in columns else arg for k, arg in enumerate(args)), **shared)
+            return function(
+                *(columns[k][row] if k in columns else arg for k, arg in enumerate(args)), **shared
+            )
 
     return counts[0], call
 
 
-def exception_in_row(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], row: int) -> Exception | None:
+def exception_in_row(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], row: int
+) -> Exception | None:
     try:
         _row_caller(function, args, kwargs)[1](row)
     except Exception as error:
@@ -88,12 +94,21 @@ def _columns(results: list[Any]) -> Any:
     if dataclasses.is_dataclass(model):
         made: Any = object.__new__(type(model))
         for field in dataclasses.fields(model):
-            object.__setattr__(made, field.name, column(lambda r, name=field.name: getattr(r, name)))  # type: ignore[misc]
+            object.__setattr__(
+                made, field.name, column(lambda r, name=field.name: getattr(r, name))
+            )  # type: ignore[misc]
         return made
     kinds: set[Any] = set()
     plain = [_plain(result, kinds) for result in results]
-    is_numeric = kinds and all(isinstance(kind, np.dtype) or kind in (bool, int, float) for kind in kinds)
-    return array(plain, np.result_type(*(k if isinstance(k, np.dtype) else k() for k in kinds)) if is_numeric else None)
+    is_numeric = kinds and all(
+        isinstance(kind, np.dtype) or kind in (bool, int, float) for kind in kinds
+    )
+    return array(
+        plain,
+        np.result_type(*(k if isinstance(k, np.dtype) else k() for k in kinds))
+        if is_numeric
+        else None,
+    )
 
 
 def _plain(value: Any, kinds: set[Any]) -> Any:
@@ -106,4 +121,8 @@ def _plain(value: Any, kinds: set[Any]) -> Any:
     if isinstance(value, list | tuple | range):
         return [_plain(item, kinds) for item in value]
     kinds.add(type(value))
-    return {key: _plain(item, kinds) for key, item in value.items()} if isinstance(value, dict) else value
+    return (
+        {key: _plain(item, kinds) for key, item in value.items()}
+        if isinstance(value, dict)
+        else value
+    )

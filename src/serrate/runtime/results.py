@@ -53,13 +53,24 @@ class Outcome:
         address, owner = self.words[word], self.words[word + 1]
         if owner < 0:
             given: np.ndarray = self.args[-1 - owner]
-            return given if given.shape == (count,) and not given.flags.writeable else _read_only(given.reshape(-1)[:count])
+            return (
+                given
+                if given.shape == (count,) and not given.flags.writeable
+                else _read_only(given.reshape(-1)[:count])
+            )
         if not count:
             return np.zeros(0, dtype)
         view = _View()
         # Without a block of its own it lies in another result, or else in an argument.
-        view.owner = self.blocks.get(word) or next((b for b in self.blocks.values() if b.holds(address)), self.args)
-        view.__array_interface__ = {"data": (address, True), "shape": (count,), "typestr": dtype.str, "version": 3}
+        view.owner = self.blocks.get(word) or next(
+            (b for b in self.blocks.values() if b.holds(address)), self.args
+        )
+        view.__array_interface__ = {
+            "data": (address, True),
+            "shape": (count,),
+            "typestr": dtype.str,
+            "version": 3,
+        }
         return np.asarray(view)
 
 
@@ -93,7 +104,11 @@ class Results:
         if isinstance(atom, Const):
             return lambda _: atom.value
         word, type_ = self.words[atom], element(atom)
-        return (lambda o: o.words[word]) if type_.kind == "i" else lambda o: from_word(o.words[word], type_)
+        return (
+            (lambda o: o.words[word])
+            if type_.kind == "i"
+            else lambda o: from_word(o.words[word], type_)
+        )
 
     def _buffer(self, atom: Atom) -> Callable[[Outcome, int], np.ndarray]:
         dtype = element(atom).numpy
@@ -126,7 +141,9 @@ class Results:
     def _layout(self, tensor: Tensor) -> Callable[[Outcome], Layout]:
         length, values = self._number(tensor.length), self._buffer(tensor.buffer)
         readers = [
-            (self._number(axis.first), self._buffer(axis.offsets)) if isinstance(axis, Ragged) else (self._number(axis), None)
+            (self._number(axis.first), self._buffer(axis.offsets))
+            if isinstance(axis, Ragged)
+            else (self._number(axis), None)
             for axis in tensor.axes[1:]
         ]
 

@@ -35,8 +35,14 @@ os.register_at_fork(after_in_child=_reset)
 
 def pack(module: Module, target: machine.Machine) -> bytes:
     """Object code, after a line each for the names that it defines and that it needs from us."""
-    needs = [name for name in module.declarations if name.startswith("serrate_") and name not in module.functions]
-    return f"{' '.join(module.functions)}\n{' '.join(needs)}\n".encode() + target.object_code(str(module))
+    needs = [
+        name
+        for name in module.declarations
+        if name.startswith("serrate_") and name not in module.functions
+    ]
+    return f"{' '.join(module.functions)}\n{' '.join(needs)}\n".encode() + target.object_code(
+        str(module)
+    )
 
 
 def link(packed: bytes, target: machine.Machine, exports: Iterable[str] | None = None) -> Any:
@@ -46,7 +52,11 @@ def link(packed: bytes, target: machine.Machine, exports: Iterable[str] | None =
 
 
 def _symbol(name: str, target: machine.Machine) -> int:
-    return _address if name == "serrate_state" else int(_library(native.library_of(name), target)[name])
+    return (
+        _address
+        if name == "serrate_state"
+        else int(_library(native.library_of(name), target)[name])
+    )
 
 
 @cache

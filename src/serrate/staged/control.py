@@ -19,8 +19,8 @@ from serrate.ir.builder import Scope
 from serrate.ir.nodes import FALSE, FOREVER, TRUE, Atom, Const, If, Loop, Output, Var
 from serrate.ir.types import I64, Buffer
 from serrate.staged import forms
-from serrate.staged.stage import Failure, changed, current, types_of
-from serrate.staged.store import Changes
+from serrate.staged.stage import Failure, LoopHistory, changed, current, types_of
+from serrate.staged.state import Changes
 from serrate.staged.values import (
     DEAD,
     UNBOUND,
@@ -173,22 +173,22 @@ class _Arm:
             )
         s.open(self.scope)
         s.assume(self.condition, self.holds)
-        s.store.begin()
-        s.store.update(self.changes)
+        s.state.begin()
+        s.state.update(self.changes)
         return self
 
     def close(self, value: Value, other: _Arm | None = None) -> _Arm:
         s = current()
-        s.store[_VALUE] = value
-        if s.store[JUMP] is not DEAD:
+        s.state[_VALUE] = value
+        if s.state[JUMP] is not DEAD:
             theirs = other.changes if other and not other.is_dead else {}
-            s.store.reconcile(lambda slot: theirs.get(slot, s.store.before(slot)))
-        self.changes = s.store.undo()
+            s.state.reconcile(lambda slot: theirs.get(slot, s.state.before(slot)))
+        self.changes = s.state.undo()
         s.close()
         return self
 
     def end(self, slot: Slot) -> Value:
-        return DEAD if self.is_dead else self.changes.get(slot, current().store[slot])
+        return DEAD if self.is_dead else self.changes.get(slot, current().state[slot])
 
     @property
     def is_dead(self) -> bool:
@@ -238,7 +238,7 @@ def _go_on_in(arm: _Arm, other: _Arm) -> None:
     s.assume(arm.condition, arm.holds)
     for stmt in arm.scope.stmts:
         s.append(stmt)
-    s.store.update(arm.changes)
+    s.state.update(arm.changes)
 
 
 def _merge(*pair: _Arm) -> Value:
@@ -262,7 +262,7 @@ def _merge(*pair: _Arm) -> Value:
     atoms_left = iter(results)
     values = {slot: forms.rebuild(s, form, atoms_left) for slot, form in merged.items()}
     value = values.pop(_VALUE, DEAD)
-    s.store.update(values if slots else {JUMP: DEAD} if all(a.is_dead for a in arms) else {})
+    s.state.update(values if slots else {JUMP: DEAD} if all(a.is_dead for a in arms) else {})
     return value
 
 
@@ -273,12 +273,12 @@ def _is_plain(atom: Atom) -> bool:
 def region(body: Callable[[], Value]) -> Value:
     """Stage `body` and close the arms that it left open. Afterwards, `JUMP` may be anything."""
     s = current()
-    mark, held = len(s.pending), len(s.store.held)
+    mark, held = len(s.pending), len(s.state.held)
     try:
         value = body()
     except Left:
         value = DEAD
-    del s.store.held[held:]
+    del s.state.held[held:]
     while len(s.pending) > mark:
         arm, other = s.pending.pop()
         value = _merge(arm.close(value, other), other)
@@ -289,37 +289,39 @@ def region(body: Callable[[], Value]) -> Value:
 
 
 def leave(label: Label) -> NoReturn:
-    current().store[JUMP] = label
+    current().state[JUMP] = label
     raise Left
 
 
 def land(label: Label) -> Atom:
     """The jumps to `label` arrive here. Returns the condition under which one did."""
     s = current()
-    jump = s.store[JUMP]
+    jump = s.state[JUMP]
     arrived = guard_of(jump, lambda case: case is label)
     if arrived is not FALSE:
         running = guard_of(jump, lambda case: case is None or case is label)
         others = without(jump, lambda case: case is None or case is label)
         guards = others.guards if isinstance(others, Union) else [s.negate(running)]
-        s.store[JUMP] = None if others is DEAD else Union([running, *guards], [None, *cases_of(others)])
+        s.state[JUMP] = (
+            None if others is DEAD else Union([running, *guards], [None, *cases_of(others)])
+        )
     return arrived
 
 
 def carry_on() -> None:
     """Go on with the paths that have not jumped."""
     s = current()
-    jump = s.store[JUMP]
+    jump = s.state[JUMP]
     if jump is None:
         return
     jumps = without(jump, lambda case: case is None)
 
     def go(target: Value) -> None:
-        s.store[JUMP] = target
+        s.state[JUMP] = target
         if target is not None:
             raise Left
 
-    s.store[JUMP] = None
+    s.state[JUMP] = None
     branch(s.negate(guard_of(jump, lambda case: case is None)), lambda: go(jumps), lambda: None)
 
 
@@ -356,7 +358,7 @@ def check(ok: Atom, exception: type[BaseException], message: str, *details: Atom
     else:
 
         def throw() -> None:
-            s.store[handler.caught] = Caught(failure, details)
+            s.state[handler.caught] = Caught(failure, details)
             leave(handler.label)
 
         branch(s.negate(ok), throw, lambda: None)
@@ -368,7 +370,7 @@ def _abandon() -> NoReturn:
     s = current()
     if s.predicate is not None:
         raise _Impossible
-    s.store[JUMP] = DEAD
+    s.state[JUMP] = DEAD
     raise Left
 
 
@@ -404,34 +406,22 @@ class Caught(Composite):
 def loop(count: Atom, body: Callable[[Atom], object], site: Hashable = None) -> None:
     """Stage `body(i)` as a loop, which ends early on any jump. Afterwards `JUMP` may be anything.
 
-    The body is staged again until the forms of the slots that it changes have settled. What
-    settled last time at `site` is the first guess, so nested loops do not take exponential time.
+    The body is staged again until the forms of the slots that it changes have settled. What they
+    settled at in the last pass of the loop around is the first guess, so that nested loops do
+    not take exponential time.
     """
-    s, store = current(), current().store
-    guess = s.loop_forms.get(site, {})
-    carried = {slot: forms.join(store[slot], f, _in_scope) for slot, f in _guessed(guess).items()}
+    s, slots = current(), current().state
+    history = s.history.next_at((site, *s.call_sites)) if s.history else LoopHistory()
+    guesses = {slot.renewed(): form for slot, form in history.forms.items()}
+    carried = {slot: forms.join(slots[slot], form, _in_scope) for slot, form in guesses.items()}
     for _ in range(_MOST_PASSES):
-        began = next(clock)
-        state = [Var(type_) for form in carried.values() for type_ in forms.hole_types(form)]
-        scope = Scope((Var(I64, "i"), *state), repeats=True)
-        s.open(scope)
-        store.begin()
-        atoms = iter(state)
-        store.update({slot: forms.rebuild(s, form, atoms) for slot, form in carried.items()})
-        store[JUMP] = None
-        store.begin()
-        region(lambda: body(scope.params[0]))  # noqa: B023
-        unneeded = [slot for slot in store.changes() if not slot.is_needed()]
-        store.update(dict.fromkeys(unneeded, UNBOUND))
-        is_dead = store[JUMP] is DEAD
-        store.reconcile(store.before)
-        ends = {} if is_dead else _escaping(store.changes(), began, unneeded)
-        ends = {slot: DEAD if is_dead else store[slot] for slot in carried} | ends
-        store.undo()
-        store.undo()
-        s.close()
-        wider = {k: forms.join(carried.get(k, store[k]), v, _in_scope) for k, v in ends.items()}
-        unsettled = [k for k, f in wider.items() if not forms.same(f, carried.get(k, store[k]))]
+        history.visits.clear()
+        with changed(s, history=history):
+            trip = _trip(carried, body)
+        wider = {
+            k: forms.join(carried.get(k, slots[k]), v, _in_scope) for k, v in trip.ends.items()
+        }
+        unsettled = [k for k, f in wider.items() if not forms.same(f, carried.get(k, slots[k]))]
         if not unsettled:
             break
         carried |= {slot: wider[slot] for slot in unsettled}
@@ -441,39 +431,60 @@ def loop(count: Atom, body: Callable[[Atom], object], site: Hashable = None) -> 
             f"The type of {names[0] if names else 'a value'} changes on every trip of this loop.\n"
             "Give it one shape throughout: grow a list, rather than a tuple or a chain of objects."
         )
-    with s.inside(scope):
-        go_on = FALSE if is_dead else guard_of(ends.get(JUMP), lambda case: case is None)
-        after = [atom for slot, f in carried.items() for atom in forms.flatten(s, ends[slot], f)]
-    first = [atom for slot, f in carried.items() for atom in forms.flatten(s, store[slot], f)]
-    results = iter(s.emit(Loop(), [count, *first], types_of(first), [scope.block([go_on, *after])]))
-    store.update({slot: forms.rebuild(s, form, results) for slot, form in carried.items()})
-    store.update({slot: UNBOUND for slot in unneeded if slot.birth < began})
+    with s.inside(trip.scope):
+        go_on = guard_of(trip.jump, lambda case: case is None)
+        after = [
+            atom for k, form in carried.items() for atom in forms.flatten(s, trip.ends[k], form)
+        ]
+    first = [atom for k, form in carried.items() for atom in forms.flatten(s, slots[k], form)]
+    block = trip.scope.block([go_on, *after])
+    results = iter(s.emit(Loop(), [count, *first], types_of(first), [block]))
+    slots.update({slot: forms.rebuild(s, form, results) for slot, form in carried.items()})
+    slots.update(dict.fromkeys(trip.unneeded, UNBOUND))
     if count is FOREVER:
-        store[JUMP] = without(store[JUMP], lambda case: case is None)
-    if site is not None:
-        s.loop_forms[site] = {slot: form for slot, form in carried.items() if _is_portable(form)}
+        slots[JUMP] = without(slots[JUMP], lambda case: case is None)
+    history.forms = {k: form for k, form in carried.items() if k.renewed() and _is_portable(form)}
+
+
+class _Trip(NamedTuple):
+    scope: Scope
+    ends: Changes  # what outlives the trip
+    jump: Value
+    unneeded: list[Slot]
+
+
+def _trip(carried: Changes, body: Callable[[Atom], object]) -> _Trip:
+    """Stage a loop's body once, with the slots of these forms as its state."""
+    s, slots, began = current(), current().state, next(clock)
+    state = [Var(type_) for form in carried.values() for type_ in forms.hole_types(form)]
+    with s.inside(Scope((Var(I64, "i"), *state), repeats=True)) as scope:
+        slots.begin()
+        atoms = iter(state)
+        slots.update({slot: forms.rebuild(s, form, atoms) for slot, form in carried.items()})
+        slots[JUMP] = None
+        slots.begin()
+        region(lambda: body(scope.params[0]))
+        jump, older = slots[JUMP], [slot for slot in slots.changes() if slot.birth < began]
+        unneeded = [slot for slot in older if not slot.is_needed()]
+        slots.update(dict.fromkeys(unneeded, UNBOUND))
+        slots.reconcile(slots.before)
+        ends = {k: v for k, v in slots.changes().items() if k.birth < began and k not in unneeded}
+        ends |= {ref: slots[ref] for ref in slots.reachable(ends.values()) if ref.birth > began}
+        ends = {slot: slots[slot] for slot in carried} | ends
+        slots.undo()
+        slots.undo()
+    return _Trip(scope, dict.fromkeys(carried, DEAD) if jump is DEAD else ends, jump, unneeded)
 
 
 def repeat(count: Atom, first: Value, step: Callable[[Atom, Value], Value]) -> Value:
     """What `count` applications of `step(i, value)` make of `first`."""
-    store, slot = current().store, Slot()
-    store[slot] = first
-    loop(count, lambda i: store.update({slot: step(i, store[slot])}))
+    slots, slot = current().state, Slot()
+    slots[slot] = first
+    loop(count, lambda i: slots.update({slot: step(i, slots[slot])}))
     carry_on()
-    value = store[slot]
-    store[slot] = DEAD
+    value = slots[slot]
+    slots[slot] = DEAD
     return value
-
-
-def _escaping(changes: Changes, began: int, unneeded: Sequence[Slot]) -> Changes:
-    """The changes that outlive a trip: to older slots, and to new objects that those refer to."""
-    store = current().store
-    old = {s: v for s, v in changes.items() if s.birth < began and s not in unneeded}
-    return old | {ref: store[ref] for ref in store.reachable(old.values()) if ref.birth > began}
-
-
-def _guessed(guess: dict[Hashable, Value]) -> Changes:
-    return {slot: form for slot, form in guess.items() if isinstance(slot, Slot) and slot is not JUMP}
 
 
 def _is_portable(form: Value) -> bool:
@@ -490,9 +501,9 @@ def parallel(count: Atom, body: Callable[[Atom], Sequence[Output]]) -> Sequence[
 
     def iteration(i: Atom) -> Sequence[Output]:
         nonlocal is_dead
-        s.store.begin()
+        s.state.begin()
         outputs = region(lambda: body(i))
-        s.store.undo()
+        s.state.undo()
         is_dead = outputs is DEAD
         return () if is_dead else outputs
 

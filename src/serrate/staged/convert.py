@@ -113,7 +113,9 @@ class Schema:
         if self.item:
             yield from ((None, *path) for path in self.item.paths())
         elif self.fields is not None:
-            yield from ((key, *path) for key, inner in self.fields.items() for path in inner.paths())
+            yield from (
+                (key, *path) for key, inner in self.fields.items() for path in inner.paths()
+            )
         else:
             yield ()
         if self.is_optional:
@@ -133,8 +135,8 @@ class Schema:
 
 
 def _item_forms(target: Value) -> list[Value]:
-    store, found = current().store, []
-    for held in cases_of(target if isinstance(target, Box) else store[target]):
+    slots, found = current().state, []
+    for held in cases_of(target if isinstance(target, Box) else slots[target]):
         if isinstance(held, Box):
             found += _item_forms(held.items)
         else:
@@ -149,8 +151,12 @@ def _records(value: Value) -> list[dict[Hashable, Value]]:
         hint = "\nTurn it into a list, or into a dict with constant keys."
         raise Refusal(f"A {type_name(value)} cannot be put in an array." + hint)
     found = []
-    for held in cases_of(current().store[value] if isinstance(value, Ref) else value):
-        boxed = [c for f in _item_forms(held.heads) for c in cases_of(f)] if isinstance(held, Box) else [held]
+    for held in cases_of(current().state[value] if isinstance(value, Ref) else value):
+        boxed = (
+            [c for f in _item_forms(held.heads) for c in cases_of(f)]
+            if isinstance(held, Box)
+            else [held]
+        )
         found += [fields.entries for fields in boxed if isinstance(fields, Fields)]
     return found
 
@@ -190,7 +196,7 @@ def _sequence_column(sequence: Value, schema: Schema, path: Path, dtype: Scalar 
     ragged = ragged_axes(inner, path[1:])
     type_ = BOOL if VALID in path else dtype or _end(schema, path).dtype()
     if isinstance(sequence, List) and path == (None,) and not inner.is_optional:
-        held = narrow(s.store[sequence])
+        held = narrow(s.state[sequence])
         if isinstance(held, Columns) and isinstance(held.form, Num) and held.buffers:
             if held.form.type is type_:
                 return Tensor(held.buffers[0], (sequences.length(sequence),))
@@ -198,9 +204,13 @@ def _sequence_column(sequence: Value, schema: Schema, path: Path, dtype: Scalar 
         if [isinstance(axis, Ragged) for axis in sequence.axes[1:]] == ragged:
             return replace(sequence, is_serrate=False)
     count = sequences.length(sequence)
-    if count is ZERO or not (isinstance(sequence, tuple | Tensor | sequences.Range) or _has_items(sequence)):
+    if count is ZERO or not (
+        isinstance(sequence, tuple | Tensor | sequences.Range) or _has_items(sequence)
+    ):
         return _empty(type_, inner, path[1:])
-    return stack(count, lambda i: column(sequences.item(sequence, i), inner, path[1:], dtype), None, ragged)
+    return stack(
+        count, lambda i: column(sequences.item(sequence, i), inner, path[1:], dtype), None, ragged
+    )
 
 
 def _has_items(target: Value) -> bool:
@@ -266,8 +276,13 @@ def _holds_float(value: Value) -> Atom:
             for item in items:
                 found = s.either(found, _holds_float(item))
             return number(found, bool)
-        flags = stack(sequences.length(case), lambda i: Num(_holds_float(sequences.item(case, i)), BOOL))
-        return number(s.map(flags.length, lambda i: [Output("or", (s.cast(flags.row(i).atom, BOOL),))])[0], bool)
+        flags = stack(
+            sequences.length(case), lambda i: Num(_holds_float(sequences.item(case, i)), BOOL)
+        )
+        return number(
+            s.map(flags.length, lambda i: [Output("or", (s.cast(flags.row(i).atom, BOOL),))])[0],
+            bool,
+        )
 
     return as_num(split(one, value, pure=True)).atom
 
@@ -281,9 +296,18 @@ def _rectangular(tensor: Tensor) -> Tensor:
             size = s.span(axis.offsets, axis.first, s.prim("min", rows, ONE))
 
             def is_even(i: Atom, axis: Ragged = axis, size: Atom = size) -> list[Output]:
-                return [Output("and", (s.prim("eq", s.span(axis.offsets, s.add(axis.first, i), ONE), size),))]
+                return [
+                    Output(
+                        "and",
+                        (s.prim("eq", s.span(axis.offsets, s.add(axis.first, i), ONE), size),),
+                    )
+                ]
 
-            check(s.map(rows, is_even)[0], ValueError, "the rows of a NumPy array must have one length")
+            check(
+                s.map(rows, is_even)[0],
+                ValueError,
+                "the rows of a NumPy array must have one length",
+            )
             axes[k] = size
     return tensor.recut(axes) if tensor.is_ragged else tensor
 

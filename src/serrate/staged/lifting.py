@@ -180,7 +180,9 @@ def _broadcast_sizes(sizes: Sequence[Atom], mismatch: type[Exception]) -> tuple[
         if size is ONE or same_size(size, ONE):
             size = other
         elif not same_size(other, ONE):
-            fits = s.either(s.prim("eq", size, other), s.either(*(s.prim("eq", n, 1) for n in (size, other))))
+            fits = s.either(
+                s.prim("eq", size, other), s.either(*(s.prim("eq", n, 1) for n in (size, other)))
+            )
             message = "operands could not be broadcast together: an axis has {0} items in one and {1} in another"
             check(fits, mismatch, message, size, other)
             fixed = [n for n in (size, other) if isinstance(n, Const)]
@@ -241,7 +243,9 @@ def elementwise(body: Body, *operands: Value, mismatch: type[Exception] = ValueE
         return steps[k][t] is ONE or sizes[k] is ONE
 
     # The result reuses the offsets of an operand that stretches along none of the outer axes.
-    model = next((t for t in range(len(tensors)) if all(spans(t, k) for k in range(ragged_rank))), None)
+    model = next(
+        (t for t in range(len(tensors)) if all(spans(t, k) for k in range(ragged_rank))), None
+    )
 
     def known_axes(k: int, items: Sequence[Tensor]) -> tuple[Axis, ...] | None:
         if model is None and k < ragged_rank:
@@ -253,12 +257,16 @@ def elementwise(body: Body, *operands: Value, mismatch: type[Exception] = ValueE
         if k == rank:
             values = iter(items)
             return body(*(next(values) if isinstance(o, Tensor) else o for o in operands))
-        count = sizes[k] or _common_length(items, steps[k], [spans(t, k) for t in range(len(items))], model)
+        count = sizes[k] or _common_length(
+            items, steps[k], [spans(t, k) for t in range(len(items))], model
+        )
         axes = known_axes(k, items)
 
         def item(i: Atom) -> Value:
             with changed(s, row=i if ragged_rank and not k and s.row is None else s.row):
-                return level(k + 1, [each.row(s.mul(i, step)) for each, step in zip(items, steps[k])])
+                return level(
+                    k + 1, [each.row(s.mul(i, step)) for each, step in zip(items, steps[k])]
+                )
 
         if count is not ONE or axes is None:
             return stack(count, item, axes, [size is None for size in sizes[k + 1 :]])

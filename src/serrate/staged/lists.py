@@ -253,23 +253,23 @@ def is_list(value: Value) -> bool:
 def new_list(values: Sequence[Value] = ()) -> List:
     s, made = current(), List()
     if s.has_learned("in memory") or len(values) > _MOST_ITEMS:
-        s.store[made] = Columns(DEAD, (), ZERO)
+        s.state[made] = Columns(DEAD, (), ZERO)
         for value in values:
             append(made, value)
     else:
-        s.store[made] = Items(tuple(values), s.where)
+        s.state[made] = Items(tuple(values), s.where)
     return made
 
 
 def known_items(sequence: Value) -> tuple[Value, ...] | None:
     """The items of a list or tuple, if it is known which there are."""
-    held = narrow(current().store[sequence]) if isinstance(sequence, List) else sequence
+    held = narrow(current().state[sequence]) if isinstance(sequence, List) else sequence
     return held.values if isinstance(held, Items) else held if isinstance(held, tuple) else None
 
 
 def resolve(thing: Ref | Box, use: Callable[[Value], Value]) -> Value:
     """`use` of what an object holds: its own contents, or the box that they have moved to."""
-    return use(thing) if isinstance(thing, Box) else split(use, current().store[thing])
+    return use(thing) if isinstance(thing, Box) else split(use, current().state[thing])
 
 
 # ---- The operations on a list. Indices are in range. ----
@@ -318,7 +318,9 @@ def put(target: List | Box, i: Atom, value: Value) -> None:
         assert isinstance(target, List)
         claim(target.birth, target.shared)
         if isinstance(held, Items) and isinstance(i, Const):
-            s.store[target] = held.with_parts([value if k == i.value else v for k, v in enumerate(held.values)])
+            s.state[target] = held.with_parts(
+                [value if k == i.value else v for k, v in enumerate(held.values)]
+            )
         else:
             stored = _boxed(value, getattr(held, "form", DEAD), target.depth)
             _in_memory(target, held, stored).put(i, stored)
@@ -334,7 +336,7 @@ def append(target: List | Box, value: Value) -> None:
         assert isinstance(target, List)
         claim(target.birth, target.shared)
         if isinstance(held, Items) and len(held.values) < _MOST_ITEMS and held.site:
-            s.store[target] = held.with_parts([*held.values, value])
+            s.state[target] = held.with_parts([*held.values, value])
         else:
             stored = _boxed(value, getattr(held, "form", DEAD), target.depth)
             columns = _in_memory(target, held, stored)
@@ -351,9 +353,9 @@ def truncate(target: List | Box, size: Atom) -> None:
         assert isinstance(target, List)
         claim(target.birth, target.shared)
         if isinstance(held, Items) and isinstance(size, Const):
-            current().store[target] = held.with_parts(held.values[: size.value])
+            current().state[target] = held.with_parts(held.values[: size.value])
         else:
-            current().store[target] = replace(_in_memory(target, held, DEAD), length=size)
+            current().state[target] = replace(_in_memory(target, held, DEAD), length=size)
 
     resolve(target, of)
 
@@ -363,14 +365,14 @@ def _in_memory(target: List, held: Items | Columns, coming: Value) -> Columns:
     form = forms.join(held.item_form() if isinstance(held, Items) else held.form, coming)
     columns = held.laid_out_as(Columns(form, (), ZERO))
     assert isinstance(columns, Columns)
-    current().store[target] = columns
+    current().state[target] = columns
     return columns
 
 
 def _set_length(target: List, columns: Columns, size: Atom) -> Columns:
     s = current()
     grown = Columns(columns.form, tuple(s.resize(buffer, size) for buffer in columns.buffers), size)
-    s.store[target] = grown
+    s.state[target] = grown
     return grown
 
 
@@ -408,7 +410,9 @@ def _boxed(value: Value, like: Form, depth: int) -> Value:
     if isinstance(value, List | Object):
         boxes = [case for case in cases_of(like) if isinstance(case, Box) and case.cls is value.cls]
         model = boxes[0] if boxes else Box(value.cls, ZERO, _arena(depth), _arena(depth))
-        return resolve(value, lambda held: held if isinstance(held, Box) else _box(value, held, model))
+        return resolve(
+            value, lambda held: held if isinstance(held, Box) else _box(value, held, model)
+        )
     alike = [case for case in cases_of(like) if forms.kind_of(case) == forms.kind_of(value)]
     models = children(alike[0]) if alike else [DEAD] * len(children(value))
     return with_children(value, [_boxed(*pair, depth) for pair in zip(children(value), models)])
@@ -436,7 +440,7 @@ def _box(thing: List | Object, held: Value, model: Box) -> Box:
             head = tuple(Num(atom, int) for atom in (start, size, size))
         box = replace(model, place=length(model.heads))
         append(model.heads, head)
-    s.store[thing] = box
+    s.state[thing] = box
     return box
 
 
@@ -455,8 +459,8 @@ def _append_boxed(box: Box, value: Value) -> None:
     s, items = current(), box.items
     start, size, capacity = box.head()
     claim(items.birth, items.shared)
-    stored = _boxed(value, getattr(s.store[items], "form", DEAD), items.depth)
-    columns = _in_memory(items, s.store[items], stored)
+    stored = _boxed(value, getattr(s.state[items], "form", DEAD), items.depth)
+    columns = _in_memory(items, s.state[items], stored)
 
     def move() -> Value:
         room = s.add(s.mul(size, 2), 2)
@@ -465,9 +469,11 @@ def _append_boxed(box: Box, value: Value) -> None:
             s.copy(s.slice(buffer, start, size), s.slice(buffer, columns.length, size), size)
         return Num(columns.length, int), Num(room, int)
 
-    place = branch(s.prim("eq", size, capacity), move, lambda: (Num(start, int), Num(capacity, int)))
+    place = branch(
+        s.prim("eq", size, capacity), move, lambda: (Num(start, int), Num(capacity, int))
+    )
     start, capacity = (as_num(part).atom for part in place)
-    s.store[items].put(s.add(start, size), stored)
+    s.state[items].put(s.add(start, size), stored)
     box.set_head(start, s.add(size, ONE), capacity)
 
 
@@ -482,7 +488,7 @@ def _store_array(tensor: Tensor, like: Form, depth: int) -> StoredArray:
     arenas = [case.items for case in stored if case.dtype is tensor.dtype]
     items = arenas[0] if arenas else _arena(depth)
     tensor.memory.root().is_lent = True
-    columns, size = _in_memory(items, s.store[items], item), size_of(tensor.axes)
+    columns, size = _in_memory(items, s.state[items], item), size_of(tensor.axes)
     (buffer,) = _set_length(items, columns, s.add(columns.length, size)).buffers
     s.copy(packed(tensor).buffer, s.slice(buffer, columns.length, size), size)
     return StoredArray(tensor.dtype, columns.length, items, tensor.axes)
@@ -496,7 +502,7 @@ def _unboxed(value: Value) -> Value:
         return split(_unboxed, value)
     if not isinstance(value, StoredArray):
         return with_children(value, [_unboxed(part) for part in children(value)])
-    columns = current().store[value.items]
+    columns = current().state[value.items]
     if not isinstance(columns, Columns):
         return pick((), ZERO)
     axes = tuple(as_length(axis) for axis in value.axes)  # type: ignore[arg-type]
@@ -520,11 +526,14 @@ def change_fields(thing: Object | Box, change: Callable[[Fields], Fields]) -> No
             return put(held.heads, held.place, split(change, get(held.heads, held.place)))
         assert isinstance(thing, Object)
         claim(thing.birth, thing.shared)
-        current().store[thing] = change(held)
+        current().state[thing] = change(held)
 
     resolve(thing, of)
 
 
 def identity_of(thing: Ref | Box) -> Value:
     """A value that is equal for one object however it is reached."""
-    return resolve(thing, lambda held: (held.heads, Num(held.place, I64)) if isinstance(held, Box) else (thing, 0))
+    return resolve(
+        thing,
+        lambda held: (held.heads, Num(held.place, I64)) if isinstance(held, Box) else (thing, 0),
+    )

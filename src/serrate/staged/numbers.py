@@ -110,7 +110,9 @@ def to_int(value: Value) -> Value:
         x = s.cast(num.atom, F64)
         check(s.negate(is_nan(x)), ValueError, "cannot convert float NaN to integer")
         check(s.negate(is_infinite(x)), OverflowError, "cannot convert float infinity to integer")
-        check(s.both(s.prim("le", -(2.0**63), x), s.prim("lt", x, 2.0**63)), OverflowError, TOO_LARGE)
+        check(
+            s.both(s.prim("le", -(2.0**63), x), s.prim("lt", x, 2.0**63)), OverflowError, TOO_LARGE
+        )
     elif num.type is U64:
         check(s.prim("le", num.atom, I64.high), OverflowError, TOO_LARGE)
     return number(s.cast(num.atom, I64) if num.type.is_float else promoted(s, num, I64), int)
@@ -245,7 +247,10 @@ def _quotient(x: Atom, y: Atom) -> Atom:
             carries = s.prim("le", b, twice := s.add(rest, rest))
             longer = s.add(s.add(quotient, quotient), s.cast(carries, U64))
             following = (longer, s.select(carries, s.sub(twice, b), twice), s.mul(scale, 0.5))
-            return [more, *(s.select(more, n, o) for n, o in zip(following, (quotient, rest, scale)))]
+            return [
+                more,
+                *(s.select(more, n, o) for n, o in zip(following, (quotient, rest, scale))),
+            ]
 
         first = [s.prim("floordiv", a, b), s.prim("mod", a, b), const(1, F64)]
         quotient, rest, scale = s.loop(const(128), first, digit)
@@ -278,7 +283,13 @@ def integer_power(x: Atom, y: Atom, times: Callable[[Atom, Atom], Atom]) -> Atom
 def python_unary(name: str, a: Num) -> Value:
     s = current()
     if a.kind is float:
-        return NotImplemented if name == "not" else a if name == "pos" else number(s.prim(name, a.atom), float)
+        return (
+            NotImplemented
+            if name == "not"
+            else a
+            if name == "pos"
+            else number(s.prim(name, a.atom), float)
+        )
     x = promoted(s, a, I64)
     if name in ("neg", "abs"):
         check(s.prim("ne", x, I64.low), OverflowError, TOO_LARGE)
@@ -289,6 +300,8 @@ def compare_with_huge(name: str, num: Num, huge: int) -> Value:
     """`num` against a Python int of more than 64 bits."""
     s = current()
     if num.type.is_float or (num.type is U64 and 0 <= huge <= U64.high):
-        return number(compare_atoms(name, num.atom, const(huge, num.type)), bool if num.is_python else BOOL)
+        return number(
+            compare_atoms(name, num.atom, const(huge, num.type)), bool if num.is_python else BOOL
+        )
     answer = compare_atoms(name, const(0), const(1 if huge > 0 else -1))
     return number(answer, bool if num.is_python else BOOL)

@@ -108,7 +108,9 @@ def slice_range(key: slice, size: Atom) -> tuple[Atom, Atom, Atom]:
                 return number(default, int)
             index = to_index(case)
             from_end = s.prim("max", s.add(index, size), lowest)
-            return number(s.select(s.prim("lt", index, 0), from_end, s.prim("min", index, highest)), int)
+            return number(
+                s.select(s.prim("lt", index, 0), from_end, s.prim("min", index, highest)), int
+            )
 
         return as_num(split(one, given)).atom
 

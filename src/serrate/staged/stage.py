@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple, NoReturn
 from serrate.errors import Position
 from serrate.ir.builder import Builder
 from serrate.ir.nodes import Atom
-from serrate.staged.store import Store
+from serrate.staged.state import State
 
 
 class Failure(NamedTuple):
@@ -40,13 +41,26 @@ class Lessons:
         raise Restage
 
 
+class LoopHistory:
+    """The forms that a loop's state last settled at, and the same for the loops in its body."""
+
+    def __init__(self) -> None:
+        self.forms: dict[Any, Any] = {}
+        self.inner: dict[Hashable, LoopHistory] = {}
+        self.visits: Counter[Hashable] = Counter()  # in the current pass over the body
+
+    def next_at(self, site: Hashable) -> LoopHistory:
+        self.visits[site] += 1
+        return self.inner.setdefault((site, self.visits[site]), LoopHistory())
+
+
 class Stage(Builder):
     """`frontend` is the layer above, which interprets Python and knows the inputs."""
 
     def __init__(self, frontend: Any, lessons: Lessons, failures: list[Failure]) -> None:
         super().__init__()
         self.frontend, self.lessons, self.failures = frontend, lessons, failures
-        self.store = Store()
+        self.state = State()
         self.row: Atom | None = None  # the outermost row being worked on, for error messages
         self.equal: dict[Atom, Atom] = {}  # input lengths that were found equal to others
         self.copies = 1  # how many times the loops around here have been unrolled
@@ -55,7 +69,9 @@ class Stage(Builder):
         self.handlers: list[Any] = []
         self.predicate: Atom | None = None
         self.floor = 0  # what was born before this is shared by the iterations of a map
-        self.loop_forms: dict[Hashable, dict[Hashable, Any]] = {}
+        self.history: LoopHistory | None = None
+        self.call_site: Hashable = None  # the latest call, and those that are under way
+        self.call_sites: tuple[Hashable, ...] = ()
 
     def at_top(self, emit: Callable[[], Atom]) -> Atom:
         """Emit arithmetic on the inputs where every later statement can see it."""

@@ -168,7 +168,11 @@ def size_of(axes: Sequence[Axis]) -> Atom:
     s = current()
     size: Atom = ONE
     for axis in axes:
-        size = s.span(axis.offsets, axis.first, size) if isinstance(axis, Ragged) else s.mul(size, axis)
+        size = (
+            s.span(axis.offsets, axis.first, size)
+            if isinstance(axis, Ragged)
+            else s.mul(size, axis)
+        )
     return size
 
 

@@ -117,6 +117,10 @@ class Slot:
         """Whether the loop being staged must carry this from one trip to the next."""
         return True
 
+    def renewed(self) -> Any:
+        """The slot that plays this one's part when the same code is staged again, if one does."""
+        return None
+
 
 class Ref(Slot):
     """A mutable object. Its identity is known while staging, and it is the slot of its contents."""

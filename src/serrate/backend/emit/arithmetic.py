@@ -36,7 +36,9 @@ def _float_divmod(a: Value, b: Value) -> tuple[Value, Value]:
     whole = select(quotient - whole > 0.5, whole + 1, whole)
     whole = select(quotient.eq(0), intrinsic("copysign", zero, a / b), whole)
     signed = select(rounds, remainder + b, remainder)
-    return select(b.eq(0), a / b, whole), select(remainder.eq(0), intrinsic("copysign", zero, b), signed)
+    return select(b.eq(0), a / b, whole), select(
+        remainder.eq(0), intrinsic("copysign", zero, b), signed
+    )
 
 
 def _divmod(a: Value, b: Value) -> tuple[Value, Value]:

@@ -26,11 +26,17 @@ _POLL_EVERY = 1 << 16  # trips
 
 def to_word(value: Value) -> Value:
     """A number in the eight bytes by which it goes to Python: a double or an integer."""
-    return value.cast(F64) if value.type.is_float else value if value.type is PTR else value.cast(I64)
+    return (
+        value.cast(F64) if value.type.is_float else value if value.type is PTR else value.cast(I64)
+    )
 
 
 def from_word(address: Value, type_: Scalar) -> Value:
-    return address.load(PTR) if type_ is PTR else address.load(F64 if type_.is_float else I64).cast(type_)
+    return (
+        address.load(PTR)
+        if type_ is PTR
+        else address.load(F64 if type_.is_float else I64).cast(type_)
+    )
 
 
 class Frame:

@@ -76,7 +76,9 @@ class _ModuleWriter:
         Where a result is just argument `k`, its second word is `-1 - k`.
         """
         params, results = func.body.params, func.body.results
-        types = [PTR if isinstance(p.type, Buffer) else F64 if p.type.is_float else I64 for p in params]
+        types = [
+            PTR if isinstance(p.type, Buffer) else F64 if p.type.is_float else I64 for p in params
+        ]
         fn = Function(self.module, ENTRY, [PTR, *types])
         run, *given = fn.params
         # The address of an array's data is the first field after the object's header.
@@ -119,7 +121,9 @@ class _ModuleWriter:
         status = fn.call("serrate_launch", I32, frame.run, frame.rank, task, words, chunks)
         for var, table in zip(stmt.results, tables):
             slot, size = e.slot_for(var), element(var).size
-            joined = fn.call("serrate_join_pieces", I32, frame.run, frame.rank, table, chunks, slot, size)
+            joined = fn.call(
+                "serrate_join_pieces", I32, frame.run, frame.rank, table, chunks, slot, size
+            )
             status = select(status.ne(0), status, joined)
             e.values[var] = slot.load(PTR)
         frame.stop_if(status)

@@ -12,7 +12,7 @@ from serrate.backend.schedule.cuts import is_float_sum
 from serrate.backend.schedule.survey import cost, has_loops
 from serrate.ir.nodes import Alloc, Map, Output, Stmt, Var, element, map_outputs
 from serrate.ir.prims import SUM_BLOCK
-from serrate.ir.types import BOOL, I32, I64, U8
+from serrate.ir.types import BOOL, I32, I64
 
 _LIGHT = 40  # additions; a body this light gets a second copy, without masks
 _COPY_BYTES = 64
@@ -26,15 +26,29 @@ class _Keep:
     def add(self, value: Value, wanted: Value) -> None:
         """Whole vectors are stored; what is not wanted is overwritten next, or lands in slack."""
         if wanted.width > 1:
-            value = (value.cast(U8) if value.type is BOOL else value).spread(wanted.width)
-            name = f"llvm.experimental.vector.compress.{value.suffix}"
-            rest = Value(value.fn, "undef", value.type, value.width)
-            value = value.fn.call(name, value.type, value, wanted, rest, width=value.width)
+            value = _compressed(value.spread(wanted.width), wanted)
         self.data.at(self.used.get(), self.type).store(value)
         self.used.set(self.used.get() + count_lanes(wanted))
 
     def result(self) -> Value:
         return self.data
+
+
+def _compressed(value: Value, wanted: Value) -> Value:
+    """The wanted lanes, moved to the front. LLVM aborts on vectors of few bytes, so they widen."""
+    fn, width = value.fn, max(value.width, 8)
+    wide = value.cast(I32) if value.type.size < 4 else value
+    if width > value.width:
+        lanes = [min(lane, value.width) for lane in range(width)]
+        wide, wanted = (
+            wide.shuffle(lanes, wide),
+            wanted.shuffle(lanes, fn.const(0, BOOL, value.width)),
+        )
+    name, rest = (
+        f"llvm.experimental.vector.compress.{wide.suffix}",
+        Value(fn, "undef", wide.type, width),
+    )
+    return fn.call(name, wide.type, wide, wanted, rest, width=width).cast(value.type)
 
 
 class _Concat:
@@ -64,7 +78,9 @@ class _Concat:
             target = self.reserve(length)
             with fn.count(length, width) as first:
                 mask = first_lanes(length - first, width)
-                target.at(first, self.type).store(piece.at(first, self.type).load(self.type, width, mask))
+                target.at(first, self.type).store(
+                    piece.at(first, self.type).load(self.type, width, mask)
+                )
         self.used.set(self.used.get() + length)
 
     def result(self) -> Value:
@@ -104,12 +120,19 @@ class SerialMap:
         if longest.width > 1:
             longest = (longest if e.mask is None else select(e.mask, longest, 0)).fold(greatest)
         sums = {var: sink for var, sink in self.sinks.items() if isinstance(sink, FloatSum)}
-        totals = {var: fn.cell(fn.const(0, element(var)), 1 if self.across else self.width) for var in sums}
+        totals = {
+            var: fn.cell(fn.const(0, element(var)), 1 if self.across else self.width)
+            for var in sums
+        }
         done = fn.label()
         if self.is_short:
             with fn.when((longest - 1).bitcast(I64).binary("icmp ult", self.width, BOOL)):
                 mask = fn.lanes(self.width, I32) < longest.cast(I32)
-                self._trip(fn.const(0, I64), mask, lambda var, value: totals[var].set(sums[var].only(value, mask)))
+                self._trip(
+                    fn.const(0, I64),
+                    mask,
+                    lambda var, value: totals[var].set(sums[var].only(value, mask)),
+                )
                 fn.jump(done)
         if sums:
             with fn.count(longest, SUM_BLOCK) as first:
@@ -130,7 +153,9 @@ class SerialMap:
         e, fn, width = self.e, self.e.fn, self.width
         if not self.across:
             with fn.count(stop, start=first) as index:
-                self._trip(index, masked(e.mask, index < self.count) if self.count.width > 1 else e.mask)
+                self._trip(
+                    index, masked(e.mask, index < self.count) if self.count.width > 1 else e.mask
+                )
         elif self.is_short or has_loops(self.body) or cost(self.body) > _LIGHT:
             with fn.count(stop, width, first) as index:
                 self._trip(index, first_lanes(stop - index, width))
@@ -147,7 +172,9 @@ class SerialMap:
         e = self.e
         e.values[self.body.params[0]] = Linear(index, 1) if self.across else index
         if self.across:
-            e.window_rows = windowed_rows(self.body) if self.width >= 8 and has_loops(self.body) else {}
+            e.window_rows = (
+                windowed_rows(self.body) if self.width >= 8 and has_loops(self.body) else {}
+            )
         with e.lanes(self.width, mask):
             e.block(self.body)
             for var, sink in self.sinks.items():

@@ -66,7 +66,10 @@ def masked(mask: Value | None, condition: Value) -> Value:
 
 class Emitter:
     def __init__(
-        self, fn: Function, aliases: Aliases, others: dict[type[Op], Callable[[Emitter, Stmt], None]]
+        self,
+        fn: Function,
+        aliases: Aliases,
+        others: dict[type[Op], Callable[[Emitter, Stmt], None]],
     ) -> None:
         """`others` emits the ops that need more than this function."""
         self.fn, self.frame, self.aliases, self.others = fn, Frame(fn), aliases, others
@@ -180,7 +183,11 @@ class Emitter:
         a, b = (arg if isinstance(arg, Linear) else Linear(arg, 0) for arg in args)
         if name == "mul":
             line, factor = (a, args[1]) if isinstance(args[0], Linear) else (b, args[0])
-            return Linear(line.start * factor, factor * line.step) if isinstance(factor, Value) else None
+            return (
+                Linear(line.start * factor, factor * line.step)
+                if isinstance(factor, Value)
+                else None
+            )
         if name == "add":
             return Linear(a.start + b.start, a.step + b.step)
         return Linear(a.start - b.start, a.step - b.step)
@@ -267,7 +274,9 @@ class Emitter:
             with self.lanes(self.width, mask):
                 self.block(arm)
                 for cell, value in zip(cells, map(self.value, arm.results)):
-                    cell.set(select(taken, value, cell.get()) if is_varying and is_second else value)
+                    cell.set(
+                        select(taken, value, cell.get()) if is_varying and is_second else value
+                    )
             if not is_varying:
                 fn.jump(end)
             fn.place(skip)
@@ -306,7 +315,10 @@ class Emitter:
 
     def plan_polling(self, stmt: Stmt, count: Value) -> bool:
         """Whether each trip must poll. An innermost loop over data is paid for here instead."""
-        if any(isinstance(inner.op, Loop | Map) or type(inner.op) in self.others for inner in walk(stmt.blocks[0])):
+        if any(
+            isinstance(inner.op, Loop | Map) or type(inner.op) in self.others
+            for inner in walk(stmt.blocks[0])
+        ):
             return True
         if isinstance(stmt.op, Loop) and not self._is_length(stmt.args[0]):
             return True

@@ -81,7 +81,9 @@ class Window:
     def store(self, index: Value, value: Value, mask: Value | None) -> None:
         column = self._column(index)
         value = value.spread(self.lanes)
-        column.store(value if mask is None else select(mask, value, column.load(self.type, self.lanes)))
+        column.store(
+            value if mask is None else select(mask, value, column.load(self.type, self.lanes))
+        )
 
     def close(self) -> None:
         if self.is_written:

@@ -183,7 +183,9 @@ def _join_pieces(fn: Function) -> None:
     with fn.when(failed.get().eq(0)):
         with fn.count(chunks * PIECE_FIELDS, PIECE_FIELDS) as position:
             total.set(total.get() + read(pieces.at(position, I64), 1))
-        target = fn.cell(fn.call("serrate_grow", PTR, slot, total.get().binary("udiv", size), size, 0))
+        target = fn.cell(
+            fn.call("serrate_grow", PTR, slot, total.get().binary("udiv", size), size, 0)
+        )
         with fn.when(target.get().eq(0)):
             fn.call("serrate_fail", None, run, rank, OUT_OF_MEMORY, fn.const(0, PTR))
             failed.set(1)

@@ -23,7 +23,9 @@ def is_float_sum(output: Output) -> bool:
     return output.kind == "add" and element(output.atoms[0]).is_float
 
 
-def collect(b: Builder, count: Atom, body: Callable[[Atom], list[Output]], how: Map) -> list[Output]:
+def collect(
+    b: Builder, count: Atom, body: Callable[[Atom], list[Output]], how: Map
+) -> list[Output]:
     """Emit a map, and return its results as outputs for a map around it."""
     kinds: list[str] = []
 

@@ -25,7 +25,9 @@ _WORTH_SPLITTING = 20  # additions: one call of the math library
 _TILE = 1024  # trips, so that scratch stays small however long the loop
 
 
-def split_loop(stmt: Stmt, r: Rewriter, vector_map: Callable[[Block], Map]) -> Sequence[Atom] | None:
+def split_loop(
+    stmt: Stmt, r: Rewriter, vector_map: Callable[[Block], Map]
+) -> Sequence[Atom] | None:
     body = stmt.blocks[0]
     if body.results[0] is not TRUE:
         return None

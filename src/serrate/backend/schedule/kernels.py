@@ -228,7 +228,9 @@ class _Kernel:
 
     def _store_terms(self) -> None:
         r, stmt = self.r, self.stmt
-        r.map(self.count, lambda i: self._set_aside(outputs_of(stmt.op, r.inline(self.body, [i])), i))
+        r.map(
+            self.count, lambda i: self._set_aside(outputs_of(stmt.op, r.inline(self.body, [i])), i)
+        )
         self.stmt = r.scopes[-1].stmts.pop()
         self.body = self.stmt.blocks[0]
 
@@ -243,7 +245,9 @@ class _Kernel:
 
         def block(lo: Atom, _: Atom) -> list[Output]:
             first = r.mul(lo, SUM_BLOCK)
-            return self._set_aside(run(first, r.prim("min", r.add(first, SUM_BLOCK), self.count)), lo)
+            return self._set_aside(
+                run(first, r.prim("min", r.add(first, SUM_BLOCK), self.count)), lo
+            )
 
         self.offsets = None
         return cuts.in_tiles(r, 1, block)
@@ -251,7 +255,9 @@ class _Kernel:
     def _work(self) -> Atom:
         r, body = self.r, self.body
         if self.offsets is not None:
-            return r.mul(cuts.weight_before(r, self.offsets, self.count), survey.cost(body, 1) // 4 + 1)
+            return r.mul(
+                cuts.weight_before(r, self.offsets, self.count), survey.cost(body, 1) // 4 + 1
+            )
         outside = set(free_vars(self.stmt))
         counts = [s.args[0] for s in _outer_loops(body) if s.args[0] in outside]
         if not counts:
@@ -281,11 +287,18 @@ class _Kernel:
 
         assert isinstance(self.stmt.op, Map)
         text, run = _DESCRIPTIONS[self.choice].format(how.lanes), in_order
-        if self.choice == "lanes" and offsets and not is_short and "keep" not in self.stmt.op.outputs:
+        if (
+            self.choice == "lanes"
+            and offsets
+            and not is_short
+            and "keep" not in self.stmt.op.outputs
+        ):
             text += f", sorted by length in groups of {_SORTED_TILE}"
             run = cuts.in_tiles(r, _SORTED_TILE, by_length)
         elif self.choice == "split" and offsets and (flat := Flattening(self.stmt)).stages:
-            if is_short or not any(stage.rows or stage.flat.results for stage in flat.stages[:-1] if stage.flat):
+            if is_short or not any(
+                stage.rows or stage.flat.results for stage in flat.stages[:-1] if stage.flat
+            ):
                 text = f"split loop, flat over tiles of {_FLAT_TILE} rows"
                 run = cuts.in_tiles(r, _FLAT_TILE, lambda lo, hi: flat.run(r, lo, hi, r.vector_map))
         r.decisions.append(Decision(self.stmt.where, text, self.reason))

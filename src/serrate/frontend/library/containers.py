@@ -146,7 +146,9 @@ def set_slice(items: list[Any], key: slice, source: Iterable[Any]) -> None:
         for i, item in zip(places, new):
             items[i] = item
     elif places.step != 1:
-        raise ValueError(f"attempt to assign sequence of size {len(new)} to extended slice of size {len(places)}")
+        raise ValueError(
+            f"attempt to assign sequence of size {len(new)} to extended slice of size {len(places)}"
+        )
     else:
         tail = items[places.start + len(places) :]
         truncate(items, places.start)

@@ -85,7 +85,9 @@ def sum_(iterable: Iterable[Any], /, start: Any = 0) -> Any:
     for item in iterable:
         if _SUM_IS_COMPENSATED and type(total) is float and type(item) is float:
             rounded = total + item
-            lost += (total - rounded) + item if abs(total) >= abs(item) else (item - rounded) + total
+            lost += (
+                (total - rounded) + item if abs(total) >= abs(item) else (item - rounded) + total
+            )
             total = rounded
         elif _SUM_IS_COMPENSATED and type(total) is float and type(item) not in (int, bool):
             total, lost = _corrected(total, lost) + item, 0.0
@@ -136,6 +138,8 @@ def _best(items: Iterable[Any], key: Any, default: Any, largest: bool) -> Any:
         best = best_rank
     if best is NOTHING:
         if default is NOTHING:
-            raise ValueError("max() arg is an empty sequence" if largest else "min() arg is an empty sequence")
+            raise ValueError(
+                "max() arg is an empty sequence" if largest else "min() arg is an empty sequence"
+            )
         return default
     return best

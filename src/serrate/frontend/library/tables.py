@@ -149,8 +149,17 @@ class View:
 
     def __iter__(self) -> Iterator[Any]:
         for entry in self.table.entries():
-            key, value = stored(self.table.entry_keys, entry), stored(self.table.entry_values, entry)
-            yield (key, value) if self.has_keys and self.has_values else key if self.has_keys else value
+            key, value = (
+                stored(self.table.entry_keys, entry),
+                stored(self.table.entry_values, entry),
+            )
+            yield (
+                (key, value)
+                if self.has_keys and self.has_values
+                else key
+                if self.has_keys
+                else value
+            )
 
 
 @method_of(dict)

@@ -18,7 +18,7 @@ from serrate.staged.values import (
 Changes = dict[Slot, Value]
 
 
-class Store:
+class State:
     def __init__(self) -> None:
         self.values: Changes = {}
         self.journals: list[Changes] = [{}]  # what each written slot held before
@@ -104,7 +104,9 @@ class Store:
         holders = [*roots, *live]
         fixed = set(_refs(*self.held, *(self[slot] for slot in holders if slot not in changed)))
         renaming = {new: old for new, old in renaming.items() if new in live and new not in fixed}
-        while clashes := [new for new, old in renaming.items() if old in live and old not in renaming]:
+        while clashes := [
+            new for new, old in renaming.items() if old in live and old not in renaming
+        ]:
             for new in clashes:
                 del renaming[new]
         return renaming
