@@ -1,0 +1,1 @@
+"""Everyday programs, written without regard to what the compiler supports."""
