@@ -1,0 +1,46 @@
+"""The race runs, and Serrate's entries are right. Nothing here looks at a time."""
+
+import importlib.util
+import runpy
+import subprocess
+import sys
+import types
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import serrate as sr
+
+FOLDER = Path(__file__).parents[1] / "benchmarks"
+
+
+@pytest.fixture
+def uncompiled_numba(monkeypatch):
+    """Stands in for Numba, so that its hand-written entries run as plain Python."""
+    numba = types.ModuleType("numba")
+    numba.njit, numba.prange = lambda **options: lambda function: function, range
+    monkeypatch.setitem(sys.modules, "numba", numba)
+    monkeypatch.syspath_prepend(FOLDER)
+
+
+def test_each_workload_agrees_with_its_numba_entry(uncompiled_numba):
+    batch = runpy.run_path(str(FOLDER / "batch.py"))
+    workloads = runpy.run_path(str(FOLDER / "workloads.py"))["WORKLOADS"]
+    assert {workload.style for workload in workloads} == {"array", "loop", "python"}
+    for workload in workloads:
+        entries = workload(batch["Batch"]("tiny", 0, 0))
+        got, want = entries.serrate()(), entries.numba()()
+        assert isinstance(got, sr.Array)
+        np.testing.assert_allclose(
+            batch["flat"](got), batch["flat"](want), 1e-4, 1e-6, err_msg=workload.__name__
+        )
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("numba"), reason="Numba is not installed")
+def test_race_reports_a_cell():
+    options = ["--peers", "numpy", "--only", "row_sum", "--shapes", "tiny"]
+    command = [sys.executable, FOLDER / "race.py", *options]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Serrate ran 1 of 1 cells" in done.stdout
