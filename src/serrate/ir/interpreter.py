@@ -65,6 +65,11 @@ def _constant(atom: Const) -> Any:
     return np.zeros(0, dtype) if atom.value is None else dtype.type(atom.value)
 
 
+def _undefined(length: int, dtype: np.dtype[Any]) -> np.ndarray:
+    """Not zeros, which would hide a read of what was never written."""
+    return np.full(length, 85, dtype)
+
+
 def _within(buffer: np.ndarray, start: int, length: int = 1) -> slice:
     assert 0 <= start <= start + length <= len(buffer), "a memory access left its guard"
     return slice(start, start + length)
@@ -78,10 +83,10 @@ def _statement(stmt: Stmt, args: list[Any], env: dict[Atom, Any]) -> Sequence[An
             if not args[0]:
                 raise Failed(failure, args[1:])
         case Alloc(type_):
-            return [np.zeros(args[0], type_.numpy)]
+            return [_undefined(args[0], type_.numpy)]
         case Resize():
-            missing = args[1] - len(args[0])
-            return [np.pad(args[0], (0, 2 * missing + args[1])) if missing > 0 else args[0]]
+            buffer, missing = args[0], args[1] - len(args[0])
+            return [np.append(buffer, _undefined(missing, buffer.dtype)) if missing > 0 else buffer]
         case Load():
             return list(args[0][_within(*args)])
         case Store():

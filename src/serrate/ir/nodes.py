@@ -16,6 +16,8 @@ from functools import cache
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
+import numpy as np
+
 from serrate.errors import Position
 from serrate.ir.types import BOOL, I64, Buffer, Scalar, Type
 
@@ -52,7 +54,10 @@ _constants: WeakValueDictionary[tuple[Scalar, object], Const] = WeakValueDiction
 def const(value: Any, type_: Scalar = I64) -> Const:
     """`value` in `type_`. Integers wrap and floats round."""
     if type_.is_float:
-        value = float(value if type_.size == 8 else type_.numpy.type(value))
+        if type_.size < 8:
+            with np.errstate(over="ignore"):
+                value = type_.numpy.type(value)
+        value = float(value)
         bits: object = struct.pack("d", value)
     elif type_ is BOOL:
         bits = value = bool(value)

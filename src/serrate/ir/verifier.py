@@ -19,6 +19,7 @@ from serrate.ir.nodes import (
     Load,
     Loop,
     Map,
+    Op,
     Prim,
     Resize,
     Scan,
@@ -28,11 +29,14 @@ from serrate.ir.nodes import (
     Store,
     Threads,
     Var,
+    Write,
     element,
     outputs_of,
 )
 from serrate.ir.printer import callees, text
 from serrate.ir.types import BOOL, I64, Type
+
+_BLOCKS: dict[type[Op], int] = {If: 2, Loop: 1, Map: 1}
 
 
 class InvalidIR(Exception):
@@ -78,11 +82,13 @@ def _signature(stmt: Stmt) -> tuple[list[Type], list[Type]]:
     """The types that the statement's operands and results should have."""
     op, args, blocks = stmt.op, stmt.args, stmt.blocks
     item = element(args[0]) if args else I64
+    _require(len(blocks) == _BLOCKS.get(type(op), 0), f"{op} has {len(blocks)} blocks")
+    if isinstance(op, Write | Resize):
+        _require(isinstance(args[0], Const) or not args[0].frozen, "a frozen buffer is written")
     match op:
         case Prim(name):
-            _require(
-                name in prims.EXACT or name in prims.MATH or op.to is not None, f"no op {name}"
-            )
+            is_cast = name in ("cast", "bitcast") and op.to is not None
+            _require(is_cast or name in prims.EXACT or name in prims.MATH, f"no op {name}")
             operands: list[Type] = [element(args[-1])] * len(args)
             if name == "select":
                 operands[0] = BOOL
@@ -96,7 +102,6 @@ def _signature(stmt: Stmt) -> tuple[list[Type], list[Type]]:
         case Load():
             return [item.buffer, I64], [item]
         case Store():
-            _require(isinstance(args[0], Const) or not args[0].frozen, "a frozen buffer is written")
             return [item.buffer, I64, item, *[BOOL] * (len(args) == 4)], []
         case Fill():
             return [item.buffer, I64, I64, item], []
@@ -111,13 +116,16 @@ def _signature(stmt: Stmt) -> tuple[list[Type], list[Type]]:
         case Call(func):
             return _types(func.body.params), _types(func.body.results)
         case If():
+            _require(not (blocks[0].params or blocks[1].params), "an arm has parameters")
             _require(_types(blocks[0].results) == _types(blocks[1].results), "arms differ in type")
             return [BOOL], _types(blocks[0].results)
         case Loop():
+            _require(_types(blocks[0].params[:1]) == [I64], "a loop has no counter")
             state = _types(blocks[0].params[1:])
             _require(_types(blocks[0].results) == [BOOL, *state], "a loop's state changes type")
             return [I64, *state], state
         case Map(kinds):
+            _require(_types(blocks[0].params) == [I64], "a map takes its counter alone")
             yielded = blocks[0].results
             _require(len(yielded) == sum(OUTPUTS[kind] for kind in kinds), "outputs miscounted")
             return [I64], [output.type for output in outputs_of(op, yielded)]

@@ -43,8 +43,8 @@ class Aliases:
                 for same in zip(stmt.results, stmt.args[1:], body.params[1:], body.results[1:]):
                     self._join(*same)
             elif isinstance(op, Call):
-                for var in made:
-                    self._join(var, *(arg for arg in stmt.args if arg.type is var.type))
+                for var in made:  # it may be a view of an argument, or of another result
+                    self._join(var, *(a for a in (*stmt.args, *made) if a.type is var.type))
         self.written = {self.group(target) for target in targets}
 
     def group(self, buffer: Atom) -> Atom:
@@ -56,12 +56,11 @@ class Aliases:
         return root
 
     def _join(self, first: Atom, *others: Atom) -> None:
-        if isinstance(first.type, Buffer):
-            for other in others:
-                if isinstance(other, Var) and (a := self.group(first)) is not (
-                    b := self.group(other)
-                ):
-                    self._parent[a] = b
+        if not isinstance(first.type, Buffer):
+            return
+        for other in others:
+            if isinstance(other, Var) and self.group(first) is not self.group(other):
+                self._parent[self.group(first)] = self.group(other)
 
     def mark_frozen(self) -> None:
         """Set `Var.frozen` to what the whole block shows."""

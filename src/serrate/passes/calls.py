@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from serrate.ir.nodes import Atom, Block, Call, Func, Stmt, Var, operands, walk
 from serrate.ir.printer import callees, digest
@@ -82,13 +83,17 @@ def inline_calls(func: Func) -> Func:
     func = over_callees(func, prepare)
     sites = Counter(callee.name for each in callees(func) for callee in _called(each))
 
+    @cache
+    def size(callee: Func) -> int:
+        return sum(1 for _ in walk(callee.body))
+
     def inline(stmt: Stmt, r: Rewriter) -> Sequence[Atom] | None:
         assert isinstance(stmt.op, Call)
         callee = stmt.op.func
-        if sites[callee.name] > 1 and sum(1 for _ in walk(callee.body)) > INLINE_BUDGET:
+        if sites[callee.name] > 1 and size(callee) > INLINE_BUDGET:
             return None
-        body = _thawed(callee.body) if any(map(is_mutable, stmt.args)) else callee.body
-        return r.inline(body, stmt.args)
+        is_written = any(map(is_mutable, stmt.args + stmt.results))
+        return r.inline(_thawed(callee.body) if is_written else callee.body, stmt.args)
 
     def flatten(each: Func) -> Func:
         if _called(each):
@@ -100,7 +105,7 @@ def inline_calls(func: Func) -> Func:
 
 
 def _thawed(body: Block) -> Block:
-    """A copy that claims nothing about its buffers, for a caller that writes to what it passes."""
+    """A copy that claims nothing about its buffers, for a caller that writes to some of them."""
     copier = Rewriter()
     params = tuple(Var(param.type) for param in body.params)
     copy = Block(params, (), tuple(copier.inline(body, params)))

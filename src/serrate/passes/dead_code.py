@@ -23,6 +23,7 @@ from serrate.ir.nodes import (
     Loop,
     Map,
     Stmt,
+    Var,
     Write,
     map_outputs,
 )
@@ -47,8 +48,8 @@ class _Liveness:
             if item not in self.live and not isinstance(item, Const):
                 self.live.add(item)
                 pending += self.needs.get(item, ())
-                if isinstance(getattr(item, "type", None), Buffer):
-                    pending.append(("stores", self.aliases.group(item)))  # type: ignore[arg-type]
+                if isinstance(item, Var) and isinstance(item.type, Buffer):
+                    pending.append(("stores", self.aliases.group(item)))
 
     def _connect(self, block: Block, parent: Stmt | None, roots: list[object]) -> None:
         needs = self.needs

@@ -3,6 +3,9 @@
 Joining merges maps of one count, when the later reads the earlier only at its own index. Done
 again inside the merged body, it turns a chain of ragged ops into one pass over each row. What
 cannot be joined stays in a buffer, unless an element is cheaper to compute than to store.
+
+A map only ever moves later, so it stays behind the checks that guard it. A check inside a map
+guards its own iteration alone: one that later statements rely on must stand outside the map.
 """
 
 from __future__ import annotations
@@ -14,13 +17,16 @@ from serrate.errors import Position
 from serrate.ir import prims
 from serrate.ir.builder import Scope, map_statement
 from serrate.ir.nodes import (
+    FOREVER,
     ONE,
     ZERO,
     Atom,
     Block,
+    Call,
     Check,
     Func,
     Load,
+    Loop,
     Map,
     Output,
     Prim,
@@ -28,8 +34,8 @@ from serrate.ir.nodes import (
     Slice,
     Span,
     Stmt,
-    Store,
     Var,
+    Write,
     free_vars,
     map_outputs,
     operands,
@@ -39,6 +45,7 @@ from serrate.passes.aliases import is_mutable
 from serrate.passes.rewrite import Rewriter, substitute
 
 _CHEAP = 6  # additions
+_SHORT = 32  # statements, since loads count as free and a recipe may hold other recipes
 
 
 @dataclass(eq=False)
@@ -51,6 +58,7 @@ class _Group:
     outputs: dict[Var, Output] = field(default_factory=dict)
     later: list[Stmt] = field(default_factory=list)  # arithmetic on its results
     reads_mutable: bool = False
+    may_fail: bool = False
 
 
 class _Joiner:
@@ -67,17 +75,18 @@ class _Joiner:
             needed[0].later.append(stmt)
             self.owners[stmt.results[0]] = needed[0]
             return
+        inner = list(walk(Block((), (stmt,), ())))
         mutable = any(map(is_mutable, free))
-        writes = mutable and any(
-            isinstance(s.op, Store | Resize) for s in walk(Block((), (stmt,), ()))
-        )
+        writes = mutable and any(isinstance(s.op, Write | Resize) for s in inner)
         if writes:
             needed += [group for group in self.groups.values() if group.reads_mutable]
+        if any(map(_may_never_end, inner)):  # an earlier failure must still be reached
+            needed += [group for group in self.groups.values() if group.may_fail]
         joinable = isinstance(stmt.op, Map) and not writes
         group = self.groups.get(stmt.args[0]) if joinable else None
-        env = group and self._inside(group, stmt)
-        for other in dict.fromkeys([*needed, *[group] * (group is not None)]):
-            if other and not (env and other is group):
+        env = self._inside(group, stmt) if group else None
+        for other in [*needed, group]:
+            if other and self.groups.get(other.count) is other and not (env and other is group):
                 self.release(other)
         if not joinable:
             self.stmts.append(stmt)
@@ -90,17 +99,19 @@ class _Joiner:
         group.scope.stmts += body.stmts
         group.outputs |= map_outputs(Stmt(stmt.op, stmt.args, (body,), stmt.results))
         group.reads_mutable |= mutable
+        group.may_fail |= any(isinstance(s.op, Check | Call) for s in inner)
         self.owners.update(dict.fromkeys(stmt.results, group))
 
     def _inside(self, group: _Group, consumer: Stmt) -> dict[Atom, Atom] | None:
-        """What the consumer's reads of the group become once it runs there, or None if it cannot."""
+        """What the consumer's reads of the group become inside it, or None if it cannot join."""
         body = consumer.blocks[0]
         index = body.params[0]
         env: dict[Atom, Atom] = {index: group.scope.params[0]}
         starts: set[Atom] = set()  # positions of pieces, which mean nothing inside the group
         reads = list(body.results)
         for stmt in walk(body):
-            output = group.outputs.get(stmt.args[0]) if stmt.args else None  # type: ignore[arg-type]
+            source = stmt.args[0] if stmt.args else None
+            output = group.outputs.get(source) if isinstance(source, Var) else None
             kind, rest = output.kind if output else "", stmt.args[1:]
             if output and (
                 (kind == "each" and isinstance(stmt.op, Load) and rest == (index,))
@@ -128,6 +139,10 @@ class _Joiner:
         del self.groups[group.count]
 
 
+def _may_never_end(stmt: Stmt) -> bool:
+    return isinstance(stmt.op, Call) or (isinstance(stmt.op, Loop) and stmt.args[0] is FOREVER)
+
+
 class _Joining(Rewriter):
     def finish(self, block: Block) -> Block:
         if sum(isinstance(stmt.op, Map) for stmt in block.stmts) < 2:
@@ -145,12 +160,7 @@ def join_maps(func: Func) -> Func:
 
 
 def inline_cheap_maps(func: Func) -> Func:
-    rules = {Load: [element_of_cheap_map], Slice: [element_of_cheap_map]}
-    reads: dict[Atom, list[Stmt | None]] = {atom: [None] for atom in func.body.results}
-    for stmt in walk(func.body):
-        for atom in operands(stmt):
-            reads.setdefault(atom, []).append(stmt)
-    return _Inlining(rules, reads).run(func) if _has_maps_to_fuse(func) else func
+    return _Inlining(func).run(func) if _has_maps_to_fuse(func) else func
 
 
 def _has_maps_to_fuse(func: Func) -> bool:
@@ -160,27 +170,25 @@ def _has_maps_to_fuse(func: Func) -> bool:
 
 
 class _Inlining(Rewriter):
-    def __init__(self, rules: dict, reads: dict[Atom, list[Stmt | None]]) -> None:  # type: ignore[type-arg]
-        super().__init__(rules)
-        self.reads = reads
+    def __init__(self, func: Func) -> None:
+        super().__init__({Load: [element_of_cheap_map], Slice: [element_of_cheap_map]})
         self.recipes: dict[Atom, Block | None] = {}
-
-    def only_indexed(self, buffer: Atom) -> bool:
-        return all(
-            stmt
-            and isinstance(stmt.op, Load | Slice)
-            and (isinstance(stmt.op, Load) or stmt.args[3:])
-            for stmt in self.reads.get(buffer, [None])
-        )
+        # Whether all that reads a name takes single elements or pieces of it.
+        self.only_indexed = dict.fromkeys(func.body.results, False)
+        for stmt in walk(func.body):
+            is_piece = isinstance(stmt.op, Slice) and len(stmt.args) == 4
+            for atom in operands(stmt):
+                so_far = self.only_indexed.get(atom, True)
+                self.only_indexed[atom] = so_far and (is_piece or isinstance(stmt.op, Load))
 
 
 def element_of_cheap_map(stmt: Stmt, r: _Inlining) -> Sequence[Atom] | None:
     """`map(f)[i]` becomes `f(i)`, for an element or a piece that costs next to nothing."""
     buffer, source = stmt.args[0], r.defs.get(stmt.args[0])
-    if not (source and isinstance(source.op, Map) and buffer.frozen):
+    if not (isinstance(buffer, Var) and buffer.frozen and source and isinstance(source.op, Map)):
         return None
     is_piece = isinstance(stmt.op, Slice)
-    if is_piece and not (stmt.args[3:] and r.only_indexed(stmt.results[0])):
+    if is_piece and not (stmt.args[3:] and r.only_indexed.get(stmt.results[0])):
         return None
     if buffer not in r.recipes:
         r.recipes[buffer] = _recipe(source, buffer)
@@ -190,16 +198,16 @@ def element_of_cheap_map(stmt: Stmt, r: _Inlining) -> Sequence[Atom] | None:
     return r.inline(recipe, [stmt.args[-1]])
 
 
-def _recipe(source: Stmt, buffer: Atom) -> Block | None:
+def _recipe(source: Stmt, buffer: Var) -> Block | None:
     """The part of a map's body that makes one output, if it is cheap and reads nothing mutable.
 
     The checks before its loads come along, since a load never leaves its guard.
     """
-    kind, atoms = map_outputs(source)[buffer]  # type: ignore[index]
+    kind, atoms = map_outputs(source)[buffer]
     if kind not in ("each", "concat"):
         return None
     body = source.blocks[0]
-    wanted, guarded, cost = {atoms[0]}, False, 0
+    wanted, guarded, cost, size = {atoms[0]}, False, 0, 0
     stmts: list[Stmt] = []
     for stmt in reversed(body.stmts):
         inner = list(walk(Block((), (stmt,), ())))
@@ -218,9 +226,10 @@ def _recipe(source: Stmt, buffer: Atom) -> Block | None:
             return None
         free = free_vars(stmt)
         cost += prims.cost(stmt.op, stmt.args) if isinstance(stmt.op, Prim) else 0
-        if cost > _CHEAP or any(map(is_mutable, free)):
+        size += len(inner)
+        if cost > _CHEAP or size > _SHORT or any(map(is_mutable, free)):
             return None
-        guarded |= any(isinstance(s.op, Load | Span) for s in inner)
+        guarded |= any(isinstance(s.op, Load | Span | Slice) for s in inner)
         wanted.update(free)
         stmts.append(stmt)
     return Block(body.params, tuple(reversed(stmts)), atoms[:1])

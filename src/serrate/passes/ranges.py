@@ -10,7 +10,8 @@ Arithmetic wraps, so an addition is read as a sum only where it is shown not to.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from serrate.ir.nodes import (
@@ -33,11 +34,12 @@ from serrate.ir.nodes import (
     walk,
 )
 from serrate.ir.types import BOOL, I64, MAX_LENGTH, Type
-from serrate.passes.rewrite import Rewriter
+from serrate.passes.rewrite import Rewriter, Rules
 
 Interval = tuple[int, int]
 
-_LOOK_DEPTH, _PROOF_DEPTH, _BOUNDS_TRIED = 12, 5, 4  # these keep each question's cost constant
+_LOOK_DEPTH, _PROOF_DEPTH, _BOUNDS_TRIED = 16, 5, 4  # these keep each question's cost constant
+_FEW_TRIPS = 4096
 _MOST_TRIPS = 1 << 61  # centuries
 
 
@@ -67,9 +69,10 @@ NOTHING = Sum({})
 class Ranges(Rewriter):
     """A rewriter that folds whatever the facts in scope decide."""
 
-    def __init__(self, *args: object, **kwargs: object) -> None:
-        super().__init__(*args, **kwargs)  # type: ignore[arg-type]
+    def __init__(self, rules: Rules | None = None) -> None:
+        super().__init__(rules)
         self.ages: dict[Atom, int] = {}
+        self._nesting = 0  # how many definitions the present question is looking into
 
     def append(self, stmt: Stmt, depth: int = -1) -> tuple[Var, ...]:
         for result in stmt.results:
@@ -81,29 +84,29 @@ class Ranges(Rewriter):
 
     # ---- Reading integers ----
 
-    def sum_of(self, atom: Atom, depth: int = _LOOK_DEPTH) -> Sum:
+    def sum_of(self, atom: Atom) -> Sum:
         if isinstance(atom, Const):
             return Sum({}, atom.value)
         found: Sum | None = self.table.get(("sum", atom))
         if found is None:
             name, args = self.prim_of(atom)
-            found = self._exact(name, args, depth - 1) if depth and atom.type is I64 else None
-            if found is None or not (self._checked(name, args) or self._fits(found)):
-                found = Sum({atom: 1})
+            if atom.type is I64 and self._nesting < _LOOK_DEPTH:
+                self._nesting += 1
+                exact = self._exact(name, args)
+                if exact is not None and (("exact", name, args) in self.table or self._fits(exact)):
+                    found = exact
+                self._nesting -= 1
+            found = found or Sum({atom: 1})
             self.remember(("sum", atom), found)
         return found
 
-    def _exact(self, name: str, args: Sequence[Atom], depth: int = _LOOK_DEPTH) -> Sum | None:
+    def _exact(self, name: str, args: Sequence[Atom]) -> Sum | None:
         """The op's value if it did not wrap."""
         if name in ("add", "sub"):
-            sign = 1 if name == "add" else -1
-            return self.sum_of(args[0], depth).plus(self.sum_of(args[1], depth), sign)
+            return self.sum_of(args[0]).plus(self.sum_of(args[1]), 1 if name == "add" else -1)
         if name == "mul" and isinstance(args[1], Const):
-            return NOTHING.plus(self.sum_of(args[0], depth), args[1].value)
-        return NOTHING.minus(self.sum_of(args[0], depth)) if name == "neg" else None
-
-    def _checked(self, name: str, args: tuple[Atom, ...]) -> bool:
-        return ("exact", name, args) in self.table
+            return NOTHING.plus(self.sum_of(args[0]), args[1].value)
+        return NOTHING.minus(self.sum_of(args[0])) if name == "neg" else None
 
     def _fits(self, total: Sum) -> bool:
         return self.proves(total.minus(I64.low)) and self.proves(Sum({}, I64.high).minus(total))
@@ -111,42 +114,47 @@ class Ranges(Rewriter):
     def interval(self, atom: Atom) -> Interval:
         return self._sum_interval(self.sum_of(atom))
 
-    def _sum_interval(self, total: Sum, depth: int = _LOOK_DEPTH) -> Interval:
+    def _sum_interval(self, total: Sum) -> Interval:
         low = high = total.constant
         for term, coefficient in total.terms.items():
-            ends = self._term_interval(term, depth)
+            ends = self._term_interval(term)
             low += coefficient * ends[coefficient < 0]
             high += coefficient * ends[coefficient > 0]
         return low, high
 
-    def _term_interval(self, term: Atom, depth: int) -> Interval:
+    def _term_interval(self, term: Atom) -> Interval:
         found: Interval | None = self.table.get(("interval", term))
         if found is None:
             type_ = element(term)
-            low, high = found = (type_.low, type_.high)
-            if not depth:
-                return found
-            if (defined := self._defined_interval(term, depth - 1)) is not None:
-                low, high = defined if low <= defined[0] <= defined[1] <= high else found
+            low, high = type_.low, type_.high
+            if self._nesting >= _LOOK_DEPTH:
+                return low, high
+            self._nesting += 1
+            defined = self._defined_interval(term)
+            if defined and low <= defined[0] <= defined[1] <= high:  # or else it may wrap
+                low, high = defined
             for bound in self._bounds(term, True):
-                low = max(low, self._sum_interval(bound, depth - 1)[0])
+                low = max(low, self._sum_interval(bound)[0])
             for bound in self._bounds(term, False):
-                high = min(high, self._sum_interval(bound, depth - 1)[1])
+                high = min(high, self._sum_interval(bound)[1])
+            self._nesting -= 1
             self.remember(("interval", term), found := (low, high))
         return found
 
-    def _defined_interval(self, term: Atom, depth: int) -> Interval | None:
-        stmt = self.defs.get(term)
-        if stmt is None:
-            return None
-        name, args = self.prim_of(term)
-        counted = isinstance(stmt.op, Map) and map_outputs(stmt)[term].kind == "count"  # type: ignore[index]
-        if counted or name == "length" or isinstance(stmt.op, Span):
+    def _defined_interval(self, term: Atom) -> Interval | None:
+        if self._is_length(term):
             return 0, MAX_LENGTH
+        name, args = self.prim_of(term)
         if name not in _INTERVALS or element(args[-1]).is_float:
             return None
-        ends = [self._sum_interval(self.sum_of(arg, depth), depth) for arg in args[-2:]]
+        ends = [self.interval(arg) for arg in args[-2:]]
         return _INTERVALS[name](*ends[0], *ends[-1])
+
+    def _is_length(self, term: Atom) -> bool:
+        stmt = self.defs.get(term)
+        if stmt and isinstance(stmt.op, Map) and isinstance(term, Var):
+            return map_outputs(stmt)[term].kind == "count"
+        return self.prim_of(term)[0] == "length" or bool(stmt and isinstance(stmt.op, Span))
 
     # ---- Facts ----
 
@@ -218,7 +226,7 @@ class Ranges(Rewriter):
             return low >= 0
         term = self._newest(total)
         coefficient, rest = total.terms[term], total.without(term)
-        for _, bound in zip(range(_BOUNDS_TRIED), self._bounds(term, coefficient > 0)):
+        for bound in islice(self._bounds(term, coefficient > 0), _BOUNDS_TRIED):
             if self.proves(rest.plus(bound, coefficient), depth - 1):
                 return True
         name, args = self.prim_of(term)
@@ -226,7 +234,7 @@ class Ranges(Rewriter):
             cases = (rest.plus(self.sum_of(arg), coefficient) for arg in args[-2:])
             if all(self.proves(case, depth - 1) for case in cases):
                 return True
-        end = self._term_interval(term, _LOOK_DEPTH)[coefficient < 0]
+        end = self._term_interval(term)[coefficient < 0]
         return bool(rest.terms) and self.proves(rest.plus(end, coefficient), depth - 1)
 
     # ---- Folding ----
@@ -270,8 +278,27 @@ class Ranges(Rewriter):
 
     def is_modest(self, count: Atom) -> bool:
         """Whether scratch for `count` trips is small, or in proportion to data already held."""
-        high = self.interval(count)[1]
-        return high <= 4096 or MAX_LENGTH // 16 <= high <= MAX_LENGTH * 4
+        fits = self.interval(count)[1] <= 4 * MAX_LENGTH
+        return fits and self._follows_data(self.sum_of(count), _PROOF_DEPTH)
+
+    def _follows_data(self, total: Sum, depth: int) -> bool:
+        """Whether `total` is at most a sum of lengths and small numbers."""
+        if self._sum_interval(total)[1] <= _FEW_TRIPS:
+            return True
+
+        def follows(term: Atom, coefficient: int) -> bool:
+            if coefficient < 0:
+                return self._term_interval(term)[0] >= -_FEW_TRIPS
+            name, args = self.prim_of(term)
+            if name in ("max", "select"):
+                return all(self._follows_data(self.sum_of(arg), depth - 1) for arg in args[-2:])
+            if name in ("floordiv", "shr") and self.interval(args[1])[0] > 0:
+                return self._follows_data(self.sum_of(args[0]), depth - 1)
+            bounds = islice(self._bounds(term, False), _BOUNDS_TRIED)
+            return self._is_length(term) or any(self._follows_data(b, depth - 1) for b in bounds)
+
+        is_near = depth > 0 and total.constant <= _FEW_TRIPS
+        return is_near and all(follows(*item) for item in total.terms.items())
 
 
 def _product(a: int, b: int, c: int, d: int) -> Interval:
@@ -280,7 +307,7 @@ def _product(a: int, b: int, c: int, d: int) -> Interval:
 
 
 # From the ends of the last two operands, those of the result.
-_INTERVALS = {
+_INTERVALS: dict[str, Callable[[int, int, int, int], Interval | None]] = {
     "add": lambda a, b, c, d: (a + c, b + d),
     "sub": lambda a, b, c, d: (a - d, b - c),
     "mul": _product,
@@ -314,9 +341,8 @@ class Steps:
             return 0, 0
         if (atom, param) not in self._found:
             stmt = self.defs.get(atom)
-            self._found[atom, param] = (
-                stmt and depth and self._step(param, atom, stmt, depth - 1) or None
-            )
+            step = self._step(param, atom, stmt, depth - 1) if stmt and depth else None
+            self._found[atom, param] = step
         return self._found[atom, param]
 
     def _step(self, param: Var, atom: Atom, stmt: Stmt, depth: int) -> Interval | None:
@@ -334,9 +360,8 @@ class Steps:
         if isinstance(atom, Const):
             return atom.value, atom.value
         stmt = self.defs.get(atom)
-        return (
-            (0, 1) if stmt and stmt.op == Prim("cast", I64) and stmt.args[0].type is BOOL else None
-        )
+        is_flag = stmt and stmt.op == Prim("cast", I64) and stmt.args[0].type is BOOL
+        return (0, 1) if is_flag else None
 
 
 def alternatives(atom: Atom, stmt: Stmt) -> Sequence[Atom]:

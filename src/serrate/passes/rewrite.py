@@ -28,13 +28,14 @@ from serrate.ir.nodes import (
 
 # A rule emits a replacement and returns its results, or returns None having emitted nothing.
 Rule = Callable[[Stmt, Any], Sequence[Atom] | None]
+Rules = Mapping[type[Op], Sequence[Rule]]
 Env = dict[Atom, Atom]
 
 _PURE = (Prim, Load, Span, Slice)
 
 
 class Rewriter(Builder):
-    def __init__(self, rules: Mapping[type[Op], Sequence[Rule]] | None = None) -> None:
+    def __init__(self, rules: Rules | None = None) -> None:
         super().__init__()
         self.rules = rules or {}
 
@@ -61,13 +62,13 @@ class Rewriter(Builder):
                 self.where = stmt.where or outer
                 env.update(zip(stmt.results, self._statement(stmt, env, fresh)))
         self.where = outer
-        return [self.known(_look_up(atom, env)) for atom in block.results]
+        return [self.known(env.get(atom, atom)) for atom in block.results]
 
     def _statement(self, stmt: Stmt, env: Env, fresh: bool) -> Sequence[Atom]:
-        op, args = stmt.op, tuple([_look_up(atom, env) for atom in stmt.args])
+        op, args = stmt.op, tuple([env.get(atom, atom) for atom in stmt.args])
         if isinstance(op, If) and isinstance(condition := self.known(args[0]), Const):
             return self.replay(stmt.blocks[not condition.value], env, fresh)
-        blocks = tuple([self._nested(stmt, args, block, env, fresh) for block in stmt.blocks])
+        blocks = tuple([self._nested(stmt, args, k, env, fresh) for k in range(len(stmt.blocks))])
         results = tuple([var.copy() for var in stmt.results]) if fresh else stmt.results
         new = Stmt(op, args, blocks, results, self.where)
         for rule in self.rules.get(type(op), ()):
@@ -82,19 +83,16 @@ class Rewriter(Builder):
         return self.append(new)
 
     def _nested(
-        self, stmt: Stmt, args: Sequence[Atom], block: Block, env: Env, fresh: bool
+        self, stmt: Stmt, args: Sequence[Atom], number: int, env: Env, fresh: bool
     ) -> Block:
+        block = stmt.blocks[number]
         params = tuple([var.copy() for var in block.params]) if fresh else block.params
         env.update(zip(block.params, params))
         with self.inside(Scope(params, repeats=bool(params))) as scope:
             if isinstance(stmt.op, If):
-                self.assume(args[0], block is stmt.blocks[0])
+                self.assume(args[0], number == 0)
             self.enter(stmt, args, block, params)
             return self.finish(scope.block(self.replay(block, env, fresh)))
-
-
-def _look_up(atom: Atom, env: Env) -> Atom:
-    return env.get(atom, atom)
 
 
 def same_block(a: Block, b: Block) -> bool:

@@ -34,7 +34,7 @@ from serrate.ir.nodes import (
 )
 from serrate.ir.types import Buffer
 from serrate.passes.ranges import Ranges, Steps, alternatives
-from serrate.passes.rewrite import Rewriter, substitute
+from serrate.passes.rewrite import Rewriter, Rules, substitute
 
 # Running both arms of a branch is worth this much work: about one wrong prediction.
 _BRANCH_COST = 16
@@ -148,7 +148,7 @@ def reserve_ahead(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
             step = steps.of_state(j)
             needs = [steps.between(length, resize.args[1]) for resize in own]
             if step and all(needs):
-                most = max(step[1], *(need[1] for need in needs if need))
+                most = max(0, step[1], *(need[1] for need in needs if need))
                 room = r.add(stmt.args[j], r.mul(r.prim("max", count, 0), most))
                 args = (*stmt.args[:k], r.resize(stmt.args[k], room), *stmt.args[k + 1 :])
                 plain = substitute(body, {resize.results[0]: param for resize in own})
@@ -182,9 +182,10 @@ def known_offsets(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
     reused: dict[Atom, Atom] = {}
     for var, (kind, atoms) in outputs.items():
         span = r.defs.get(atoms[0]) if kind == "offsets" else None
-        if span and isinstance(span.op, Span) and span.args[1:] == (body.params[0], ONE):
-            if r.depth(span.args[0]) < len(r.scopes):
-                reused[var] = span.args[0]
+        if not (span and isinstance(span.op, Span) and span.args[1:] == (body.params[0], ONE)):
+            continue
+        if r.depth(span.args[0]) < len(r.scopes):
+            reused[var] = span.args[0]
     if not reused:
         return None
     rest = {var: output for var, output in outputs.items() if var not in reused}
@@ -195,7 +196,7 @@ def known_offsets(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
     return [reused.get(var, var) for var in stmt.results]
 
 
-RULES = {
+RULES: Rules = {
     If: [branch_to_select, same_from_both_arms],
     Store: [settled_store],
     Loop: [no_trips, one_trip, reserve_ahead, predictable_state],

@@ -1,0 +1,1 @@
+"""Random programs, run by CPython, the reference interpreter and machine code."""

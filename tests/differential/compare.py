@@ -1,0 +1,239 @@
+"""Runs one program in every way that there is, and raises `Mismatch` if two ways differ."""
+
+import re
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+from support import using
+
+import serrate as sr
+from differential.running import define, interpreted, staged
+from serrate.backend.schedule import Plan, Rows, schedule
+from serrate.ir.interpreter import Failed
+from serrate.ir.verifier import verify
+from serrate.passes import optimise
+
+DTYPES = ["float64"] * 4 + ["float32", "float32", "int64", "int64", "int32", "int8", "uint8"]
+SHORT = (3, 0, 1, 2, 5, 8, 4, 9, 7, 17, 1, 6, 3, 2, 0, 4, 11, 33, 2, 5)
+LONG = (40, 65, 0, 31, 32, 100, 17, 1, 64, 129, 48, 16, 90, 33, 7, 200, 63, 80, 55)
+FEW, HUGE = (700, 1, 513), (270_000, 3)
+WAYS = [
+    {"schedule": "scalar", "threads": 1},
+    {"schedule": "", "threads": 1},
+    {"schedule": "", "threads": 2},
+    {"schedule": "split", "threads": 2},
+    {"schedule": "lanes", "threads": 2},
+    {"schedule": "", "threads": 2, "cpu": "haswell"},
+]
+
+
+class Mismatch(AssertionError):
+    """Its first argument names the comparison, and stays the same while a program shrinks."""
+
+
+class Raised(NamedTuple):
+    kind: type
+    row: int | None
+
+
+class Batch(NamedTuple):
+    xs: list
+    ys: list
+    w: np.ndarray
+
+    def take(self, rows):
+        return Batch([self.xs[r] for r in rows], [self.ys[r] for r in rows], self.w[list(rows)])
+
+    def arguments(self):
+        columns = [
+            sr.Array.from_lengths(np.concatenate(rows), [len(row) for row in rows])
+            for rows in (self.xs, self.ys)
+        ]
+        return (*columns, self.w, 2)
+
+
+def batch(seed, lengths):
+    """Floats are eighths, so that sums of them are exact in any order."""
+    rng = np.random.default_rng(seed)
+    dtypes = [np.dtype(name) for name in rng.choice(DTYPES, 3)]
+    others = lengths if rng.random() < 0.5 else rng.permutation(lengths)
+    has_extremes = rng.random() < 0.2
+
+    def values(dtype, count):
+        if dtype.kind == "f":
+            drawn, extremes = rng.integers(-40, 41, count) / 8, [np.nan, np.inf, -np.inf]
+        else:
+            limits = np.iinfo(dtype)
+            drawn, extremes = rng.integers(max(limits.min, -5), 9, count), [limits.min, limits.max]
+        is_extreme = has_extremes & (rng.random(count) < 0.03)
+        return np.where(is_extreme, rng.choice(extremes, count), drawn).astype(dtype)
+
+    xs, ys = ([values(d, n) for n in ns] for d, ns in zip(dtypes, (lengths, others)))
+    return Batch(xs, ys, values(dtypes[2], len(lengths)))
+
+
+def outcome(function, *args):
+    try:
+        with np.errstate(all="ignore"):
+            return function(*args)
+    except sr.CompileError:
+        raise
+    except (ArithmeticError, LookupError, ValueError, AssertionError, TypeError) as error:
+        row = re.search(r"in row (\d+)", " ".join(getattr(error, "__notes__", ())))
+        return Raised(type(error), row and int(row[1]))
+
+
+def parts(column):
+    """Row lengths and flat values."""
+    if isinstance(column, sr.Array) and None in column.shape:
+        return np.asarray(column.lengths()), np.asarray(column.flat_values)
+    return np.zeros(0), np.asarray(column).reshape(-1)
+
+
+def require_same(label, got, want, rough=()):
+    """Equal to the bit, NaNs' payloads aside, except for the columns numbered in `rough`."""
+    if isinstance(got, Raised) or isinstance(want, Raised):
+        if type(got) is not type(want) or got != want:
+            raise Mismatch(label, f"{got}, not {want}"[:600])
+        return
+    for number, columns in enumerate(zip(got, want, strict=True)):
+        (lengths, a), (wanted_lengths, b) = (c if type(c) is tuple else parts(c) for c in columns)
+        if not np.array_equal(lengths, wanted_lengths) or (a.shape, a.dtype) != (b.shape, b.dtype):
+            raise Mismatch(
+                label, f"result {number}: {lengths} {a.dtype}, not {wanted_lengths} {b.dtype}"
+            )
+        if number in rough and a.dtype.kind == "f":
+            same = np.isclose(a, b, rtol=1e-4, atol=1e-4, equal_nan=True)
+        else:
+            same = (a == b) & (np.signbit(a) == np.signbit(b)) | (a != a) & (b != b)
+        if not same.all():
+            at = np.argmin(same)
+            raise Mismatch(label, f"result {number} at {at}: {a[at]!r}, not {b[at]!r}")
+
+
+@contextmanager
+def step(label):
+    """A fault inside the compiler counts as a mismatch."""
+    try:
+        yield
+    except (Mismatch, sr.CompileError):
+        raise
+    except Exception as error:
+        raise Mismatch(f"{label}: {type(error).__name__}", str(error)[:300]) from error
+
+
+def check_interpreter(compiled, args, want, rough, seed):
+    """Every stage of the IR is well formed, and means what the machine code does."""
+    with step("staging"):
+        version, values = staged(compiled, *args)
+    rows = list(Rows)[seed % 4]
+    stages = {
+        "staged": lambda: version.program.func,
+        "exact": lambda: optimise(version.program.func, exact=True),
+        "optimised": lambda: version.optimised,
+        "scheduled": lambda: schedule(version.optimised, Plan(rows, "", 64))[0],
+        "split": lambda: schedule(version.optimised, Plan(Rows.SHORT, "split", 32))[0],
+    }
+    for name, make in stages.items():
+        with step(f"{name} IR"):
+            try:
+                got = interpreted(version, verify(make()), values)
+            except Failed as failed:
+                if isinstance(want, Raised) and name not in ("staged", "exact"):
+                    continue
+                is_named = failed.failure >= 0
+                kind = version.program.failures[failed.failure].exception if is_named else Failed
+                got = Raised(kind, getattr(want, "row", None))
+            require_same(f"{name} IR", got, want, rough)
+    if optimise(version.optimised) is not version.optimised:
+        raise Mismatch("optimising twice", "the second time changed something")
+
+
+def check_machine_code(compiled, args, ways):
+    """All ways agree to the bit with the first, whose outcome is returned."""
+    outcomes = []
+    for way in ways:
+        label = " ".join(f"{key}={value}" for key, value in way.items() if value)
+        with using(**way), step(label):
+            outcomes.append(outcome(compiled, *args))
+            require_same(label, outcomes[-1], outcomes[0])
+    return outcomes[0]
+
+
+def _as_columns(results, like):
+    """CPython's results for each row, in the types that the compiler chose for all of them."""
+    columns = []
+    for column, model in zip(zip(*results), like):
+        dtype, is_ragged = parts(model)[1].dtype, np.ndim(column[0]) > 0
+        with np.errstate(all="ignore"):
+            flat = np.array([e for row in column for e in row] if is_ragged else column, object)
+            columns.append(
+                ([len(row) for row in column] * 1 if is_ragged else [], flat.astype(dtype))
+            )
+    return columns
+
+
+def _check_batch(function, compiled, data, ways, seed, interprets):
+    wants = [outcome(function, *row, 2) for row in zip(*data)]
+    good = [row for row, want in enumerate(wants) if not isinstance(want, Raised)]
+    got, is_exact = None, True
+    while good:
+        got = check_machine_code(compiled, args := data.take(good).arguments(), ways)
+        if not (isinstance(got, Raised) and got.kind is OverflowError and got.row is not None):
+            break
+        # Python's ints may raise beyond 64 bits. The staged IR says whether they had to.
+        if is_exact:
+            check_interpreter(compiled, data.take([good[got.row]]).arguments(), got, [0], seed)
+        is_exact = False
+        del good[got.row]
+    if good:
+        if isinstance(got, Raised):
+            raise Mismatch("CPython", f"{got} among rows {good}, which do not raise")
+        require_same("CPython", got, _as_columns([wants[row] for row in good], got), [0])
+        if interprets:
+            check_interpreter(compiled, args, got, [0], seed)
+    bad = [row for row, want in enumerate(wants) if isinstance(want, Raised)]
+    for row in bad[:: max(len(bad) // 3, 1)]:
+        rows = sorted([*good, *(other for other in bad if other >= row)])
+        got = check_machine_code(compiled, args := data.take(rows).arguments(), ways)
+        if getattr(got, "kind", None) is not OverflowError:
+            require_same("CPython's exception", got, Raised(wants[row].kind, rows.index(row)))
+        if interprets and row == bad[0]:
+            check_interpreter(compiled, args, got, [0], seed)
+    if good and interprets:  # enough rows for several tiles and threads
+        check_machine_code(compiled, data.take(good * (3000 // len(good))).arguments(), ways)
+
+
+def _other_batches(seed):
+    """Each kind of rows compiles anew, so a program gets only some of them, in some ways."""
+    yield LONG, [WAYS[0], WAYS[2], WAYS[3 + seed % 3]]
+    if seed % 4 == 0:
+        yield FEW, [WAYS[0], WAYS[2]]
+
+
+def check_rows(source, seed):
+    function = define(source)
+    compiled = sr.rowwise(function)
+    _check_batch(function, compiled, batch(seed, SHORT), WAYS, seed, interprets=True)
+    for lengths, ways in _other_batches(seed):
+        _check_batch(function, compiled, batch(seed, lengths), ways, seed, interprets=False)
+    if seed % 4 == 1:
+        check_machine_code(compiled, batch(seed, HUGE).arguments(), WAYS[:3])
+
+
+def check_chain(source, seed):
+    """The reference runs each op by itself, so nothing in it is fused."""
+    compiled = sr.jit(define(source))
+    others = [(SHORT * 60, WAYS), *_other_batches(seed), *[(HUGE, WAYS[:3])] * (seed % 4 == 1)]
+    for lengths, ways in [(SHORT, WAYS), *others]:
+        if seed % 3:
+            lengths = [max(length, 1) for length in lengths]
+        xs, ys, w, k = batch(seed, lengths).arguments()
+        args = (xs, ys, sr.array(w), k)
+        got = check_machine_code(compiled, args, ways)
+        if len(lengths) == len(SHORT):
+            with using(**WAYS[0]), step("reference"):
+                require_same("reference", got, outcome(compiled.reference, *args))
+            rough = range(len(got)) if "tanh" in source else ()
+            check_interpreter(compiled, args, got, rough, seed)
