@@ -73,8 +73,6 @@ def checked(function, rows, reference):
     """The compiled function's result, once it is timed and compared with `function.reference`."""
     _, first = timed(function, rows)
     got, warm = min((timed(function, rows) for _ in range(5)), key=lambda run: run[1])
-    if reference.startswith("op by op"):
-        function.reference(rows)  # each op compiles too, on first use
     want, slow = timed(function.reference, rows)
     print(f"  {warm:9.2f} ms  compiled, after {first - warm:.0f} ms to compile or load, once")
     print(f"  {slow:9.2f} ms  f.reference, {reference}")
@@ -100,6 +98,7 @@ def main():
     # Nested lists will do too.
     widths = sr.array([[len(line) for line in source.splitlines()] for source in sources])
     print(f"\nraggedness, an array function, on their {len(widths.flat_values):,} lines")
+    raggedness.reference(widths)  # its ops run one at a time, and each compiles on first use
     spreads = checked(raggedness, widths, "op by op, each one compiled but none fused")
     for row in np.argsort(-spreads, kind="stable")[:3]:
         print(f"    {names[row]}: line widths vary by {spreads[row]:.1f} characters")

@@ -1,7 +1,7 @@
 """Jobs on real files, against the answers in ../shared/conformance/real_jobs.md."""
 
 import math
-from itertools import combinations, pairwise
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -122,10 +122,11 @@ def test_dimuon_mass():
             return p * math.cos(f), p * math.sin(f), p * math.sinh(h), energy
 
         masses = []
-        for i, j in combinations(range(len(pt)), 2):
-            if charge[i] != charge[j]:
-                px, py, pz, e = (a + b for a, b in zip(momentum(i), momentum(j)))
-                masses.append(math.sqrt(max(0.0, e * e - px * px - py * py - pz * pz)))
+        for i in range(len(pt)):
+            for j in range(i + 1, len(pt)):
+                if charge[i] != charge[j]:
+                    px, py, pz, e = (a + b for a, b in zip(momentum(i), momentum(j)))
+                    masses.append(math.sqrt(max(0.0, e * e - px * px - py * py - pz * pz)))
         return masses
 
     events = table("cms_dimuon_2012")

@@ -1,0 +1,43 @@
+"""The environment variables, and what `import serrate` loads."""
+
+import os
+
+import pytest
+from children import finish, output, start
+
+from serrate.settings import from_environment
+
+
+@pytest.mark.parametrize("threads", ["0", "-1", "two", "1.5", "100000"])
+def test_a_bad_thread_count_is_named(monkeypatch, threads):
+    monkeypatch.setenv("SERRATE_NUM_THREADS", threads)
+    with pytest.raises(ValueError, match=f"SERRATE_NUM_THREADS must be a number .*'{threads}'"):
+        from_environment()
+
+
+def test_a_bad_schedule_is_named(monkeypatch):
+    monkeypatch.setenv("SERRATE_SCHEDULE", "fast")
+    with pytest.raises(ValueError, match=r"SERRATE_SCHEDULE must be one of .*lanes.*'fast'"):
+        from_environment()
+
+
+def test_threads_follow_affinity(monkeypatch):
+    monkeypatch.delenv("SERRATE_NUM_THREADS", raising=False)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {1, 4, 6}, raising=False)
+    assert from_environment().threads == 3
+
+
+def test_an_unknown_processor_is_named(tmp_path):
+    done = finish(start(tmp_path, "sr.rowwise(lambda row: len(row))([[1]])", SERRATE_CPU="hazwell"))
+    assert done.returncode == 1, done.stderr
+    message = done.stderr.splitlines()[-1]
+    assert message.startswith("ValueError") and "SERRATE_CPU" in message and "hazwell" in message
+
+
+def test_pyarrow_is_not_imported_until_it_is_needed(tmp_path):
+    source = """
+        assert "pyarrow" not in sys.modules
+        sr.rowwise(lambda row: row * 2)(sr.Array.from_lengths(np.ones(3), [1, 2])).tolist()
+        assert "pyarrow" not in sys.modules
+    """
+    output(tmp_path, source)
