@@ -11,8 +11,9 @@ from serrate.ir.nodes import TRUE, Atom, element
 from serrate.ops.elementwise import loop_types
 from serrate.ops.indexing import Selection, normal_keys, select, transposed
 from serrate.ops.registry import OPS
+from serrate.staged import lists
 from serrate.staged.control import fail, parallel, split
-from serrate.staged.convert import array_like
+from serrate.staged.convert import array_like, dense_array
 from serrate.staged.lifting import broadcast_to, copied
 from serrate.staged.numbers import converted
 from serrate.staged.stage import current
@@ -29,7 +30,13 @@ def setitem(x: Tensor, key: Value, value: Value) -> None:
         )
     x.claim()
     selection = select(x, normal_keys(key, x.ndim))
-    split(lambda case: _assign(selection, _source(case, x)), value, pure=True)
+
+    def assign(case: Value) -> None:
+        # Each item of a list is converted as if stored alone, so one that does not fit raises.
+        is_listed = isinstance(case, tuple) or lists.is_list(case)
+        _assign(selection, _source(dense_array(case, x.dtype) if is_listed else case, x))
+
+    split(assign, value, pure=True)
 
 
 def _source(value: Value, target: Tensor) -> Value:
@@ -99,7 +106,8 @@ def update(x: Tensor, ufunc: str, value: Value) -> Tensor:
     """`x += value` and the like, in place."""
     x.claim()
     value = _source(value, x)
-
+    if isinstance(value, Tensor) and value.ndim > x.ndim:
+        fail(ValueError, f"a {value.ndim}-D result cannot be stored in a {x.ndim}-D array")
     result = loop_types(getattr(np, ufunc), [x, value])[-1].numpy
     if not np.can_cast(result, x.dtype.numpy, "same_kind"):
         fail(TypeError, f"Cannot cast ufunc '{ufunc}' output from {result} to {x.dtype.numpy}")

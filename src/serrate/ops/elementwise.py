@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from serrate.errors import Refusal
 from serrate.ir import prims
 from serrate.ir.nodes import FALSE, Atom, const, element
-from serrate.ir.types import BOOL, I64, U64, Scalar
+from serrate.ir.types import BOOL, I64, U64, UNSIGNED, Scalar
 from serrate.ops.registry import OPS, op, register, scalar_type
 from serrate.staged import numbers
 from serrate.staged.control import check, fail
@@ -27,13 +28,9 @@ Element = Callable[..., Atom]
 
 def kind_of(value: Value) -> Kind:
     """What promotion sees. Python's ints and floats are weak; its bools are NumPy's."""
-    kind = (
-        value.dtype
-        if isinstance(value, Tensor)
-        else as_num(value).kind
-        if is_number(value)
-        else int
-    )
+    if isinstance(value, Tensor):
+        return value.dtype
+    kind = as_num(value).kind if is_number(value) else int
     return BOOL if kind is bool else kind
 
 
@@ -50,14 +47,15 @@ def _resolve(ufunc: np.ufunc, kinds: tuple[Kind, ...]) -> tuple[np.dtype[Any], .
 
 def loop_types(ufunc: np.ufunc, operands: list[Value]) -> list[Scalar]:
     """The types that NumPy would compute in, and then those of the results."""
+    if ufunc.nin < len(operands) <= ufunc.nargs:
+        raise Refusal(f"`{ufunc.__name__}` cannot be compiled with `out`.\nAssign its result.")
     if len(operands) != ufunc.nin:
         fail(TypeError, f"{ufunc.__name__}() takes {ufunc.nin} operands, not {len(operands)}")
     try:
         return [scalar_type(dtype) for dtype in _resolve(ufunc, tuple(map(kind_of, operands)))]
     except TypeError as error:
-        names = ", ".join(
-            str(getattr(k, "numpy", None) or k.__name__) for k in map(kind_of, operands)
-        )  # type: ignore[union-attr]
+        kinds = map(kind_of, operands)
+        names = ", ".join(str(k.numpy) if isinstance(k, Scalar) else k.__name__ for k in kinds)
         fail(TypeError, f"{ufunc.__name__} does not work on the dtypes ({names}): {error}")
 
 
@@ -127,6 +125,33 @@ def _logaddexp(x: Atom, y: Atom) -> Atom:
     return s.select(s.prim("eq", x, y), s.add(x, math.log(2)), s.add(extreme("max", x, y), tail))
 
 
+def _heaviside(x: Atom, at_zero: Atom) -> Atom:
+    s = current()
+    step = s.select(s.prim("eq", x, 0), at_zero, s.cast(s.prim("lt", 0, x), element(x)))
+    return s.select(is_nan(x), x, step)
+
+
+def _magnitude(x: Atom) -> Atom:
+    """`abs(x)` as an unsigned integer, which holds it even for the least signed one."""
+    return current().cast(_absolute(x), UNSIGNED[element(x).size])
+
+
+def _gcd(x: Atom, y: Atom) -> Atom:
+    s = current()
+
+    def step(_: Atom, a: Atom, b: Atom) -> list[Atom]:
+        more = s.prim("ne", b, 0)
+        return [more, s.select(more, b, a), s.prim("mod", a, b)]
+
+    # Euclid takes at most 93 steps on 64 bits.
+    return s.cast(s.loop(const(96), [_magnitude(x), _magnitude(y)], step)[0], element(x))
+
+
+def _lcm(x: Atom, y: Atom) -> Atom:
+    s, a, b = current(), _magnitude(x), _magnitude(y)
+    return s.cast(s.mul(s.prim("floordiv", a, _gcd(a, b)), b), element(x))
+
+
 def _logical(name: str) -> Element:
     return lambda *xs: current().prim(name, *(current().cast(x, BOOL) for x in xs))
 
@@ -151,6 +176,10 @@ _BODIES: dict[str, Element] = {
     "fmax": lambda x, y: extreme("max", x, y, nan_wins=False),
     "fmin": lambda x, y: extreme("min", x, y, nan_wins=False),
     "logaddexp": _logaddexp,
+    "float_power": _prim("pow"),
+    "heaviside": _heaviside,
+    "gcd": _gcd,
+    "lcm": _lcm,
     "radians": lambda x: current().mul(x, math.pi / 180),
     "deg2rad": lambda x: current().mul(x, math.pi / 180),
     "degrees": lambda x: current().mul(x, 180 / math.pi),
@@ -235,6 +264,8 @@ def where(condition: Value, x: Value = None, y: Value = None, /) -> Value:
     """`x` where `condition` holds, else `y`, with broadcasting. Alone, `nonzero(condition)`."""
     if x is None and y is None:
         return OPS["nonzero"](condition)
+    if x is None or y is None:
+        raise Refusal("`where` needs both `x` and `y`, as numbers or arrays.\nUse NaN for None.")
     s, x, y = current(), array_like(x), array_like(y)
     type_ = common_type(x, y)
 
@@ -264,39 +295,66 @@ def clip(
     x: Value, /, min: Value = None, max: Value = None, *, a_min: Value = None, a_max: Value = None
 ) -> Value:
     """`x` held between two bounds, either of which may be None. NaN is passed on."""
-    x = copy(x)
-    for name, *bounds in (("maximum", min, a_min), ("minimum", max, a_max)):
-        for bound in (bound for bound in bounds if bound is not None):
-            x = OPS[name](x, _within(bound, kind_of(x)))
+    x = array_like(x)
+    x = x if isinstance(x, Tensor) else copy(x)
+    bounds = [("maximum", min), ("maximum", a_min), ("minimum", max), ("minimum", a_max)]
+    given = [
+        (name, _within(array_like(b), kind_of(x), name == "maximum"))
+        for name, b in bounds
+        if b is not None
+    ]
+    x = astype(x, common_type(x, *(bound for _, bound in given)).numpy)
+    for name, bound in given:
+        x = OPS[name](x, bound)
     return x
 
 
-def _within(bound: Value, kind: Kind) -> Value:
-    """A Python int bound beyond the dtype's range is, as in NumPy, no error."""
-    if not (
-        is_number(bound)
-        and as_num(bound).kind is int
-        and isinstance(kind, Scalar)
-        and kind.is_integer
-    ):
+def _within(bound: Value, kind: Kind, is_lower: bool) -> Value:
+    """A Python int bound that the whole dtype lies within is, as in NumPy, no error."""
+    is_python_int = is_number(bound) and as_num(bound).kind is int
+    if not (is_python_int and isinstance(kind, Scalar) and kind.is_integer):
         return bound
     s, high = current(), kind.high if kind is not U64 else I64.high
-    return Num(s.prim("min", s.prim("max", as_num(bound).atom, kind.low), high), int)
+    name, limit = ("max", kind.low) if is_lower else ("min", high)
+    return Num(s.prim(name, as_num(bound).atom, limit), int)
 
 
 @op("around")
 def round_(x: Value, /, decimals: Value = 0) -> Value:
     """`x` rounded to `decimals` places, halves going to even."""
     s, x, places = current(), array_like(x), static(decimals, "`decimals`")
-    type_, scale = common_type(x), 10.0 ** abs(places)
+    if not isinstance(places, int):
+        fail(TypeError, "`decimals` must be an integer")
+    type_, scale = common_type(x), 10.0 ** abs(places) if abs(places) <= 308 else math.inf
+    if type_ is BOOL:
+        raise Refusal("NumPy rounds bools to float16, which is not supported.\nLeave `round` out.")
     if not type_.is_float and places >= 0:
         return copy(x)
 
     def one(value: Value) -> Value:
         atom = operand(value, type_ if type_.is_float else scalar_type(float))
         there, back = ("mul", "div") if places >= 0 else ("div", "mul")
-        return number(
-            s.cast(s.prim(back, s.prim("rint", s.prim(there, atom, scale)), scale), type_)
-        )
+        whole = s.prim("rint", s.prim(there, atom, scale))
+        return number(s.cast(s.prim(back, whole, scale), type_))
 
     return elementwise(one, x)
+
+
+@op()
+def nan_to_num(
+    x: Value, /, *, nan: Value = 0.0, posinf: Value = None, neginf: Value = None
+) -> Value:
+    """`x` with `nan` for NaN. Infinities become `posinf` and `neginf`, or the finite extremes."""
+    s, x = current(), copy(x)
+    type_ = common_type(x)
+    if not type_.is_float:
+        return x
+    largest = float(np.finfo(type_.numpy).max)
+
+    def one(*values: Value) -> Value:
+        v, if_nan, high, low = (operand(value, type_) for value in values)
+        finite = s.select(is_infinite(v), s.select(s.prim("lt", v, 0), low, high), v)
+        return number(s.select(is_nan(v), if_nan, finite))
+
+    fills = nan, largest if posinf is None else posinf, -largest if neginf is None else neginf
+    return elementwise(one, x, *map(array_like, fills))

@@ -6,10 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from serrate.errors import Refusal
 from serrate.ir.nodes import ONE, ZERO, Atom, Output
 from serrate.ir.types import BOOL, I64
-from serrate.ops.registry import OPS, normal_axes, op
-from serrate.staged import sequences
+from serrate.ops.registry import OPS, normal_axis, op
+from serrate.ops.structure import flattened, tensor_like
+from serrate.staged import lists, sequences
 from serrate.staged.control import check, fail
 from serrate.staged.convert import Schema, array_like, dense_array
 from serrate.staged.lifting import (
@@ -48,19 +50,23 @@ def normal_keys(key: Value, rank: int) -> list[Value]:
     for each in key if isinstance(key, tuple) else (key,):
         if sequences.is_sequence(each) and not isinstance(each, Tensor | str):
             each = dense_array(each, None if Schema().add(each).leaf().kinds else I64)
+        if isinstance(each, range):
+            each = array_like(each)
         if isinstance(each, Tensor) and each.dtype.is_float:
             fail(IndexError, "arrays used as indices must be of integer (or boolean) type")
         is_scalar = not (each is None or each is Ellipsis or isinstance(each, Tensor | slice))
         keys.append(to_index(each, IndexError, takes_bool=False) if is_scalar else each)
-    missing, gaps = (
-        rank - sum(map(_axes_used, keys)),
-        [k for k, e in enumerate(keys) if e is Ellipsis],
-    )
+    missing = rank - sum(map(_axes_used, keys))
+    gaps = [k for k, each in enumerate(keys) if each is Ellipsis]
     if missing < 0:
         fail(IndexError, f"too many indices for an array of {rank} dimensions")
     if len(gaps) > 1:
         fail(IndexError, "an index can only have a single ellipsis ('...')")
     gap = gaps[0] if gaps else len(keys)
+    around = [*keys[gap - 1 : gap], *keys[gap + 1 : gap + 2]]
+    parts_arrays = len(around) == 2 and all(isinstance(each, Tensor | Atom) for each in around)
+    if parts_arrays and not missing and gap > 1 and any(isinstance(e, Tensor) for e in keys):
+        raise Refusal("This `...` stands for no axes, yet reorders the result.\nLeave it out.")
     return [*keys[:gap], *[slice(None)] * missing, *keys[gap + 1 :]]
 
 
@@ -300,12 +306,19 @@ def nonzero(x: Value, /) -> Value:
 @op()
 def take(x: Value, ids: Value, /, axis: Value = None) -> Value:
     """The items of `x` at `ids` along `axis`, or of the flattened `x`. `ids` may be ragged."""
-    x = array_like(x)
+    x = tensor_like(x)
+    ids = ids if lists.is_list(ids) else array_like(ids)
+    if isinstance(ids, Tensor) and ids.dtype.is_float:
+        fail(TypeError, f"indices must be integers, not {ids.dtype.numpy}")
+    if lists.is_list(ids):
+        ids = dense_array(ids, I64)
     if _is_mask(ids):
         ids = OPS["astype"](ids, int)
     if axis is None:
-        return getitem(OPS["ravel"](x), (ids,))
-    (k,) = normal_axes(axis, x.ndim)
+        return getitem(flattened(x), (ids,))
+    k = normal_axis(axis, x.ndim)
+    if not isinstance(ids, Tensor):  # unlike indexing, this copies
+        return OPS["copy"](getitem(x, (*[slice(None)] * k, ids)))
     if k == 0 or not (isinstance(ids, Tensor) and ids.is_ragged):
         return getitem(x, (*[slice(None)] * k, ids))
     kinds = [isinstance(a, Ragged) for a in (*x.axes[1:k], *ids.axes, *x.axes[k + 1 :])]

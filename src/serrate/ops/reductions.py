@@ -14,7 +14,7 @@ from serrate.ops.regroup import regroup
 from serrate.staged.control import check, fail
 from serrate.staged.convert import array_like
 from serrate.staged.lifting import build, indexed, packed, stack, with_unit_axes
-from serrate.staged.numbers import is_finite, is_nan, operand, static
+from serrate.staged.numbers import converted, is_finite, is_nan, operand, static
 from serrate.staged.stage import current
 from serrate.staged.tensor import Ragged, Tensor, size_of
 from serrate.staged.values import Num, Value, number
@@ -76,7 +76,8 @@ def reduction(
     """Apply `body` to each group. On a dense array, an op that `needs_elements` raises on none."""
     s, x = current(), array_like(x)
     if not isinstance(x, Tensor):
-        normal_axes(axis, 0)
+        if static(axis, "An axis") not in (0, -1):  # NumPy allows these two on a number
+            normal_axes(axis, 0)
         return reduction(body, stack(ONE, lambda _: x), None, False)
     axes, keep = normal_axes(axis, x.ndim), static(keepdims, "`keepdims`")
     if not axes:
@@ -137,9 +138,12 @@ def prod(x: Value, /, axis: Value = None, dtype: Value = None, *, keepdims: Valu
 
 
 def _extreme(kind: str, x: Value, axis: Value, keepdims: Value, initial: Value) -> Value:
+    if initial is not None and isinstance(array_like(initial), Tensor):
+        fail(ValueError, "`initial` must be one number")
+
     def body(g: Group) -> Atom:
         found = g.fold(kind, g.dtype)
-        return found if initial is None else extreme(kind, found, operand(initial, g.dtype))
+        return found if initial is None else extreme(kind, found, converted(initial, g.dtype))
 
     return reduction(body, x, axis, keepdims, f"{kind}imum" if initial is None else "")
 
@@ -194,6 +198,8 @@ def mean(x: Value, /, axis: Value = None, dtype: Value = None, *, keepdims: Valu
 
 
 def _variance(g: Group, ddof: Value) -> Atom:
+    if isinstance(array_like(ddof), Tensor):
+        fail(TypeError, "`ddof` must be one number")
     s, type_ = current(), _mean_type(None, g.dtype)
     centre = _mean(g, type_)
 

@@ -11,9 +11,9 @@ import numpy as np
 from serrate.errors import Refusal
 from serrate.ir.types import SCALARS, Scalar
 from serrate.staged.control import fail, split
-from serrate.staged.numbers import static
+from serrate.staged.numbers import static, type_name
 from serrate.staged.tensor import Tensor
-from serrate.staged.values import Value, children, contents, with_children
+from serrate.staged.values import Ref, Value, children, contents, with_children
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -67,8 +67,11 @@ def op(*also: str, is_public: bool = True) -> Callable[[F], F]:
 
 def scalar_type(dtype: Value) -> Scalar:
     """The IR's type for anything that NumPy takes as a dtype."""
+    dtype = static(dtype, "A dtype")
+    if isinstance(dtype, Ref):
+        raise Refusal("Compiled code has no structured dtypes.\nUse one array for each field.")
     try:
-        found = np.dtype(static(dtype, "A dtype"))
+        found = np.dtype(dtype)
     except TypeError as error:
         fail(TypeError, str(error))
     if found not in SCALARS:
@@ -82,7 +85,17 @@ def scalar_type(dtype: Value) -> Scalar:
 def normal_axes(axis: Value, rank: int) -> tuple[int, ...]:
     """`axis`, which may be None or a tuple, as positions from the front."""
     axis = static(axis, "An axis")
+    if isinstance(axis, Ref):
+        raise Refusal("A list of axes cannot be compiled.\nUse a tuple.")
     try:
         return np.lib.array_utils.normalize_axis_tuple(range(rank) if axis is None else axis, rank)
     except (ValueError, TypeError) as error:
         fail(type(error), str(error))
+
+
+def normal_axis(axis: Value, rank: int) -> int:
+    """A single axis, as a position from the front."""
+    axis = static(axis, "An axis")
+    if not isinstance(axis, int):
+        fail(TypeError, f"an axis must be one integer, not {type_name(axis)}")
+    return normal_axes(axis, rank)[0]

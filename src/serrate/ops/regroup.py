@@ -7,6 +7,7 @@ that it belongs to; a counting sort by node then makes the rows, in time linear 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from serrate.ir.nodes import ONE, TRUE, ZERO, Atom, Output
 from serrate.ir.types import I64
@@ -56,6 +57,10 @@ def _length(axis: Axis, parent: Atom) -> Atom:
     )
 
 
+def _longer(axis: Axis, length: Atom, parent: Atom) -> Atom:
+    return current().prim("max", length, _length(axis, parent))
+
+
 def regroup(x: Tensor, reduced: Sequence[int], keepdims: bool) -> tuple[Tensor, Tensor, list[Axis]]:
     """A row for each result: its elements, and their positions on a reduced axis; and its axes."""
     s = current()
@@ -65,9 +70,7 @@ def regroup(x: Tensor, reduced: Sequence[int], keepdims: bool) -> tuple[Tensor, 
         count, nodes = as_length(size_of(x.axes[:k])), size_of(shape)
         kept = axis
         if k not in reduced and isinstance(axis, Ragged):
-            kept = Ragged(
-                _tally(count, nodes, owners, lambda n, i: s.prim("max", n, _length(axis, i)))
-            )  # noqa: B023
+            kept = Ragged(_tally(count, nodes, owners, partial(_longer, axis)))
 
         def owner(
             parent: Atom, j: Atom, k: int = k, kept: Axis = kept, owners: Atom = owners

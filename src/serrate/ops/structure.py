@@ -6,15 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from serrate.ir.nodes import ONE, ZERO, Atom, Output
-from serrate.ir.types import I64
+from serrate.ir.nodes import ONE
 from serrate.ops.registry import as_serrate, normal_axes, op
-from serrate.staged.control import check, fail, parallel
-from serrate.staged.convert import array_like, cast
+from serrate.staged.control import fail
+from serrate.staged.convert import array_like
 from serrate.staged.lifting import build, packed, stack, with_unit_axes
 from serrate.staged.numbers import static
-from serrate.staged.stage import changed, current
-from serrate.staged.tensor import Ragged, Tensor, as_length, size_of
+from serrate.staged.stage import current
+from serrate.staged.tensor import Memory, Tensor, as_length, size_of
 from serrate.staged.values import Value, number
 
 
@@ -38,16 +37,32 @@ def size(x: Value, /) -> Value:
 
 def merged(x: Tensor, count: int) -> Tensor:
     """`x` with its first `count` axes made one."""
-    return (
-        x if count == 1 else packed(x).recut([as_length(size_of(x.axes[:count])), *x.axes[count:]])
-    )
+    if count == 1:
+        return x
+    return packed(x).recut([as_length(size_of(x.axes[:count])), *x.axes[count:]])
+
+
+def flattened(x: Tensor) -> Tensor:
+    """The elements along one axis, for reading: it may be a view or a copy."""
+    return merged(x, x.ndim)
+
+
+def in_order(x: Tensor) -> Tensor:
+    """`x` in row-major order, where NumPy gives a view if the strides happen to allow one.
+
+    If that cannot be told yet, this is a copy, and writing to either array is refused.
+    """
+    made = packed(x)
+    if made.memory is x.memory or x.cls is not np.ndarray:
+        return made
+    x.memory.root().is_lent = True
+    return replace(made, memory=Memory("a reshaped array, which may be a view or a copy"))
 
 
 @op()
 def ravel(x: Value, /) -> Value:
     """All the elements, in order, along one axis."""
-    x = tensor_like(x)
-    return merged(packed(x), x.ndim)
+    return flattened(in_order(tensor_like(x)))
 
 
 @op()
@@ -77,69 +92,8 @@ def offsets(x: Tensor) -> Tensor:
 
 def row_ids(x: Tensor) -> Value:
     normal_axes(1, x.ndim)
-    return as_serrate(
-        merged(stack(x.length, lambda i: stack(x.row(i).length, lambda _: number(i))), 2)
-    )
-
-
-def _integers(values: Value, what: str) -> Tensor:
-    found = array_like(values)
-    if not isinstance(found, Tensor) or found.ndim != 1:
-        fail(ValueError, f"{what} must have one dimension")
-    if not found.dtype.is_integer:
-        fail(TypeError, f"{what} must be integers, not {found.dtype.numpy}")
-    return cast(found, I64)
-
-
-def from_lengths(values: Value, lengths: Value) -> Tensor:
-    s, values, sizes = current(), tensor_like(values), _integers(lengths, "lengths")
-
-    def checked(i: Atom) -> list[Output]:
-        with changed(s, row=s.row or i):
-            size = sizes.row(i).atom
-            fits = s.prim("in_range", size, s.add(values.length, 1))
-            check(fits, ValueError, "a row cannot have {0} of the {1} values", size, values.length)
-            return [Output("offsets", (size,))]
-
-    (made,) = parallel(sizes.length, checked) or ()
-    total = s.span(made, ZERO, sizes.length)
-    check(
-        s.prim("eq", total, values.length),
-        ValueError,
-        "the lengths add up to {0}, but there are {1} values",
-        total,
-        values.length,
-    )
-    return replace(
-        packed(values).recut([sizes.length, Ragged(made), *values.axes[1:]]), is_serrate=True
-    )
-
-
-def from_offsets(values: Value, offsets: Value) -> Tensor:
-    s, values, ends = current(), tensor_like(values), _integers(offsets, "offsets")
-    check(s.prim("lt", 0, ends.length), ValueError, "offsets need at least one entry")
-    rows = as_length(s.sub(ends.length, 1))
-    first, last = ends.row(ZERO).atom, ends.row(rows).atom
-    fits = s.both(
-        s.both(s.prim("le", 0, first), s.prim("le", first, last)), s.prim("le", last, values.length)
-    )
-    check(
-        fits,
-        ValueError,
-        "offsets run from {0} to {1}, but there are {2} values",
-        first,
-        last,
-        values.length,
-    )
-    used = stack(
-        as_length(s.sub(last, first)),
-        lambda i: values.row(s.add(first, i)),
-        None,
-        [isinstance(a, Ragged) for a in values.axes[1:]],
-    )
-    return from_lengths(
-        used, stack(rows, lambda i: number(s.sub(ends.row(s.add(i, 1)).atom, ends.row(i).atom)))
-    )
+    ids = stack(x.length, lambda i: stack(x.row(i).length, lambda _: number(i)))
+    return as_serrate(merged(ids, 2))
 
 
 def as_numpy(x: Tensor) -> Tensor:
@@ -148,6 +102,4 @@ def as_numpy(x: Tensor) -> Tensor:
         fail(ValueError, "a ragged array has no NumPy form; use `to_padded` or `flat_values`")
     if x.cls is np.ndarray:
         return x
-    return replace(
-        x, is_serrate=False, memory=type(x.memory)("a view of an sr.Array, which is read-only")
-    )
+    return replace(x, is_serrate=False, memory=Memory("a view of an sr.Array, which is read-only"))

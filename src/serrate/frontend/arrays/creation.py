@@ -1,0 +1,111 @@
+"""The constructors of NumPy arrays, of NumPy scalars and of `sr.Array`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from serrate.array import Array, array
+from serrate.errors import Refusal
+from serrate.frontend import iteration
+from serrate.frontend.natives import evaluate, stands_for
+from serrate.ir.types import SCALARS, Scalar
+from serrate.ops import constructors, structure
+from serrate.ops.elementwise import common_type
+from serrate.ops.filling import filled, new_shape
+from serrate.ops.registry import as_serrate, scalar_type
+from serrate.staged import convert
+from serrate.staged.control import split
+from serrate.staged.convert import Schema, array_like, dense_array
+from serrate.staged.lifting import copied
+from serrate.staged.numbers import converted, static
+from serrate.staged.stage import current
+from serrate.staged.tensor import Memory, Tensor
+from serrate.staged.values import Num, Value, number
+
+
+@stands_for(np.full)
+def full(shape: Value, fill_value: Value, dtype: Value = None) -> Value:
+    type_ = common_type(array_like(fill_value)) if dtype is None else scalar_type(dtype)
+    return filled(new_shape(shape), fill_value, type_)
+
+
+# `np.empty` is zeroed too: a result must never depend on what the memory held before.
+@stands_for(np.zeros, np.empty)  # type: ignore[arg-type]
+def zeros(shape: Value, dtype: Value = None) -> Value:
+    return filled(new_shape(shape), 0, scalar_type(dtype))
+
+
+@stands_for(np.ones)
+def ones(shape: Value, dtype: Value = None) -> Value:
+    return filled(new_shape(shape), 1, scalar_type(dtype))
+
+
+@stands_for(np.array)
+def _array(value: Value, dtype: Value = None, *, copy: Value = True) -> Value:
+    copy = static(copy, "`copy`")
+    if copy is None:
+        return _asarray(value, dtype)
+    if not copy:
+        raise Refusal("`np.array(..., copy=False)` cannot be compiled.\nUse `np.asarray`.")
+    type_ = None if dtype is None else scalar_type(dtype)
+    if isinstance(value, Tensor):
+        return convert.cast(structure.as_numpy(value), type_ or value.dtype)
+    if isinstance(value, Num) and not value.is_python:
+        return number(current().cast(value.atom, type_ or value.type))
+    return dense_array(iteration.as_sequence(value) or value, type_)
+
+
+@stands_for(np.asarray, np.asanyarray)
+def _asarray(value: Value, dtype: Value = None) -> Value:
+    if isinstance(value, Tensor) and (dtype is None or scalar_type(dtype) is value.dtype):
+        return structure.as_numpy(value)
+    return _array(value, dtype)
+
+
+@stands_for(np.ascontiguousarray)
+def _contiguous(a: Value, dtype: Value = None) -> Value:
+    return structure.in_order(structure.tensor_like(_asarray(a, dtype)))
+
+
+@stands_for(array)
+def _serrate_array(value: Value, dtype: Value = None) -> Value:
+    type_ = None if dtype is None else scalar_type(dtype)
+    if isinstance(value, Tensor):
+        return as_serrate(convert.cast(value, type_) if type_ else value)
+    schema = Schema().add(value).all_ragged()
+    leaf, paths = schema.leaf(), list(schema.paths())
+    if not schema.item or leaf.labels or leaf.fields is not None or len(paths) != 1:
+        raise Refusal(
+            "In compiled code, `sr.array` takes an array or nested lists of numbers.\n"
+            "Make the array outside and pass it in."
+        )
+    made = convert.column(value, schema, paths[0], type_ or leaf.dtype(weak=False))
+    return replace(copied(made), is_serrate=True, memory=Memory())
+
+
+stands_for(Array.from_offsets)(constructors.from_offsets)
+stands_for(Array.from_lengths)(constructors.from_lengths)
+stands_for(Array.from_row_ids)(constructors.from_row_ids)
+stands_for(Array.from_padded)(constructors.from_padded)
+
+
+def _scalar_constructor(type_: Scalar) -> None:
+    cls: Any = type_.numpy.type
+
+    def one(value: Value) -> Value:
+        if isinstance(value, str):
+            return evaluate(cls, value)
+        if not isinstance(value, Num | int | float):
+            return _asarray(value, type_.numpy)
+        if isinstance(value, Num) and not value.is_python and not value.type.is_float:
+            return number(current().cast(value.atom, type_))
+        return number(converted(value, type_))
+
+    stands_for(cls, takes_unions=True)(lambda value=0: split(one, value, pure=True))
+
+
+for _type in SCALARS.values():
+    _scalar_constructor(_type)

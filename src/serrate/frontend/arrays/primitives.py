@@ -1,0 +1,122 @@
+"""What the NumPy functions of `library/` are written with. These run only in compiled code."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, NoReturn
+
+import numpy as np
+
+from serrate.errors import Refusal
+from serrate.frontend.natives import call, evaluate, is_plain, stands_for
+from serrate.ir.nodes import Atom
+from serrate.ops import structure
+from serrate.ops.elementwise import kind_of
+from serrate.ops.filling import new_shape
+from serrate.ops.indexing import transposed
+from serrate.ops.registry import normal_axis
+from serrate.staged.control import check
+from serrate.staged.convert import array_like, dense_array
+from serrate.staged.lifting import build, copied, elementwise, packed, stack
+from serrate.staged.stage import current
+from serrate.staged.tensor import Tensor
+from serrate.staged.values import Num, Value, is_number, number
+
+
+@stands_for()
+def refuse(message: str) -> NoReturn:
+    raise Refusal(message)
+
+
+@stands_for()
+def dense(a: Value) -> Value:
+    """`np.asarray(a)`, with a NumPy scalar for a number. A ragged array is refused."""
+    a = array_like(a)
+    if not isinstance(a, Tensor):
+        return a if isinstance(a, Num) and not a.is_python else dense_array(a)
+    if a.is_ragged:
+        raise Refusal(
+            "This NumPy function cannot be compiled for a ragged array.\n"
+            "Apply it to each row with `sr.rowwise`, or to `x.flat_values`."
+        )
+    return structure.as_numpy(a)
+
+
+@stands_for()
+def flat(a: Value) -> Value:
+    """The elements along one axis, to be read at once: it may be a view or a copy."""
+    return structure.flattened(structure.tensor_like(dense(a)))
+
+
+@stands_for()
+def of_rank(a: Value, *ranks: int) -> Value:
+    """`dense(a)`, refused unless it has one of these numbers of axes."""
+    a = dense(a)
+    if structure.ndim(a) not in ranks:
+        wanted = " or ".join(f"{rank}-D" for rank in ranks)
+        raise Refusal(
+            f"This NumPy function can be compiled for {wanted} arrays, "
+            f"but this is {structure.ndim(a)}-D.\nReshape it, or loop over its rows."
+        )
+    return a
+
+
+@stands_for()
+def axis_of(a: Value, axis: Value) -> int:
+    """One axis of `a`, counted from the front."""
+    return normal_axis(axis, structure.ndim(a))
+
+
+@stands_for(np.result_type)
+def result_type(*operands: Value) -> Value:
+    def model(operand: Value) -> Any:
+        if is_number(operand) or isinstance(operand, Tensor):
+            kind = kind_of(operand)
+            return kind() if isinstance(kind, type) else kind.numpy
+        if not is_plain(operand):
+            raise Refusal("`np.result_type` takes arrays, numbers and dtypes.\nUse `np.asarray`.")
+        return operand
+
+    return evaluate(np.result_type, *map(model, operands))
+
+
+@stands_for()
+def tabulate(count: Value, item: Value) -> Value:
+    """The array of `item(i)` for `i < count`. The items are of one dtype and shape."""
+    (size,) = new_shape(count)
+    made = stack(size, lambda i: call(item, number(i, int)))
+    assert not made.is_ragged
+    return made
+
+
+@stands_for()
+def each(function: Value, *arrays: Value) -> Value:
+    """`function` of each element, with broadcasting. It returns numbers of one dtype."""
+    return elementwise(lambda *values: call(function, *values), *map(dense, arrays))
+
+
+@stands_for()
+def along(function: Value, a: Value, axis: Value, length: Value = None) -> Value:
+    """Apply a function of one row along an axis.
+
+    It returns a new row of `length` items or, if there is no `length`, a number.
+    """
+    a = dense(a)
+    k = axis_of(a, axis)
+    if a.ndim == 1:
+        return call(function, a)
+    others = [j for j in range(a.ndim) if j != k]
+    rows = transposed(a, [*others, k]) if k < len(others) else a
+    inner: list[Atom] = [] if length is None else new_shape(length)
+
+    def one(row: Tensor) -> Value:
+        made = call(function, row)
+        if not inner:
+            return made
+        check(current().prim("eq", made.length, inner[0]), ValueError, "rows differ in length")
+        return replace(packed(made), axes=tuple(inner))
+
+    made = build([*rows.axes[:-1], *inner], len(others), one, rows)
+    if not inner or k == len(others):
+        return made
+    return copied(transposed(made, [*range(k), len(others), *range(k, len(others))]))

@@ -1,0 +1,171 @@
+"""Products of vectors and matrices, norms, and small linear systems."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from serrate.frontend.arrays.primitives import (
+    dense,
+    flat,
+    of_rank,
+    refuse,
+    tabulate,
+)
+from serrate.frontend.library.primitives import stored
+from serrate.frontend.natives import method_of, stands_for
+
+
+def _dot_rows(u: Any, v: Any) -> Any:
+    """Of two rows that are equally long."""
+    products = tabulate(len(u), lambda i: stored(u, i) * stored(v, i))
+    return products.sum(dtype=products.dtype)
+
+
+def _inner(a: Any, b: Any) -> Any:
+    if a.ndim > 1:
+        return tabulate(len(a), lambda i: _inner(stored(a, i), b))
+    if b.ndim > 1:
+        return tabulate(len(b), lambda j: _inner(a, stored(b, j)))
+    return _dot_rows(a, b)
+
+
+@stands_for(np.inner)
+def inner(a: Any, b: Any, /) -> Any:
+    a, b = dense(a), dense(b)
+    if a.ndim == 0 or b.ndim == 0:
+        return a * b
+    if a.shape[-1] != b.shape[-1]:
+        raise ValueError(f"shapes not aligned: {a.shape[-1]} items against {b.shape[-1]}")
+    return _inner(a, b)
+
+
+@stands_for(np.dot)
+@method_of(np.ndarray)
+def dot(a: Any, b: Any) -> Any:
+    b = dense(b)
+    return inner(a, np.swapaxes(b, -1, -2) if b.ndim > 1 else b)
+
+
+@stands_for(np.vdot)
+def vdot(a: Any, b: Any, /) -> Any:
+    return inner(flat(a), flat(b))
+
+
+@stands_for(np.matmul)
+def matmul(a: Any, b: Any, /) -> Any:
+    a, b = dense(a), of_rank(b, 0, 1, 2)
+    if a.ndim == 0 or b.ndim == 0:
+        raise ValueError("matmul: an operand does not have enough dimensions")
+    return dot(a, b)
+
+
+@stands_for(np.outer)
+def outer(a: Any, b: Any) -> Any:
+    return flat(a)[:, None] * flat(b)
+
+
+@stands_for(np.cross)
+def cross(a: Any, b: Any) -> Any:
+    a, b = of_rank(a, 1, 2), of_rank(b, 1, 2)
+    if a.shape[-1] not in (2, 3) or b.shape[-1] not in (2, 3):
+        raise ValueError("incompatible dimensions for cross product (dimension must be 2 or 3)")
+    zero = np.result_type(a, b).type(0)
+    ax, ay, az = a[..., 0], a[..., 1], a[..., 2] if a.shape[-1] == 3 else zero
+    bx, by, bz = b[..., 0], b[..., 1], b[..., 2] if b.shape[-1] == 3 else zero
+    z = ax * by - ay * bx
+    if a.shape[-1] == 2 and b.shape[-1] == 2:
+        return z
+    return np.stack((ay * bz - az * by, az * bx - ax * bz, z), -1)
+
+
+@stands_for(np.trace)
+@method_of(np.ndarray)
+def trace(a: Any, offset: Any = 0) -> Any:
+    return np.diagonal(a, offset).sum()
+
+
+def _vector_norm(x: Any, order: Any, axis: Any, keepdims: Any) -> Any:
+    if order is None or order == 2:
+        return np.sqrt(np.sum(x * x, axis, keepdims=keepdims))
+    if order == np.inf:
+        return np.max(abs(x), axis, keepdims=keepdims, initial=0)
+    if order == -np.inf:
+        return np.min(abs(x), axis, keepdims=keepdims)
+    if order == 0:
+        return np.sum(x != 0, axis, keepdims=keepdims).astype(x.dtype)
+    if order == 1:
+        return np.sum(abs(x), axis, keepdims=keepdims)
+    power = x.dtype.type(order)
+    return np.sum(abs(x) ** power, axis, keepdims=keepdims) ** (1 / power)
+
+
+@stands_for(np.linalg.norm)
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
+    x = dense(x)
+    x = x if x.dtype.kind == "f" else x.astype(np.float64)
+    if axis is None and (ord is None or (x.ndim == 2 and ord == "fro")):
+        return _vector_norm(x, None, None, keepdims)
+    if isinstance(axis, tuple) or (axis is None and x.ndim != 1):
+        refuse("Of matrix norms, only Frobenius's can be compiled.\nLeave `ord` and `axis` out.")
+    if isinstance(ord, str):
+        raise ValueError("Invalid norm order for vectors")
+    return _vector_norm(x, ord, axis, keepdims)
+
+
+def _square(a: Any) -> Any:
+    a = of_rank(a, 2)
+    if a.shape[0] != a.shape[1]:
+        raise np.linalg.LinAlgError("Last 2 dimensions of the array must be square")
+    return a
+
+
+def _solved_type(a: Any, b: Any) -> Any:
+    return np.float32 if a.dtype == np.float32 and b.dtype == np.float32 else np.float64
+
+
+def _eliminate(rows: Any) -> Any:
+    """Make the leading square upper triangular, with partial pivoting. Returns its determinant."""
+    product = np.float64(1)
+    for k in range(len(rows)):
+        best = k + np.argmax(abs(rows[k:, k]))
+        if best != k:
+            product = -product
+            for j in range(k, rows.shape[1]):
+                rows[k, j], rows[best, j] = rows[best, j], rows[k, j]
+        pivot = rows[k, k]
+        product *= pivot
+        for i in range(k + 1, len(rows) if pivot != 0 else 0):
+            factor = rows[i, k] * (1 / pivot)
+            for j in range(k + 1, rows.shape[1]):
+                rows[i, j] -= factor * rows[k, j]
+    return product
+
+
+@stands_for(np.linalg.det)
+def det(a: Any) -> Any:
+    a = _square(a)
+    return _eliminate(a.astype(np.float64)).astype(_solved_type(a, a))
+
+
+@stands_for(np.linalg.solve)
+def solve(a: Any, b: Any) -> Any:
+    a, b = _square(a), of_rank(b, 1, 2)
+    size, rows = len(a), np.column_stack((a.astype(np.float64), b))
+    _eliminate(rows)
+    for k in range(size - 1, -1, -1):
+        if rows[k, k] == 0:
+            raise np.linalg.LinAlgError("Singular matrix")
+        for j in range(size, rows.shape[1]):
+            rest = rows[k, j]
+            for i in range(k + 1, size):
+                rest -= rows[k, i] * rows[i, j]
+            rows[k, j] = rest / rows[k, k]
+    return (rows[:, size] if b.ndim == 1 else rows[:, size:]).astype(_solved_type(a, b))
+
+
+@stands_for(np.linalg.inv)
+def inv(a: Any) -> Any:
+    a = _square(a)
+    return solve(a, np.eye(len(a), dtype=a.dtype))

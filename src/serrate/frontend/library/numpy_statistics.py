@@ -1,0 +1,310 @@
+"""Counts, order statistics, averages and correlations."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from serrate.frontend.arrays.primitives import (
+    along,
+    axis_of,
+    dense,
+    flat,
+    of_rank,
+    refuse,
+    tabulate,
+)
+from serrate.frontend.library.numpy_sorting import search_row, sort_row
+from serrate.frontend.natives import stands_for
+
+
+def _real(a: Any) -> Any:
+    return a if a.dtype.kind == "f" else a.astype(np.float64)
+
+
+def _reduced(function: Any, a: Any, axis: Any, keepdims: Any) -> Any:
+    """Reduce one axis, or all, by a function from a row to a number."""
+    a = dense(a)
+    if isinstance(axis, (tuple, list)):
+        refuse("This function can be compiled for one axis, or for all.\nReshape the array first.")
+    if axis is None:
+        found = function(flat(a))
+        return np.full((1,) * a.ndim, found) if keepdims and a.ndim else found
+    found = along(function, a, axis)
+    return np.expand_dims(found, axis) if keepdims else found
+
+
+@stands_for(np.bincount)
+def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
+    row = of_rank(x, 1)
+    if row.dtype.kind == "f" and (len(row) > 0 or isinstance(x, np.ndarray)):
+        raise TypeError("bincount needs integers")
+    row = row.astype(np.int64)
+    if minlength < 0 or np.any(row < 0):
+        raise ValueError("bincount takes no negative numbers")
+    size = max(int(row.max(initial=-1)) + 1, minlength)
+    if weights is None:
+        counts = np.zeros(size, np.int64)
+        for value in row:
+            counts[value] += 1
+        return counts
+    weights, totals = of_rank(weights, 1), np.zeros(size)
+    if len(weights) != len(row):
+        raise ValueError("The weights and list don't have the same length.")
+    for value, weight in zip(row, weights):
+        totals[value] += weight
+    return totals
+
+
+def _even_edges(row: Any, bins: Any, limits: Any) -> Any:
+    real = np.result_type(row, 1.0).type
+    if limits is not None:
+        low, high = limits[0] * 1.0, limits[1] * 1.0
+    elif len(row) == 0:
+        low, high = real(0), real(1)
+    else:
+        low, high = real(row.min()), real(row.max())
+    if bins < 1:
+        raise ValueError("`bins` must be positive, when an integer")
+    if not (low <= high and np.isfinite(low) and np.isfinite(high)):
+        raise ValueError("the range of a histogram must be finite, and must not fall")
+    if low == high:
+        low, high = low - 0.5, high + 0.5
+    edges = np.linspace(low, high, bins + 1, dtype=np.result_type(low, high, row))
+    if np.any(edges[:-1] >= edges[1:]):
+        raise ValueError("Too many bins for data range")
+    return edges
+
+
+@stands_for(np.histogram)
+def histogram(
+    a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
+) -> Any:
+    if isinstance(bins, str):
+        refuse("A rule for choosing bins cannot be compiled.\nGive their number or their edges.")
+    row = flat(a)
+    if weights is not None and np.shape(weights) != np.shape(a):
+        raise ValueError("weights should have the same shape as a.")
+    edges = _even_edges(row, bins, range) if np.ndim(bins) == 0 else of_rank(bins, 1)
+    if np.any(edges[:-1] > edges[1:]):
+        raise ValueError("`bins` must increase monotonically, when an array")
+    shares = np.ones(len(row), np.int64) if weights is None else flat(weights)
+    counts = np.zeros(max(len(edges) - 1, 0), shares.dtype)
+    for value, share in zip(row, shares):
+        if len(counts) > 0 and edges[0] <= value <= edges[-1]:
+            counts[search_row(edges[1:-1], value, "right")] += share
+    if density:
+        return counts / np.diff(edges).astype(float) / counts.sum(), edges
+    return counts, edges
+
+
+def _median_row(row: Any) -> Any:
+    ordered, size = sort_row(row), len(row)
+    middle = ordered[(size - 1) // 2 : size // 2 + 1].mean()
+    return middle.dtype.type(np.nan) if size > 0 and np.isnan(ordered[-1]) else middle
+
+
+@stands_for(np.median)
+def median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return _reduced(_median_row, a, axis, keepdims)
+
+
+def _quantile_of(ordered: Any, q: Any, is_weak: bool) -> Any:
+    """By linear interpolation, from the nearer end as NumPy does it."""
+    last = len(ordered) - 1
+    place = last * q
+    if q.dtype.kind != "f":
+        return ordered[-1] if np.isnan(ordered[-1]) else ordered[place]
+    low = min(int(place), last)
+    a, b = ordered[low], ordered[min(low + 1, last)]
+    share = float(place - low) if is_weak else place - low
+    found = b - (b - a) * (1 - share) if share >= 0.5 else a + (b - a) * share
+    return found.dtype.type(np.nan) if np.isnan(ordered[-1]) else found
+
+
+def _quantiles(a: Any, q: Any, is_weak: bool, axis: Any, method: Any, keepdims: Any) -> Any:
+    if method != "linear":
+        refuse("Only the 'linear' method of quantiles can be compiled.\nIndex `np.sort(a)`.")
+    if not np.all((q >= 0) & (q <= 1)):
+        raise ValueError("Quantiles must be in the range [0, 1], and percentiles in [0, 100]")
+    if q.ndim == 0:
+        return _reduced(lambda row: _quantile_of(sort_row(row), q, is_weak), a, axis, keepdims)
+    ordered = np.sort(a, axis)
+    if axis is None and keepdims:
+        ordered = ordered[(None,) * (np.ndim(a) - 1)]
+
+    def one(i: int) -> Any:
+        return _reduced(lambda row: _quantile_of(row, q[i], False), ordered, axis, keepdims)
+
+    return tabulate(len(q), one)
+
+
+def _is_python(q: Any) -> bool:
+    return isinstance(q, (int, float)) and not isinstance(q, np.generic)
+
+
+@stands_for(np.quantile)
+def quantile(
+    a: Any, q: Any, axis: Any = None, *, method: Any = "linear", keepdims: Any = False
+) -> Any:
+    return _quantiles(a, of_rank(q, 0, 1), _is_python(q), axis, method, keepdims)
+
+
+@stands_for(np.percentile)
+def percentile(
+    a: Any, q: Any, axis: Any = None, *, method: Any = "linear", keepdims: Any = False
+) -> Any:
+    return _quantiles(a, of_rank(q, 0, 1) / 100, _is_python(q), axis, method, keepdims)
+
+
+@stands_for(np.ptp)
+def ptp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    a = dense(a)
+    return np.max(a, axis, keepdims=keepdims) - np.min(a, axis, keepdims=keepdims)
+
+
+@stands_for(np.average)
+def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = False) -> Any:
+    a = dense(a)
+    if weights is None:
+        mean = np.mean(a, axis, keepdims=keepdims)
+        if np.size(mean) == 0:
+            raise ZeroDivisionError("division by zero")
+        return mean
+    weights = dense(weights)
+    if axis is None:
+        if weights.shape != a.shape:
+            raise TypeError("Axis must be specified when shapes of a and weights differ.")
+    elif isinstance(axis, tuple):
+        refuse("A weighted average can be compiled for one axis, or all.\nReshape the array.")
+    elif weights.ndim == 1 and len(weights) == a.shape[axis_of(a, axis)]:
+        weights = weights[(..., *(None,) * (a.ndim - 1 - axis_of(a, axis)))]
+    elif weights.shape != a.shape:
+        raise ValueError("Shape of weights must be consistent with shape of a along the axis.")
+    a = _real(a)
+    weights = weights.astype(np.result_type(a, weights))
+    weights = weights[(None,) * (a.ndim - weights.ndim)] if a.ndim else weights
+    total = weights.sum(axis, keepdims=keepdims)
+    if np.any(total == 0):
+        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
+    return (a * weights).sum(axis, keepdims=keepdims) / total
+
+
+# ---- Skipping NaN ----
+
+
+def _nan_as(a: Any, value: float) -> Any:
+    a = dense(a)
+    return np.where(np.isnan(a), value, a) if a.dtype.kind == "f" else a
+
+
+@stands_for(np.nansum)
+def nansum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Any:
+    return np.sum(_nan_as(a, 0), axis, dtype, keepdims=keepdims)
+
+
+@stands_for(np.nanprod)
+def nanprod(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Any:
+    return np.prod(_nan_as(a, 1), axis, dtype, keepdims=keepdims)
+
+
+@stands_for(np.nancumsum)
+def nancumsum(a: Any, axis: Any = None, dtype: Any = None) -> Any:
+    return np.cumsum(_nan_as(a, 0), axis, dtype)
+
+
+@stands_for(np.nanmean)
+def nanmean(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    a = _real(dense(a))
+    count = np.sum(a == a, axis, keepdims=keepdims)
+    return (nansum(a, axis, keepdims=keepdims) / count).astype(a.dtype)
+
+
+@stands_for(np.nanvar)
+def nanvar(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
+    a = dense(a)
+    if a.dtype.kind != "f":
+        return np.var(a, axis, ddof=ddof, keepdims=keepdims)
+    gaps = np.where(np.isnan(a), 0, a - nanmean(a, axis, keepdims=True))
+    freedom = np.sum(a == a, axis, keepdims=keepdims) - ddof
+    spread = np.sum(gaps * gaps, axis, keepdims=keepdims) / freedom
+    return np.where(freedom > 0, spread, np.nan).astype(a.dtype)
+
+
+@stands_for(np.nanstd)
+def nanstd(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
+    return np.sqrt(nanvar(a, axis, ddof=ddof, keepdims=keepdims))
+
+
+def _nan_extreme(reduction: Any, neutral: float, a: Any, axis: Any, keepdims: Any) -> Any:
+    a = dense(a)
+    found = reduction(_nan_as(a, neutral), axis, keepdims=keepdims)
+    if a.dtype.kind != "f":
+        return found
+    return np.where(np.all(np.isnan(a), axis, keepdims=keepdims), np.nan, found)
+
+
+@stands_for(np.nanmin)
+def nanmin(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return _nan_extreme(np.min, np.inf, a, axis, keepdims)
+
+
+@stands_for(np.nanmax)
+def nanmax(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return _nan_extreme(np.max, -np.inf, a, axis, keepdims)
+
+
+def _nan_position(reduction: Any, neutral: float, a: Any, axis: Any, keepdims: Any) -> Any:
+    a = dense(a)
+    if a.size > 0 and np.any(np.all(np.isnan(a), axis)):
+        raise ValueError("All-NaN slice encountered")
+    return reduction(_nan_as(a, neutral), axis, keepdims=keepdims)
+
+
+@stands_for(np.nanargmin)
+def nanargmin(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return _nan_position(np.argmin, np.inf, a, axis, keepdims)
+
+
+@stands_for(np.nanargmax)
+def nanargmax(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return _nan_position(np.argmax, -np.inf, a, axis, keepdims)
+
+
+@stands_for(np.nanmedian)
+def nanmedian(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return _reduced(lambda row: _median_row(row[row == row]), a, axis, keepdims)
+
+
+# ---- Pairs of variables ----
+
+
+def _variables(m: Any, rowvar: Any, is_first: bool) -> Any:
+    """A row for each variable."""
+    m = of_rank(m, 1, 2).astype(np.float64)
+    if m.ndim == 1:
+        return m[None]
+    return m if rowvar or (len(m) == 1 and not is_first) else m.T
+
+
+@stands_for(np.cov)
+def cov(m: Any, y: Any = None, rowvar: Any = True, bias: Any = False, ddof: Any = None) -> Any:
+    rows = _variables(m, rowvar, True)
+    if y is not None:
+        rows = np.concatenate((rows, _variables(y, rowvar, False)))
+    if ddof is not None and ddof != int(ddof):
+        raise ValueError("ddof must be integer")
+    lost = (0 if bias else 1) if ddof is None else int(ddof)
+    gaps = rows - rows.mean(1, keepdims=True)
+    products = (gaps @ gaps.T) * (1 / np.float64(max(rows.shape[1] - lost, 0)))
+    return products[0, 0] if y is None and len(rows) == 1 else products
+
+
+@stands_for(np.corrcoef)
+def corrcoef(x: Any, y: Any = None, rowvar: Any = True) -> Any:
+    products = cov(x, y, rowvar)
+    if products.ndim == 0:
+        return products / products
+    spreads = np.sqrt(np.diagonal(products))
+    return np.clip(products / spreads[:, None] / spreads, -1, 1)
