@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from serrate.errors import Refusal
 from serrate.frontend import objects
-from serrate.frontend.library.tables import Table
+from serrate.frontend.library import primitives
+from serrate.frontend.library.tables import Table, put_all
 from serrate.frontend.natives import call, method_of, stands_for
 from serrate.staged import lists
+from serrate.staged.control import fail
 from serrate.staged.lists import Fields, Object
+from serrate.staged.numbers import to_index
 from serrate.staged.stage import current
 from serrate.staged.values import Value
 
@@ -25,9 +28,15 @@ def new_dict() -> Value:
 @stands_for(dict)
 def dict_(source: Value = (), /, **entries: Value) -> Value:
     made = new_dict()
-    call(objects.get_attribute(made, "update"), source)
-    call(objects.get_attribute(made, "update"), tuple(entries.items()))
+    update(made, source, **entries)
     return made
+
+
+@method_of(dict)
+def update(target: Value, source: Value = (), /, **entries: Value) -> None:
+    for pairs in (source, tuple(entries.items())):
+        if not isinstance(pairs, tuple) or pairs:
+            call(put_all, target, pairs)
 
 
 def known_entries(value: Value) -> dict[str, Value]:
@@ -42,16 +51,14 @@ def _size(target: Value) -> Value:
     return lists.fields_of(target, lambda fields: len(fields.entries))
 
 
-@method_of(dict)
-def keys(target: Value) -> Value:
-    return objects.known_keys(target)
+@stands_for(primitives.constant_entry)
+def _constant_entry(position: Value, target: Value, keys: tuple[Value, ...]) -> Value:
+    def entry(fields: Fields) -> Value:
+        if tuple(fields.entries) != keys:
+            fail(RuntimeError, "dictionary changed size during iteration")
+        return lists.pick(tuple(fields.entries.items()), to_index(position))
+
+    return lists.fields_of(target, entry)
 
 
-@method_of(dict)
-def values(target: Value) -> Value:
-    return lists.fields_of(target, lambda fields: tuple(fields.entries.values()))
-
-
-@method_of(dict)
-def items(target: Value) -> Value:
-    return lists.fields_of(target, lambda fields: tuple(fields.entries.items()))
+stands_for(primitives.constant_keys)(objects.known_keys)

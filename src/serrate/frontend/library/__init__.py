@@ -10,5 +10,6 @@ import pkgutil
 
 def load() -> None:
     """Import every module here, which fills the tables of `natives`."""
+    importlib.import_module("serrate.frontend.intrinsics")
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")

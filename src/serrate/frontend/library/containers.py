@@ -6,7 +6,9 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from serrate.frontend.library.hashes import has_nan
 from serrate.frontend.library.primitives import stored, truncate
+from serrate.frontend.library.sets import in_any_order
 from serrate.frontend.natives import method_of, stands_for
 
 _SHORT_RUN = 16
@@ -164,13 +166,26 @@ def sort(items: list[Any], *, key: Any = None, reverse: bool = False) -> None:
 
 @stands_for(sorted)
 def sorted_(iterable: Iterable[Any], /, *, key: Any = None, reverse: bool = False) -> list[Any]:
-    items = list(iterable)
+    items = list(in_any_order(iterable) if key is None else iterable)
     if key is None:
-        merge_sort(items, lambda a, b: b < a if reverse else a < b)
+        _sort_by(items, lambda item: item, reverse)
         return items
     ranked = [(key(stored(items, i)), i) for i in range(len(items))]
-    merge_sort(ranked, lambda a, b: b[0] < a[0] if reverse else a[0] < b[0])
+    _sort_by(ranked, lambda pair: pair[0], reverse)
     return [stored(items, i) for _, i in ranked]
+
+
+def _sort_by(items: list[Any], rank: Callable[[Any], Any], reverse: bool) -> None:
+    """Where NaN decides a comparison there is no order, and the result depends on the algorithm."""
+
+    def precedes(a: Any, b: Any) -> Any:
+        return rank(b) < rank(a) if reverse else rank(a) < rank(b)
+
+    merge_sort(items, precedes)
+    for i in range(1, len(items)):
+        a, b = stored(items, i - 1), stored(items, i)
+        if (has_nan(rank(a)) or has_nan(rank(b))) and not precedes(a, b):
+            raise ValueError("compiled code cannot sort NaN as Python does; use np.sort")
 
 
 def merge_sort(items: Any, precedes: Callable[[Any, Any], Any]) -> None:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from serrate.frontend.library.sets import in_any_order
 from serrate.frontend.natives import stands_for
 
 NOTHING: Any = object()
@@ -128,7 +129,7 @@ def max_(first: Any, /, *rest: Any, key: Any = None, default: Any = NOTHING) -> 
 
 def _best(items: Iterable[Any], key: Any, default: Any, largest: bool) -> Any:
     best = best_rank = NOTHING
-    for item in items:
+    for item in in_any_order(items) if key is None else items:
         rank = item if key is None else key(item)
         if best_rank is NOTHING or (rank > best_rank if largest else rank < best_rank):
             best_rank = rank

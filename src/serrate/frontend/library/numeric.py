@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from serrate.frontend.library.integers import power_modulo
 from serrate.frontend.library.primitives import fused_multiply_add
 from serrate.frontend.natives import stands_for
 
@@ -15,8 +16,8 @@ def divmod_(a: Any, b: Any) -> Any:
 
 
 @stands_for(pow)
-def pow_(base: Any, exp: Any) -> Any:
-    return base**exp
+def pow_(base: Any, exp: Any, mod: Any = None) -> Any:
+    return base**exp if mod is None else power_modulo(base, exp, mod)
 
 
 def round_int(value: int, digits: int) -> int:

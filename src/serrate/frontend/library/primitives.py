@@ -1,12 +1,19 @@
-"""What the library needs beyond Python. These bodies give the meaning; `builtins.py` stages it."""
+"""What the library needs beyond Python.
+
+These bodies give the meaning. `builtins.py` and `intrinsics.py` stage it.
+"""
 
 from __future__ import annotations
 
+import dataclasses
 import zlib
+from collections.abc import Callable, Iterator
 from fractions import Fraction
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
+
+from serrate.errors import Refusal
 
 
 def truncate(items: list[Any], size: int) -> None:
@@ -30,3 +37,89 @@ def float_bits(x: float) -> np.uint64:
 def constant_hash(value: object) -> int:
     """A hash of text, None or any other constant."""
     return zlib.crc32(repr(value).encode())
+
+
+def store(items: list[Any], index: int, value: Any) -> None:
+    """`items[index] = value`, with no check: `0 <= index < len(items)` must be certain."""
+    items[index] = value
+
+
+def refill(items: list[int], size: int, value: int) -> None:
+    """Make a list of ints hold `size` copies of `value`. `size` is positive."""
+    items[:] = [value] * size
+
+
+def to_bits(whole: Any) -> np.uint64:
+    """The low 64 bits of an integer, or of a float that an int64 can hold, truncated."""
+    return np.uint64(int(whole) % 2**64)
+
+
+def from_bits(bits: np.uint64) -> int:
+    return int(bits.view(np.int64))
+
+
+def refuse(message: str) -> NoReturn:
+    """Refuse the whole function, unless it is known while staging that this is never reached."""
+    raise Refusal(message)
+
+
+def constant(value: Any, what: str) -> Any:
+    """`value`, which must be known while staging."""
+    return value
+
+
+def is_constant(value: Any) -> bool:
+    """Whether `value` is known while staging."""
+    return False
+
+
+def is_unchanging(value: Any) -> bool:
+    """Whether this is a sequence that nothing can write to."""
+    return isinstance(value, tuple | range)
+
+
+def indexed(count: int, item: Callable[..., Any], *args: Any) -> Iterator[Any]:
+    """`item(i, *args)` for each `i < count`. Unlike a generator, it can be zipped and resumed."""
+    return (item(i, *args) for i in range(count))
+
+
+def hashed_part(instance: Any) -> Any:
+    """What the hash of an instance is made from: a dataclass's fields, or its `__hash__()`."""
+    return instance.__hash__()
+
+
+def has_hashed_part(value: Any) -> bool:
+    """Whether `hashed_part` takes this."""
+    return False
+
+
+def spreads_evenly(keys: frozenset[Any]) -> bool:
+    """Whether no two keys want one slot of `set(keys)`, so that their order does not matter."""
+    size = 8 if len(keys) < 5 else 1 << (2 * len(keys)).bit_length()
+    return len({hash(key) % size for key in keys}) == len(keys)
+
+
+def members(keys: frozenset[Any]) -> tuple[Any, ...]:
+    """The keys of a constant set, in an order that is the same on every run."""
+    return tuple(sorted(keys, key=repr))
+
+
+def constant_keys(table: Any) -> tuple[Any, ...] | None:
+    """The keys of a dict, unless it is a hash table."""
+    return tuple(table)
+
+
+def constant_entry(position: int, table: Any, keys: tuple[Any, ...]) -> tuple[Any, Any]:
+    """A key and its present value, from a dict that must still have these constant keys."""
+    return keys[position], table[keys[position]]
+
+
+def field_names(cls: type, only_init: bool) -> tuple[str, ...] | None:
+    """The names of a dataclass's fields, or None for another class."""
+    if not dataclasses.is_dataclass(cls):
+        return None
+    return tuple(field.name for field in dataclasses.fields(cls) if field.init or not only_init)
+
+
+def float_from_bits(bits: np.uint64) -> float:
+    return float(bits.view(np.float64))

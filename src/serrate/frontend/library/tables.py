@@ -2,164 +2,172 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numpy as np
-
+from serrate.frontend.library.hashes import check_storable, quick_hash
 from serrate.frontend.library.iterators import NOTHING
-from serrate.frontend.library.primitives import constant_hash, float_bits, stored, truncate
-from serrate.frontend.natives import method_of
+from serrate.frontend.library.primitives import refill, store, stored, truncate
+from serrate.frontend.natives import method_of, stands_for
 
-_FIRST_SLOTS = 16
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-
-
-def _mixed(key: Any) -> np.uint64:
-    """Bits that are equal for equal keys, of whatever type."""
-    if isinstance(key, tuple):
-        bits = np.uint64(len(key))
-        for part in key:
-            bits = (bits ^ _mixed(part)) * _GOLDEN
-        return bits
-    if isinstance(key, (float, np.floating)):
-        is_whole = abs(key) < 2.0**63 and key == math.floor(key)
-        bits = np.uint64(np.int64(key)) if is_whole else float_bits(key)
-    elif isinstance(key, (int, np.integer, np.bool_)):
-        bits = np.uint64(np.int64(key))
-    else:
-        bits = np.uint64(constant_hash(key))
-    bits = bits * _GOLDEN
-    return bits ^ (bits >> np.uint64(32))
+_FIRST_SLOTS = 32
+_EMPTY, _REMOVED = -1, -2
 
 
 class Table:
     """Entries in order of insertion, and an open-addressed index of their positions."""
 
-    stands_for = dict
+    stands_for: type = dict
 
     def __init__(self) -> None:
-        self.index = [-1 for _ in range(_FIRST_SLOTS)]
-        self.entry_keys: list[Any] = []
-        self.entry_values: list[Any] = []
-        self.present: list[bool] = []
-        self.size = 0
+        self._index: list[int] = []
+        self._keys: list[Any] = []
+        self._values: list[Any] = []
+        self._hashes: list[int] = []  # negative once the entry is removed
+        self._size = 0
+        self._added = 0  # no fewer than the slots that are not empty
+        self._first = 0  # the entries before this are removed
+        refill(self._index, _FIRST_SLOTS, _EMPTY)
 
-    def find(self, key: Any) -> tuple[int, int]:
-        """The slot for `key`, and the position of its entry, or -1."""
-        mask = len(self.index) - 1
-        slot = int(_mixed(key) & np.uint64(mask))
+    def _find(self, key: Any, code: int) -> tuple[int, int]:
+        """The slot where the search for `key` ends, and the position of its entry, or -1."""
+        mask = len(self._index) - 1
+        slot = code & mask
         while True:
-            entry = stored(self.index, slot)
-            if entry < 0 or (stored(self.entry_keys, entry) == key and stored(self.present, entry)):
+            entry = stored(self._index, slot)
+            if entry == _EMPTY or (
+                entry >= 0
+                and stored(self._hashes, entry) == code
+                and stored(self._keys, entry) == key
+            ):
                 return slot, entry
             slot = (slot + 1) & mask
 
-    def missing(self, key: Any) -> Any:
+    def _place(self, code: int, entry: int) -> None:
+        mask = len(self._index) - 1
+        slot = code & mask
+        while stored(self._index, slot) >= 0:
+            slot = (slot + 1) & mask
+        store(self._index, slot, entry)
+
+    def _append(self, key: Any, code: int, value: Any) -> None:
+        check_storable(key)
+        self._place(code, len(self._hashes))
+        self._keys.append(key)
+        self._values.append(value)
+        self._hashes.append(code)
+        self._size += 1
+        self._added += 1
+        if self._added > len(self._index) >> 1:
+            self._rebuild()
+
+    def _rebuild(self) -> None:
+        """Drop the removed entries, and make room."""
+        slots = _FIRST_SLOTS
+        while slots >> 2 < self._size:
+            slots <<= 1
+        refill(self._index, slots, _EMPTY)
+        kept = 0
+        for entry in range(len(self._hashes)):
+            code = stored(self._hashes, entry)
+            if code >= 0:
+                store(self._keys, kept, stored(self._keys, entry))
+                store(self._values, kept, stored(self._values, entry))
+                store(self._hashes, kept, code)
+                self._place(code, kept)
+                kept += 1
+        self._shorten(kept)
+        self._added, self._first = kept, 0
+
+    def _shorten(self, count: int) -> None:
+        truncate(self._keys, count)
+        truncate(self._values, count)
+        truncate(self._hashes, count)
+
+    def _remove(self, key: Any) -> int:
+        """The position that the entry had, or -1."""
+        slot, entry = self._find(key, quick_hash(key))
+        if entry >= 0:
+            store(self._index, slot, _REMOVED)
+            store(self._hashes, entry, -1)
+            self._size -= 1
+            while self._first < len(self._hashes) and stored(self._hashes, self._first) < 0:
+                self._first += 1
+        return entry
+
+    def _entries(self, backwards: bool) -> Iterator[tuple[Any, Any]]:
+        size, added, first, count = self._size, self._added, self._first, len(self._hashes)
+        for k in range(first, count):
+            entry = first + count - 1 - k if backwards else k
+            if stored(self._hashes, entry) >= 0:
+                yield stored(self._keys, entry), stored(self._values, entry)
+                if self._size != size or self._added != added or len(self._hashes) != count:
+                    raise RuntimeError("dictionary changed size during iteration")
+
+    def __missing__(self, key: Any) -> Any:
         raise KeyError(key)
 
     def __len__(self) -> int:
-        return self.size
+        return self._size
 
     def __contains__(self, key: Any) -> bool:
-        return self.find(key)[1] >= 0
+        return self._find(key, quick_hash(key))[1] >= 0
 
     def __getitem__(self, key: Any) -> Any:
-        entry = self.find(key)[1]
-        return stored(self.entry_values, entry) if entry >= 0 else self.missing(key)
-
-    def get(self, key: Any, default: Any = None, /) -> Any:
-        entry = self.find(key)[1]
-        return stored(self.entry_values, entry) if entry >= 0 else default
+        entry = self._find(key, quick_hash(key))[1]
+        return stored(self._values, entry) if entry >= 0 else self.__missing__(key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        slot, entry = self.find(key)
+        code = quick_hash(key)
+        entry = self._find(key, code)[1]
         if entry >= 0:
-            self.entry_values[entry] = value
-            return
-        self.index[slot] = len(self.present)
-        self.entry_keys.append(key)
-        self.entry_values.append(value)
-        self.present.append(True)
-        self.size += 1
-        if 2 * len(self.present) > len(self.index):
-            self.rebuild()
+            store(self._values, entry, value)
+        else:
+            self._append(key, code, value)
 
     def __delitem__(self, key: Any) -> None:
-        entry = self.find(key)[1]
-        if entry < 0:
+        if self._remove(key) < 0:
             raise KeyError(key)
-        self.present[entry] = False
-        self.size -= 1
-
-    def rebuild(self) -> None:
-        """Drop the deleted entries, and make room."""
-        slots = _FIRST_SLOTS
-        while slots < 4 * self.size:
-            slots *= 2
-        self.index.clear()
-        for _ in range(slots):
-            self.index.append(-1)
-        kept = 0
-        for entry in range(len(self.present)):
-            if stored(self.present, entry):
-                key = stored(self.entry_keys, entry)
-                self.entry_keys[kept] = key
-                self.entry_values[kept] = stored(self.entry_values, entry)
-                self.present[kept] = True
-                slot = int(_mixed(key) & np.uint64(slots - 1))
-                while stored(self.index, slot) >= 0:
-                    slot = (slot + 1) & (slots - 1)
-                self.index[slot] = kept
-                kept += 1
-        for column in (self.entry_keys, self.entry_values, self.present):
-            truncate(column, kept)
-
-    def entries(self) -> Iterator[int]:
-        size, count = self.size, len(self.present)
-        for entry in range(count):
-            if stored(self.present, entry):
-                yield entry
-                if self.size != size or len(self.present) != count:
-                    raise RuntimeError("dictionary changed size during iteration")
 
     def __iter__(self) -> Iterator[Any]:
-        return (stored(self.entry_keys, entry) for entry in self.entries())
+        return (key for key, _ in self._entries(False))
 
-    def keys(self) -> View:
-        return View(self, True, False)
+    def get(self, key: Any, default: Any = None, /) -> Any:
+        entry = self._find(key, quick_hash(key))[1]
+        return stored(self._values, entry) if entry >= 0 else default
 
-    def values(self) -> View:
-        return View(self, False, True)
+    def setdefault(self, key: Any, default: Any = None, /) -> Any:
+        code = quick_hash(key)
+        entry = self._find(key, code)[1]
+        if entry < 0:
+            self._append(key, code, default)
+            entry = len(self._hashes) - 1
+        return stored(self._values, entry)
 
-    def items(self) -> View:
-        return View(self, True, True)
+    def pop(self, key: Any, default: Any = NOTHING, /) -> Any:
+        entry = self._remove(key)
+        if entry >= 0:
+            return stored(self._values, entry)
+        if default is NOTHING:
+            raise KeyError(key)
+        return default
 
+    def popitem(self) -> tuple[Any, Any]:
+        if not self._size:
+            raise KeyError("popitem(): dictionary is empty")
+        last = len(self._hashes) - 1
+        while stored(self._hashes, last) < 0:
+            last -= 1
+        key, value = stored(self._keys, last), stored(self._values, last)
+        self._remove(key)
+        self._shorten(last)
+        self._first = min(self._first, last)
+        return key, value
 
-class View:
-    def __init__(self, table: Table, has_keys: bool, has_values: bool) -> None:
-        self.table, self.has_keys, self.has_values = table, has_keys, has_values
-
-    def __len__(self) -> int:
-        return len(self.table)
-
-    def __contains__(self, item: Any) -> bool:
-        return any(each == item for each in self) if self.has_values else item in self.table
-
-    def __iter__(self) -> Iterator[Any]:
-        for entry in self.table.entries():
-            key, value = (
-                stored(self.table.entry_keys, entry),
-                stored(self.table.entry_values, entry),
-            )
-            yield (
-                (key, value)
-                if self.has_keys and self.has_values
-                else key
-                if self.has_keys
-                else value
-            )
+    def clear(self) -> None:
+        refill(self._index, _FIRST_SLOTS, _EMPTY)
+        self._shorten(0)
+        self._size = self._added = self._first = 0
 
 
 @method_of(dict)
@@ -186,9 +194,21 @@ def pop(table: Any, key: Any, default: Any = NOTHING, /) -> Any:
 
 
 @method_of(dict)
-def update(table: Any, source: Any, /) -> None:
+def popitem(table: Any) -> tuple[Any, Any]:
+    if not table:
+        raise KeyError("popitem(): dictionary is empty")
+    key = next(reversed(table))
+    return key, table.pop(key)
+
+
+def put_all(table: Any, source: Any) -> None:
     for key, value in source.items() if isinstance(source, dict) else source:
         table[key] = value
+
+
+@stands_for(dict.fromkeys)
+def fromkeys(keys: Iterable[Any], value: Any = None, /) -> Any:
+    return {key: value for key in keys}
 
 
 @method_of(dict)
@@ -202,8 +222,29 @@ def clear(table: Any) -> None:
         del table[key]
 
 
+@method_of(dict, name="__reversed__")
+def _reversed(table: Any) -> Any:
+    return reversed(table.keys())
+
+
+@method_of(dict, name="__or__")
+def merged(a: Any, b: Any) -> Any:
+    if not isinstance(b, dict) or (type(a) is dict and hasattr(b, "_empty_like")):
+        return NotImplemented
+    made = a._empty_like() if hasattr(a, "_empty_like") else {}
+    put_all(made, a)
+    put_all(made, b)
+    return made
+
+
+@method_of(dict, name="__ior__")
+def _merge(a: Any, b: Any) -> Any:
+    put_all(a, b)
+    return a
+
+
 @method_of(dict, name="__eq__")
-def _equal(a: Any, b: Any) -> Any:
+def equal(a: Any, b: Any) -> Any:
     if not isinstance(b, dict):
         return NotImplemented
     return len(a) == len(b) and all(key in b and b[key] == value for key, value in a.items())

@@ -1,0 +1,489 @@
+"""Sets. Programs can see the order of a set, so the keys lie where CPython's would.
+
+That takes the same hashes, probes and growth, and building each result by the same steps. Where a
+hash or a table of CPython's is not known, the set is not *ordered*, and refuses to show an order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from serrate.frontend.library.hashes import (
+    check_storable,
+    frozenset_hash,
+    is_reproducible,
+    python_hash,
+)
+from serrate.frontend.library.primitives import (
+    from_bits,
+    is_constant,
+    members,
+    refill,
+    refuse,
+    spreads_evenly,
+    store,
+    stored,
+    to_bits,
+    truncate,
+)
+from serrate.frontend.natives import method_of, stands_for
+
+SETS: Any = (set, frozenset)
+VIEWS: Any = (type({}.keys()), type({}.items()))
+_FIRST_SLOTS, _NEIGHBOURS, _LARGE = 8, 9, 50_000
+_EMPTY = -1
+
+
+class Slots:
+    """A slot is empty, or has the position of an entry, or `-2 - position` once that is removed."""
+
+    def __init__(self) -> None:
+        self.slots: list[int] = []
+        self.keys: list[Any] = []
+        self.hashes: list[int] = []
+        self.size = self.next_pop = 0
+        self.is_ordered = self.has_exact_hashes = True
+        refill(self.slots, _FIRST_SLOTS, _EMPTY)
+
+    def probe(self, code: int, stops_at: Callable[[int], Any]) -> tuple[int, int]:
+        """The first slot that is empty or whose entry `stops_at` takes, and the last vacated."""
+        mask, rest, vacated = len(self.slots) - 1, to_bits(code), -1
+        slot = first = code & mask
+        while True:
+            entry = stored(self.slots, slot)
+            if entry == _EMPTY or (entry >= 0 and stops_at(entry)):
+                return slot, vacated
+            if entry < 0:
+                vacated = slot
+            if slot < first + _NEIGHBOURS <= mask:
+                slot += 1
+            else:
+                rest >>= 5
+                slot = first = from_bits(to_bits(first) * 5 + 1 + rest) & mask
+
+    def find(self, key: Any, code: int) -> tuple[int, int]:
+        return self.probe(
+            code,
+            lambda entry: stored(self.hashes, entry) == code and stored(self.keys, entry) == key,
+        )
+
+    def holds(self, key: Any, code: int) -> bool:
+        return bool(stored(self.slots, self.find(key, code)[0]) >= 0)
+
+    def note(self, key: Any) -> int:
+        """The hash of a key that is about to be added."""
+        check_storable(key)
+        if not is_reproducible(key):
+            self.is_ordered = self.has_exact_hashes = False
+        return python_hash(key)
+
+    def inherit(self, source: Any) -> None:
+        """Keys are about to come from `source`, in its order."""
+        self.is_ordered &= source.is_ordered
+        self.has_exact_hashes &= source.has_exact_hashes
+
+    def insert(self, key: Any, code: int) -> None:
+        slot, vacated = self.find(key, code)
+        if stored(self.slots, slot) >= 0:
+            return
+        self.size += 1
+        if vacated >= 0:
+            entry = -2 - stored(self.slots, vacated)
+            store(self.slots, vacated, entry)
+            store(self.keys, entry, key)
+            store(self.hashes, entry, code)
+        else:
+            store(self.slots, slot, len(self.hashes))
+            self.keys.append(key)
+            self.hashes.append(code)
+            if self.is_crowded(0):
+                self.regrow()
+
+    def vacate(self, slot: int) -> bool:
+        entry = stored(self.slots, slot)
+        if entry >= 0:
+            store(self.slots, slot, -2 - entry)
+            self.size -= 1
+        return bool(entry >= 0)
+
+    def is_crowded(self, coming: int) -> bool:
+        return (len(self.hashes) + coming) * 5 >= (len(self.slots) - 1) * 3
+
+    def regrow(self) -> None:
+        self.resize(self.size * (2 if self.size > _LARGE else 4))
+
+    def expect(self, coming: int) -> None:
+        if self.is_crowded(coming):
+            self.resize((self.size + coming) * 2)
+
+    def resize(self, exceeding: int) -> None:
+        count = _FIRST_SLOTS
+        while count <= exceeding:
+            count *= 2
+        self.lay_out(list(self.entries()), count)
+
+    def lay_out(self, entries: list[tuple[Any, int]], count: int) -> None:
+        """Start again with `count` slots and these distinct keys."""
+        refill(self.slots, count, _EMPTY)
+        truncate(self.keys, 0)
+        truncate(self.hashes, 0)
+        for key, code in entries:
+            store(self.slots, self.probe(code, lambda _: False)[0], len(self.hashes))
+            self.keys.append(key)
+            self.hashes.append(code)
+        self.size = len(entries)
+
+    def become(self, other: Any) -> None:
+        """Take the layout of a set that has had nothing removed."""
+        self.slots[:], self.keys[:], self.hashes[:] = other.slots, other.keys, other.hashes
+        self.size = other.size
+
+    def entries(self) -> Iterator[tuple[Any, int]]:
+        """Each key and its hash. The table may change on the way."""
+        slot = 0
+        while slot < len(self.slots):
+            entry = stored(self.slots, slot)
+            slot += 1
+            if entry >= 0:
+                yield stored(self.keys, entry), stored(self.hashes, entry)
+
+    def check_ordered(self) -> None:
+        if not self.is_ordered:
+            refuse(
+                "The order of this set cannot be reproduced: it holds text or objects, "
+                "or comes from a constant set.\nUse `sorted(...)` of it."
+            )
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __contains__(self, key: Any) -> bool:
+        return self.holds(key, _lookup_hash(key))
+
+    def __iter__(self) -> Iterator[Any]:
+        self.check_ordered()
+        return self.unchanged_keys(self.size)
+
+    def unchanged_keys(self, size: int) -> Iterator[Any]:
+        self.check_size(size)
+        for key, _ in self.entries():
+            yield key
+            self.check_size(size)
+
+    def check_size(self, size: int) -> None:
+        if self.size != size:
+            raise RuntimeError("Set changed size during iteration")
+
+
+class FrozenSet(Slots):
+    stands_for = frozenset
+
+    def __hash__(self) -> int:
+        return frozenset_hash([code for _, code in self.entries()])
+
+
+class Set(Slots):
+    stands_for = set
+
+    def add(self, key: Any, /) -> None:
+        self.insert(key, self.note(key))
+
+    def discard(self, key: Any, /) -> None:
+        self.vacate(self.find(key, _lookup_hash(key))[0])
+
+    def remove(self, key: Any, /) -> None:
+        if not self.vacate(self.find(key, _lookup_hash(key))[0]):
+            raise KeyError(key)
+
+    def pop(self) -> Any:
+        self.check_ordered()
+        if not self.size:
+            raise KeyError("pop from an empty set")
+        mask = len(self.slots) - 1
+        slot = self.next_pop & mask
+        while stored(self.slots, slot) < 0:
+            slot = (slot + 1) & mask
+        key = stored(self.keys, stored(self.slots, slot))
+        self.vacate(slot)
+        self.next_pop = slot + 1
+        return key
+
+    def clear(self) -> None:
+        self.lay_out([], _FIRST_SLOTS)
+
+    def update(self, *others: Any) -> None:
+        for other in others:
+            _absorb(self, other)
+
+    def intersection_update(self, *others: Any) -> None:
+        common = intersection(self, *others)
+        self.become(common)
+        self.inherit(common)
+
+    def difference_update(self, *others: Any) -> None:
+        for other in others:
+            _take_away(self, other)
+
+    def symmetric_difference_update(self, other: Any, /) -> None:
+        if other is self:
+            self.clear()
+        elif type(other) is dict:
+            for key in other:
+                _toggle(self, key, self.note(key))
+        else:
+            _toggle_all(self, _table(other) if isinstance(other, SETS) else set_(other))
+
+    def __ior__(self, other: Any) -> Any:
+        self.update(_operand(other, "|="))
+        return self
+
+    def __iand__(self, other: Any) -> Any:
+        self.intersection_update(_operand(other, "&="))
+        return self
+
+    def __isub__(self, other: Any) -> Any:
+        self.difference_update(_operand(other, "-="))
+        return self
+
+    def __ixor__(self, other: Any) -> Any:
+        self.symmetric_difference_update(_operand(other, "^="))
+        return self
+
+
+def _operand(other: Any, symbol: str) -> Any:
+    if isinstance(other, VIEWS):
+        refuse(
+            f"`{symbol}` of a set and a view of a dict cannot be compiled.\nUse `set(...)` of the view."
+        )
+    if not isinstance(other, SETS):
+        raise TypeError(f"unsupported operand type(s) for {symbol}")
+    return other
+
+
+def _lookup_hash(key: Any) -> int:
+    """A set is looked up as the frozenset that it equals."""
+    return python_hash(frozenset_(key) if isinstance(key, set) else key)
+
+
+def _table(keys: Any) -> Any:
+    """A set as `Slots`. How CPython laid out a constant one is not known."""
+    if not is_constant(keys):
+        return keys
+    made = FrozenSet()
+    for key in members(keys):
+        made.insert(key, made.note(key))
+    made.is_ordered = False
+    return made
+
+
+def _like(model: Any) -> Any:
+    return Set() if isinstance(model, set) else FrozenSet()
+
+
+def _has(keys: Any, key: Any, code: int) -> Any:
+    return (
+        keys.holds(key, code) if isinstance(keys, SETS) and not is_constant(keys) else key in keys
+    )
+
+
+def in_any_order(iterable: Any) -> Any:
+    """For what gives one result whatever the order of a set's keys."""
+    if not isinstance(iterable, SETS):
+        return iterable
+    return members(iterable) if is_constant(iterable) else (key for key, _ in iterable.entries())
+
+
+# ---- Filling ----
+
+
+def _absorb(target: Any, source: Any) -> None:
+    if not isinstance(source, SETS):
+        if type(source) is dict:
+            target.expect(len(source))
+        for key in source:
+            target.insert(key, target.note(key))
+    elif source is not target and len(source):
+        table = _table(source)
+        target.inherit(table)
+        target.expect(table.size)
+        if not target.hashes:
+            _fill(target, table)
+        else:
+            for key, code in table.entries():
+                target.insert(key, code)
+
+
+def _fill(target: Any, table: Any) -> None:
+    if len(target.slots) == len(table.slots) and table.size == len(table.hashes):
+        target.become(table)
+    else:
+        target.lay_out(list(table.entries()), len(target.slots))
+
+
+def _made_from(made: Any, source: Any) -> Any:
+    if isinstance(source, SETS):
+        table = _table(source)
+        made.inherit(table)
+        count = _FIRST_SLOTS
+        while table.size >= 5 and count <= 2 * table.size:
+            count *= 2
+        refill(made.slots, count, _EMPTY)
+        _fill(made, table)
+        if is_constant(source) and spreads_evenly(source):
+            made.is_ordered = made.has_exact_hashes
+    else:
+        _absorb(made, source)
+    return made
+
+
+@stands_for(set)
+def set_(source: Iterable[Any] = (), /) -> Any:
+    return _made_from(Set(), source)
+
+
+@stands_for(frozenset)
+def frozenset_(source: Iterable[Any] = (), /) -> Any:
+    return source if isinstance(source, frozenset) else _made_from(FrozenSet(), source)
+
+
+def _take_away(target: Any, other: Any) -> None:
+    if other is target:
+        target.lay_out([], _FIRST_SLOTS)
+        return
+    for key in in_any_order(other):
+        target.vacate(target.find(key, python_hash(key))[0])
+    if len(target.hashes) - target.size > (len(target.slots) - 1) // 4:
+        target.regrow()
+
+
+def _toggle(target: Any, key: Any, code: int) -> None:
+    if not target.vacate(target.find(key, code)[0]):
+        target.insert(key, code)
+
+
+def _toggle_all(target: Any, table: Any) -> None:
+    target.inherit(table)
+    for key, code in table.entries():
+        _toggle(target, key, code)
+
+
+# ---- What all sets can do ----
+
+
+@method_of(*SETS)
+def copy(keys: Any) -> Any:
+    return keys if isinstance(keys, frozenset) else set_(keys)
+
+
+@stands_for(set.union, frozenset.union)
+@method_of(*SETS)
+def union(keys: Any, *others: Any) -> Any:
+    made = _made_from(_like(keys), keys)
+    for other in others:
+        if not _is_same(keys, other):
+            _absorb(made, other)
+    return made
+
+
+def _is_same(keys: Any, other: Any) -> bool:
+    return not is_constant(keys) and keys is other
+
+
+@stands_for(set.intersection, frozenset.intersection)
+@method_of(*SETS)
+def intersection(keys: Any, *others: Any) -> Any:
+    if not others or _is_same(keys, others[0]):
+        made = _made_from(_like(keys), keys)
+    elif isinstance(others[0], SETS):
+        made, a, b = _like(keys), _table(keys), _table(others[0])
+        made.inherit(a)
+        made.inherit(b)
+        for key, code in _common(a, b) if b.size > a.size else _common(b, a):
+            made.insert(key, code)
+    else:
+        made = _like(keys)
+        for key in others[0]:
+            if _has(keys, key, python_hash(key)):
+                made.insert(key, made.note(key))
+    return intersection(made, *others[1:]) if len(others) > 1 else made
+
+
+def _common(smaller: Any, larger: Any) -> list[tuple[Any, int]]:
+    return [(key, code) for key, code in smaller.entries() if larger.holds(key, code)]
+
+
+@stands_for(set.difference, frozenset.difference)
+@method_of(*SETS)
+def difference(keys: Any, *others: Any) -> Any:
+    made, table = _like(keys), _table(keys)
+    other = others[0] if others else ()
+    if (isinstance(other, SETS) or type(other) is dict) and table.size >> 2 <= len(other):
+        made.inherit(table)
+        for key, code in table.entries():
+            if not _has(other, key, code):
+                made.insert(key, code)
+    else:
+        _take_away(_made_from(made, table), other)
+    for other in others[1:]:
+        _take_away(made, other)
+    return made
+
+
+@method_of(*SETS)
+def symmetric_difference(keys: Any, other: Any, /) -> Any:
+    made = _made_from(_like(keys), other)
+    _toggle_all(made, _table(keys))
+    return made
+
+
+@method_of(*SETS)
+def isdisjoint(keys: Any, other: Any, /) -> bool:
+    return not any(_has(keys, key, python_hash(key)) for key in in_any_order(other))
+
+
+@method_of(*SETS)
+def issuperset(keys: Any, other: Any, /) -> bool:
+    return all(_has(keys, key, python_hash(key)) for key in in_any_order(other))
+
+
+@method_of(*SETS)
+def issubset(keys: Any, other: Any, /) -> bool:
+    whole = other if isinstance(other, SETS) else set_(other)
+    return len(keys) <= len(whole) and issuperset(whole, keys)
+
+
+@method_of(*SETS, name="__or__")
+def _or(a: Any, b: Any) -> Any:
+    return union(a, b) if isinstance(b, SETS) else NotImplemented
+
+
+@method_of(*SETS, name="__and__")
+def _and(a: Any, b: Any) -> Any:
+    return intersection(a, b) if isinstance(b, SETS) else NotImplemented
+
+
+@method_of(*SETS, name="__sub__")
+def _minus(a: Any, b: Any) -> Any:
+    return difference(a, b) if isinstance(b, SETS) else NotImplemented
+
+
+@method_of(*SETS, name="__xor__")
+def _xor(a: Any, b: Any) -> Any:
+    return symmetric_difference(a, b) if isinstance(b, SETS) else NotImplemented
+
+
+@method_of(*SETS, name="__eq__")
+def _equal(a: Any, b: Any) -> Any:
+    return len(a) == len(b) and issuperset(b, a) if isinstance(b, SETS) else NotImplemented
+
+
+@method_of(*SETS, name="__le__")
+def _within(a: Any, b: Any) -> Any:
+    """Python turns `a >= b` into this, and `a > b` into the next."""
+    return issubset(a, b) if isinstance(b, SETS) else NotImplemented
+
+
+@method_of(*SETS, name="__lt__")
+def _strictly_within(a: Any, b: Any) -> Any:
+    return len(a) < len(b) and issuperset(b, a) if isinstance(b, SETS) else NotImplemented
