@@ -143,7 +143,7 @@ def to_padded(x: Tensor, fill: Value) -> Tensor:
         message = f"the fill cannot be held by {x.dtype.numpy}"
         check(compare("eq", padding, fill).atom, ValueError, message)
     sizes = checked_shape([_longest(x, k) for k in range(x.ndim)])
-    padded = filled(sizes, padding, x.dtype)
+    padded: Tensor = filled(sizes, padding, x.dtype)
 
     def place(item: Value, at: Atom, sizes: Sequence[Atom]) -> list[Output]:
         if isinstance(item, Tensor):

@@ -69,7 +69,9 @@ def _ufunc(name: str, body: Element, *also: str) -> None:
         operands = [
             v if isinstance(v, Tensor) else number(operand(v, t)) for v, t in zip(operands, types)
         ]
-        return elementwise(lambda *xs: number(body(*map(operand, xs, types))), *operands)
+        has_one_exponent = name == "power" and [isinstance(v, Tensor) for v in operands] == [1, 0]
+        one = _power_by_number if has_one_exponent else body
+        return elementwise(lambda *xs: number(one(*map(operand, xs, types))), *operands)
 
     apply.__doc__ = f"`np.{name}` of each element, with broadcasting."
     register(name, apply, *also)
@@ -108,6 +110,14 @@ def _power(x: Atom, y: Atom) -> Atom:
         return s.prim("pow", x, y)
     check(s.prim("le", 0, y), ValueError, "Integers to negative integer powers are not allowed.")
     return numbers.integer_power(x, y, s.mul)
+
+
+def _power_by_number(x: Atom, y: Atom) -> Atom:
+    """NumPy takes an array to the power 0.5 with `sqrt`, which differs at -inf and -0.0."""
+    s = current()
+    if not element(x).is_float:
+        return _power(x, y)
+    return s.branch(s.prim("eq", y, 0.5), lambda: [s.prim("sqrt", x)], lambda: [_power(x, y)])[0]
 
 
 def _reciprocal(x: Atom) -> Atom:
@@ -268,6 +278,11 @@ def where(condition: Value, x: Value = None, y: Value = None, /) -> Value:
         raise Refusal("`where` needs both `x` and `y`, as numbers or arrays.\nUse NaN for None.")
     s, x, y = current(), array_like(x), array_like(y)
     type_ = common_type(x, y)
+    # Unlike a ufunc, `where` wraps a Python int that does not fit.
+    x, y = (
+        number(s.cast(as_num(v).atom, type_)) if is_number(v) and type_.is_integer else v
+        for v in (x, y)
+    )
 
     def pick(c: Value, a: Value, b: Value) -> Value:
         return number(s.select(operand(c, BOOL), operand(a, type_), operand(b, type_)))

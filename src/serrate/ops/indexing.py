@@ -10,7 +10,7 @@ from serrate.errors import Refusal
 from serrate.ir.nodes import ONE, ZERO, Atom, Output
 from serrate.ir.types import BOOL, I64
 from serrate.ops.registry import OPS, normal_axis, op
-from serrate.ops.structure import flattened, tensor_like
+from serrate.ops.structure import flattened, ndim, tensor_like
 from serrate.staged import lists, sequences
 from serrate.staged.control import check, fail
 from serrate.staged.convert import Schema, array_like, dense_array
@@ -73,7 +73,7 @@ def normal_keys(key: Value, rank: int) -> list[Value]:
 @op(is_public=False)
 def getitem(x: Value, key: Value, /) -> Value:
     """`x[key]`."""
-    return _index(x, normal_keys(key, x.ndim))
+    return _index(x, normal_keys(key, ndim(x)))
 
 
 def _index(x: Value, keys: Sequence[Value]) -> Value:

@@ -59,6 +59,7 @@ for _name in (*_REDUCTIONS, "astype", "clip", "round"):
 for _name in ("copy", "ravel", "nonzero", "take"):
     METHODS[np.ndarray, _name] = OPS[_name]
 METHODS[np.generic, "copy"] = OPS["copy"]
+METHODS[np.generic, "__getitem__"] = OPS["getitem"]
 
 
 @method_of(*_ALL)

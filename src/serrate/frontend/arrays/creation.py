@@ -38,7 +38,7 @@ def zeros(shape: Value, dtype: Value = None) -> Value:
     return filled(new_shape(shape), 0, scalar_type(dtype))
 
 
-@stands_for(np.ones)
+@stands_for(np.ones)  # type: ignore[arg-type]
 def ones(shape: Value, dtype: Value = None) -> Value:
     return filled(new_shape(shape), 1, scalar_type(dtype))
 

@@ -62,6 +62,12 @@ def of_rank(a: Value, *ranks: int) -> Value:
 
 
 @stands_for()
+def is_known(value: Value) -> bool:
+    """Whether this is a constant, whatever the data."""
+    return is_plain(value)
+
+
+@stands_for()
 def axis_of(a: Value, axis: Value) -> int:
     """One axis of `a`, counted from the front."""
     return normal_axis(axis, structure.ndim(a))

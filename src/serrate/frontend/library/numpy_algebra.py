@@ -9,6 +9,7 @@ import numpy as np
 from serrate.frontend.arrays.primitives import (
     dense,
     flat,
+    is_known,
     of_rank,
     refuse,
     tabulate,
@@ -76,7 +77,9 @@ def cross(a: Any, b: Any) -> Any:
     bx, by, bz = b[..., 0], b[..., 1], b[..., 2] if b.shape[-1] == 3 else zero
     z = ax * by - ay * bx
     if a.shape[-1] == 2 and b.shape[-1] == 2:
-        return z
+        if is_known((a.shape[-1], b.shape[-1])):  # else the result's rank would depend on the data
+            return z
+        raise ValueError("cross of two 2-vectors needs a constant length; write it out instead")
     return np.stack((ay * bz - az * by, az * bx - ax * bz, z), -1)
 
 

@@ -17,7 +17,7 @@ from serrate.frontend.natives import stands_for
 
 
 @stands_for(np.arange)
-def arange(start: Any, /, stop: Any = None, step: Any = None, dtype: Any = None) -> Any:
+def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Any:
     if stop is None:
         start, stop = 0, start
     if step is None:

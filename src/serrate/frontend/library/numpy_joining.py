@@ -125,6 +125,8 @@ def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
             "`np.insert` can be compiled with integer positions in a 1-D array, "
             "or to add one row or column.\nUse `np.concatenate`."
         )
+    if is_single and dense(obj).dtype.kind == "f":
+        raise TypeError("the position for `insert` must be an integer")
     places = _positions(obj, size)
     if np.any((places < -size) | (places > size)):
         raise IndexError("an index is out of bounds for `insert`")

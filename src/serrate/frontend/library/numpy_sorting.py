@@ -89,7 +89,7 @@ def argpartition(a: Any, kth: Any, axis: Any = -1) -> Any:
 def search_row(row: Any, value: Any, side: str) -> Any:
     low, high = np.int64(0), np.int64(len(row))
     while low < high:
-        middle = (low + high) >> 1
+        middle: Any = (low + high) >> 1
         item = stored(row, middle)
         if _precedes(item, value) if side == "left" else ~_precedes(value, item):
             low = middle + 1
