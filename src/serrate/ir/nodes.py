@@ -108,6 +108,10 @@ class Func:
     body: Block
     digest: str = ""  # filled on first use by `printer.digest`
 
+    def __repr__(self) -> str:
+        """Not the body, which would write out a callee again for each call."""
+        return f"<Func {self.name}>"
+
 
 def walk(block: Block) -> Iterator[Stmt]:
     """Every statement at any depth, each before those nested in it."""

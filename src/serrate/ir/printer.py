@@ -126,14 +126,14 @@ class _Printer:
         return f"{head} {', '.join(args)}".rstrip()
 
 
-def callees(func: Func) -> list[Func]:
+def callees(func: Func, skip: Callable[[Func], bool] = lambda _: False) -> list[Func]:
     """The functions that `func` reaches, each once and after those it calls, then `func`."""
     order: dict[Func, None] = {}
     seen, pending = {func}, [(func, walk(func.body))]
     while pending:
         caller, stmts = pending[-1]
         for stmt in stmts:
-            if isinstance(stmt.op, Call) and stmt.op.func not in seen:
+            if isinstance(stmt.op, Call) and stmt.op.func not in seen and not skip(stmt.op.func):
                 seen.add(stmt.op.func)
                 pending.append((stmt.op.func, walk(stmt.op.func.body)))
                 break
@@ -156,8 +156,7 @@ def text(func: Func) -> str:
 def digest(func: Func) -> str:
     """A hash that ignores bound names and respects free ones. Each function is hashed once."""
     if not func.digest:
-        for each in callees(func):
-            if not each.digest:
-                plain = _Printer(lambda callee: callee.digest, hints=False).function("", each.body)
-                each.digest = hashlib.sha256(plain.encode()).hexdigest()
+        for each in callees(func, skip=lambda callee: bool(callee.digest)):
+            plain = _Printer(lambda callee: callee.digest, hints=False).function("", each.body)
+            each.digest = hashlib.sha256(plain.encode()).hexdigest()
     return func.digest

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from serrate.ir import prims
 from serrate.ir.nodes import (
@@ -48,7 +49,9 @@ def verify(func: Func) -> Func:
         try:
             _scopes(each.body, set(), set())
         except InvalidIR as error:
-            raise InvalidIR(f"{error} in\n{text(each)}") from None
+            with suppress(IndexError, RuntimeError, ValueError):  # it may be too broken to print
+                error.add_note(text(each))
+            raise
     return func
 
 
