@@ -9,7 +9,7 @@ from support import assert_matches, assert_same, ragged
 
 import serrate as sr
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::DeprecationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 SOME = (2, 3, 4, 5, 8, 17, 40)
 ANY = (0, 1, *SOME, 0)
@@ -89,6 +89,7 @@ np.percentile(r, 30); np.quantile(r, [0, 0.5, 0.9]); np.quantile(r, 1)
 np.average(r); np.average(r, weights=np.arange(len(r))); np.nanmin(r); np.nanargmax(r)
 np.cov(r); np.cov(r, r[::-1]); np.corrcoef(r, np.arange(len(r))); np.linalg.norm(r, np.inf)
 np.convolve(r, [1, 2, 3, 4], "same"); np.convolve(r, r[:2]); np.correlate(r, [1, 2, 3, 4], "same")
+np.polyfit(np.arange(len(r)), r, 1); np.polyfit(np.arange(len(r)) + 1, r, 2)
 np.correlate(r, r[:2]); windows(r, 2).sum(1); np.take_along_axis(r, np.array([1, 0]), 0)
 """)
 
@@ -139,6 +140,13 @@ def test_row_of_two_or_more(line, dtype):
 @over(MATRIX)
 def test_matrix(line, dtype):
     assert_agrees(function_of(line), ragged(dtype, SOME[:5], inner=(3,)))
+
+
+@pytest.mark.parametrize("line", [*ANY_ROW[3:22:3], *MATRIX[1::3]], ids=lambda line: line[0])
+def test_whole_arrays_in_jit(line):
+    r = np.asarray(ragged(lengths=[9], inner=(3,) if line in MATRIX else ())[0])
+    function = function_of(line)
+    assert_same(sr.jit(function)(r), function(r), 1e-10)
 
 
 def test_integer_functions():
@@ -210,6 +218,7 @@ def test_errors_are_numpys(expression, error):
     [
         *(f"np.{name}(r)" for name in ("sort", "cumsum", "diff", "unique", "median", "flip")),
         *(f"np.{name}(r, r)" for name in ("dot", "append", "convolve", "isin", "isclose")),
+        "np.concatenate(r)",
         "np.searchsorted(np.eye(2), 0)",
         "np.percentile(r[0], 50, method='lower')",
         "np.unique(np.eye(2), axis=0)",

@@ -104,7 +104,7 @@ def test_one_value_a_row_needs_an_axis():
 
 
 def test_wrong_dtypes():
-    with pytest.raises(TypeError, match="bitwise_and.*float64"):
+    with pytest.raises(TypeError, match=r"bitwise_and.*float64"):
         sr.array([[1.5]]) & 1
     with pytest.raises(OverflowError, match="300"):
         sr.array([[1]], np.int8) + 300

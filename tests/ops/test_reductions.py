@@ -16,8 +16,11 @@ NAMES = ("sum", "prod", "min", "max", "any", "all", "count_nonzero", "mean", "va
 
 
 def reduce_all(x, axis, keepdims):
-    functions = np.sum, np.prod, np.min, np.max, np.any, np.all, np.count_nonzero
-    return [f(x, axis=axis, keepdims=keepdims) for f in (*functions, np.mean, np.var, np.std)]
+    def by(function):
+        return function(x, axis=axis, keepdims=keepdims)
+
+    folds = by(np.sum), by(np.prod), by(np.min), by(np.max), by(np.any), by(np.all)
+    return *folds, by(np.count_nonzero), by(np.mean), by(np.var), by(np.std)
 
 
 def on_group(name, values):
@@ -67,7 +70,7 @@ def test_every_axis(k):
     x = random_array(k, inner, DTYPES[k % len(DTYPES)])
     if x.dtype.itemsize == 8 and x.dtype.kind != "f":  # float sums of extremes depend on order
         x = np.clip(x, -99, 99)
-    compiled = sr.jit(lambda x: tuple(reduce_all(x, axes, keepdims)))
+    compiled = sr.jit(lambda x: reduce_all(x, axes, keepdims))
     for name, got in zip(NAMES, compiled(x), strict=True):
         assert_reduces(name, got, x, axes, keepdims)
 
@@ -86,7 +89,7 @@ def test_eager_argmax(inner, axis):
 @pytest.mark.parametrize("axis", [None, 0, 1, -1, (0, 2)])
 def test_dense_arrays(axis):
     x = random_array(0, (3, 4), "int16")
-    got = sr.jit(lambda x: tuple(reduce_all(x, axis, True)))(x)
+    got = sr.jit(lambda x: reduce_all(x, axis, True))(x)
     for result, want in zip(got, reduce_all(x, axis, True), strict=True):
         assert_equal(result, want, 1e-12)
 

@@ -12,12 +12,13 @@ from serrate.frontend.natives import call, evaluate, is_plain, stands_for
 from serrate.ir.nodes import Atom
 from serrate.ops import structure
 from serrate.ops.elementwise import kind_of
-from serrate.ops.filling import new_shape
+from serrate.ops.filling import checked_shape, new_shape
 from serrate.ops.indexing import transposed
 from serrate.ops.registry import normal_axis
 from serrate.staged.control import check
 from serrate.staged.convert import array_like, dense_array
 from serrate.staged.lifting import build, copied, elementwise, packed, stack
+from serrate.staged.numbers import to_index
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor
 from serrate.staged.values import Num, Value, is_number, number
@@ -89,7 +90,7 @@ def result_type(*operands: Value) -> Value:
 @stands_for()
 def tabulate(count: Value, item: Value) -> Value:
     """The array of `item(i)` for `i < count`. The items are of one dtype and shape."""
-    (size,) = new_shape(count)
+    (size,) = checked_shape([to_index(count)])
     made = stack(size, lambda i: call(item, number(i, int)))
     assert not made.is_ragged
     return made

@@ -1,4 +1,4 @@
-"""Products of vectors and matrices, norms, and small linear systems."""
+"""Products of vectors and matrices, norms, small linear systems and least squares."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from serrate.frontend.arrays.primitives import (
 )
 from serrate.frontend.library.primitives import stored
 from serrate.frontend.natives import method_of, stands_for
+
+_MOST_SWEEPS = 60  # convergence is quadratic, so a handful is usual
 
 
 def _dot_rows(u: Any, v: Any) -> Any:
@@ -172,3 +174,54 @@ def solve(a: Any, b: Any) -> Any:
 def inv(a: Any) -> Any:
     a = _square(a)
     return solve(a, np.eye(len(a), dtype=a.dtype))
+
+
+def _rotate(rows: Any, p: int, q: int, cos: Any, sin: Any) -> None:
+    for i in range(rows.shape[1]):
+        a, b = rows[p, i], rows[q, i]
+        rows[p, i], rows[q, i] = cos * a - sin * b, sin * a + cos * b
+
+
+def _least_squares(columns: Any, target: Any, cutoff: Any) -> Any:
+    """The shortest best fit, by Jacobi's rotations, which make `columns` orthogonal in place.
+
+    Their lengths are then the singular values. Those below `cutoff` times the largest count as 0.
+    """
+    turns = np.eye(len(columns))
+    for _ in range(_MOST_SWEEPS):
+        is_done = True
+        for q in range(len(columns)):
+            for p in range(q):
+                u, v = columns[p], columns[q]
+                uu, vv, uv = _dot_rows(u, u), _dot_rows(v, v), _dot_rows(u, v)
+                if abs(uv) > 1e-15 * np.sqrt(uu * vv) and min(uu, vv) > 1e-40:
+                    is_done, ratio = False, (vv - uu) / (2 * uv)
+                    tan = np.copysign(1, ratio) / (abs(ratio) + np.hypot(1, ratio))
+                    cos = 1 / np.hypot(1, tan)
+                    _rotate(columns, p, q, cos, cos * tan)
+                    _rotate(turns, p, q, cos, cos * tan)
+        if is_done:
+            break
+    squares = (columns * columns).sum(1)
+    return (
+        np.where(squares > cutoff * cutoff * squares.max(), columns @ target / squares, 0) @ turns
+    )
+
+
+@stands_for(np.polyfit)
+def polyfit(x: Any, y: Any, deg: Any) -> Any:
+    x, y, degree = of_rank(x, 1) + 0.0, of_rank(y, 1).astype(np.float64), int(deg)
+    if degree < 0:
+        raise ValueError("expected deg >= 0")
+    if len(x) == 0 or len(x) != len(y):
+        raise TypeError("expected x and y to have the same length, and not to be empty")
+    powers = np.ones((degree + 1, len(x)))
+    for k in range(degree - 1, -1, -1):
+        powers[k] = powers[k + 1] * x
+    scales = np.sqrt((powers * powers).sum(1))
+    powers /= scales[:, None]
+    if not np.isfinite(powers).all():
+        raise np.linalg.LinAlgError("SVD did not converge in Linear Least Squares")
+    if not np.isfinite(y).all():
+        return np.full(degree + 1, np.nan)
+    return _least_squares(powers, y, len(x) * float(np.finfo(x.dtype).eps)) / scales

@@ -77,7 +77,7 @@ def _above_diagonal(rows: int, columns: int) -> Any:
 
 @stands_for(np.eye)
 def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
-    return (_above_diagonal(N, N if M is None else M) == k).astype(dtype)
+    return (_above_diagonal(N, N if M is None else M) == of_rank(k, 0)).astype(dtype)
 
 
 @stands_for(np.identity)
@@ -102,13 +102,13 @@ def diag(v: Any, k: Any = 0) -> Any:
 @stands_for(np.triu)
 def triu(m: Any, k: Any = 0) -> Any:
     m = of_rank(m, 2, 3)
-    return np.where(_above_diagonal(m.shape[-2], m.shape[-1]) >= k, m, m.dtype.type(0))
+    return np.where(_above_diagonal(m.shape[-2], m.shape[-1]) >= of_rank(k, 0), m, m.dtype.type(0))
 
 
 @stands_for(np.tril)
 def tril(m: Any, k: Any = 0) -> Any:
     m = of_rank(m, 2, 3)
-    return np.where(_above_diagonal(m.shape[-2], m.shape[-1]) <= k, m, m.dtype.type(0))
+    return np.where(_above_diagonal(m.shape[-2], m.shape[-1]) <= of_rank(k, 0), m, m.dtype.type(0))
 
 
 @stands_for(np.triu_indices)

@@ -27,6 +27,8 @@ def _at(axis: int, key: Any) -> Any:
 
 def _joined(arrays: Any, shaped: Any, axis: Any, dtype: Any = None) -> Any:
     """Concatenate `shaped(part)` for each part. The number of parts may depend on the data."""
+    if isinstance(arrays, Array):
+        arrays = dense(arrays)
     if len(arrays) == 0:
         raise ValueError("need at least one array to concatenate")
     first = shaped(arrays[0])

@@ -78,7 +78,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     xp, fp = np.asarray(of_rank(xp, 1), float), np.asarray(of_rank(fp, 1), float)
     if len(xp) != len(fp):
         raise ValueError("fp and xp are not of the same length.")
-    if len(xp) == 0 and (np.size(x) > 0 or left is not None or right is not None):
+    if len(xp) == 0:
         raise ValueError("array of sample points is empty")
 
     def one(value: Any) -> Any:
