@@ -164,7 +164,7 @@ def test_batched():
         (lambda row: max(row), ValueError),
         (lambda row: list(row).pop(), IndexError),
         (lambda row: list(row).index(99), ValueError),
-        (lambda row: sum(a * b for a, b in zip(row, row[1:], strict=True)), ValueError),
+        (lambda row: sum(a * b for a, b in zip(row, row[2:], strict=True)), ValueError),
         (lambda row: heapq.heappop(list(row)), IndexError),
         (lambda row: bisect.bisect(row, 0, -1), ValueError),
         (lambda row: functools.reduce(operator.add, row), TypeError),

@@ -93,3 +93,13 @@ def test_statistics():
 )
 def test_exceptions(function, error):
     assert assert_matches(function, ragged()) is error
+
+
+def test_gamma():
+    points = [1.0, 2.0, 23.0, 0.5, 1e-25, -1e-9, 171.5, -169.5, *RNG.uniform(-170, 170, 300)]
+    rows = sr.array([points, RNG.uniform(-4, 20, 300).tolist()])
+    compiled = sr.rowwise(lambda row: [math.gamma(x) for x in row])
+    for got, want in zip(compiled(rows).tolist(), compiled.reference(rows).tolist()):
+        np.testing.assert_allclose(got, want, rtol=1e-13)
+    assert assert_matches(lambda row: [math.lgamma(x) for x in row], rows, tolerance=1e-13) is None
+    assert assert_matches(lambda row: math.gamma(len(row)), ragged()) is ValueError

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from serrate.errors import Refusal
 from serrate.frontend import objects
+from serrate.frontend.inputs import Outside
 from serrate.frontend.library import primitives
 from serrate.frontend.library.tables import Table, put_all
 from serrate.frontend.natives import call, method_of, stands_for
@@ -48,7 +49,7 @@ def known_entries(value: Value) -> dict[str, Value]:
 
 @method_of(dict, name="__len__")
 def _size(target: Value) -> Value:
-    return lists.fields_of(target, lambda fields: len(fields.entries))
+    return len(_constant_keys(target))
 
 
 @stands_for(primitives.constant_entry)
@@ -61,4 +62,11 @@ def _constant_entry(position: Value, target: Value, keys: tuple[Value, ...]) -> 
     return lists.fields_of(target, entry)
 
 
-stands_for(primitives.constant_keys)(objects.known_keys)
+@stands_for(primitives.constant_keys)
+def _constant_keys(target: Value) -> Value:
+    if isinstance(target, Outside):
+        raise Refusal(
+            f"This `{target.cls.__name__}` of the caller's cannot be read in compiled code.\n"
+            "Pass a small plain `dict`, or its keys and values as two arrays."
+        )
+    return objects.known_keys(target)

@@ -74,9 +74,7 @@ def _is_constant(value: Value) -> bool:
 @stands_for(primitives.is_unchanging)
 def _is_unchanging(value: Value) -> bool:
     if isinstance(value, Tensor):
-        return bool(value.memory.root().shared) and not value.memory.root().shared.startswith(
-            "a copy"
-        )
+        return bool(value.memory.root().shared)
     if isinstance(value, lists.List):
         return value.cls is tuple or bool(value.shared)
     return isinstance(value, tuple | range | Range | str | bytes)

@@ -33,7 +33,8 @@ def shallow_copy(x: Any) -> Any:
         return x.copy()
     if not (isinstance(x, tuple) or _is_atom(x)):
         refuse(
-            "`copy.copy` of this object cannot be compiled.\nCall its class, or `dataclasses.replace`."
+            "`copy.copy` of this object cannot be compiled.\n"
+            "Call its class, or `dataclasses.replace`."
         )
     return x
 

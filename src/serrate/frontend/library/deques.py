@@ -165,7 +165,7 @@ class Deque:
     def __reversed__(self) -> Iterator[Any]:
         return self._walk(self._changes, True)
 
-    def __iadd__(self, items: Iterable[Any]) -> Any:
+    def __iadd__(self, items: Any) -> Any:
         self.extend(items)
         return self
 

@@ -20,8 +20,8 @@ from serrate.frontend.library.primitives import (
 )
 from serrate.frontend.natives import stands_for
 
-FLOATS = (float, np.floating)
-WHOLES = (int, np.integer, np.bool_)
+FLOATS: Any = (float, np.floating)
+WHOLES: Any = (int, np.integer, np.bool_)
 
 _PRIME = 2**61 - 1  # a number hashes to its value modulo this
 _INFINITY = 314159
@@ -71,7 +71,7 @@ def _key_bits(key: Any) -> Any:
 def is_reproducible(key: Any) -> Any:
     """Whether `python_hash` is CPython's. Its hashes of text and objects vary between runs."""
     if isinstance(key, frozenset):
-        return _all_reproducible(key) if not has_hashed_part(key) else key.has_exact_hashes
+        return _has_exact_hashes(key)
     if has_hashed_part(key):
         return is_reproducible(hashed_part(key))
     if isinstance(key, tuple):
@@ -79,9 +79,13 @@ def is_reproducible(key: Any) -> Any:
     return isinstance(key, (*FLOATS, *WHOLES))
 
 
-def _all_reproducible(keys: Any) -> Any:
+def _has_exact_hashes(keys: Any) -> Any:
+    return _all_reproducible(members(keys)) if is_constant(keys) else keys.has_exact_hashes
+
+
+def _all_reproducible(keys: tuple[Any, ...]) -> Any:
     found = True
-    for key in members(keys) if isinstance(keys, frozenset) else keys:
+    for key in keys:
         found &= is_reproducible(key)
     return found
 

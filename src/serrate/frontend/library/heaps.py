@@ -28,7 +28,7 @@ def _rise(heap: list[Any], item: Any, hole: int, top: int) -> None:
 
 
 def _sink(heap: list[Any], item: Any, top: int) -> None:
-    """Move the hole at `top` down the smaller children to a leaf, and let `item` rise from there."""
+    """Move the hole at `top` down the smaller children to a leaf, then let `item` rise."""
     hole, size = top, len(heap)
     while hole < size >> 1:
         child = 2 * hole + 1

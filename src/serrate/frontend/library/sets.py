@@ -254,7 +254,8 @@ class Set(Slots):
 def _operand(other: Any, symbol: str) -> Any:
     if isinstance(other, VIEWS):
         refuse(
-            f"`{symbol}` of a set and a view of a dict cannot be compiled.\nUse `set(...)` of the view."
+            f"`{symbol}` of a set and a view of a dict cannot be compiled.\n"
+            "Use `set(...)` of the view."
         )
     if not isinstance(other, SETS):
         raise TypeError(f"unsupported operand type(s) for {symbol}")
@@ -387,7 +388,7 @@ def union(keys: Any, *others: Any) -> Any:
 
 
 def _is_same(keys: Any, other: Any) -> bool:
-    return not is_constant(keys) and keys is other
+    return not is_constant(keys) and other is keys
 
 
 @stands_for(set.intersection, frozenset.intersection)

@@ -38,7 +38,7 @@ class View:
 
 
 class Values(View):
-    stands_for = type({}.values())
+    stands_for: Any = type({}.values())
 
     def _part(self, entry: tuple[Any, Any]) -> Any:
         return entry[1]
