@@ -22,7 +22,7 @@ class Writer:
         self.has_list, self.has_array = self.chance(0.35), self.chance(0.25)
         self.is_risky, self.is_mixed = self.chance(0.5), self.chance(0.3)
         self.has_extremes = self.chance(0.15)
-        self.result = self.pick(["numbers"] * 3 + ["raw", "slice"])
+        self.result = self.pick(["numbers"] * 3 + ["raw", "slice", "mapped", "masked"])
         self.result = "list" if self.has_list and self.chance(0.6) else self.result
         self.result = "array" if self.has_array and self.chance(0.4) else self.result
 
@@ -102,6 +102,7 @@ class Writer:
             templates += ["($N / $N)", "($N // $N)", "($N % $N)", "math.sqrt($N)"]
         if not self.is_over_row:
             templates += ["np.sum($S)", "np.sum($S > $K)", "sum(float(e) * $K for e in $S)"]
+            templates += ["np.sum($S * 2 + $K)", "np.sum(xs[xs > $K])", "np.any($S < $N)"]
             templates += ["np.max($S)", "min($S)", "int(np.argmax($S))"] * self.is_risky
         return self.fill(templates, depth)
 
@@ -149,7 +150,7 @@ class Writer:
         self.write(indent, *templates)
 
     def jump(self, indent, _):
-        jumps = ["break", "continue"] * 2 * bool(self.loops) + [self.returned()]
+        jumps = [self.returned(), *["break", "continue"] * 2 * bool(self.loops)]
         jumps += ["raise KeyError('no')", "assert $C"] * self.is_risky
         self.write(indent, "if $C:")
         self.write(indent + 1, *jumps)
@@ -164,6 +165,7 @@ class Writer:
         self.names += 1
         i, e = f"i{self.names}", f"e{self.names}"
         heads = [f"for {i} in range($P):", f"for {i} in range($I % 4):", f"while {i} < 4 and $C:"]
+        heads += [f"for {e} in $S[:9]:", f"for {i} in range($I % 3, min(len($R), 11)):"]
         over_row = [f"for {e} in $S:", f"for {i} in range(len($R)):", f"while {i} < len($R):"]
         over_row += [f"for {i}, {e} in enumerate($S):", f"for {i} in range(1, len($R) - 1, $P):"]
         over_row += [f"for {i} in range(len($R) - 1, -1, -1):", f"for {e}, _ in zip($S, $S):"]
@@ -187,7 +189,8 @@ class Writer:
     def returned(self):
         if self.result == "helper":
             return "return $N"
-        last = {"numbers": "float(v)", "raw": "v", "list": "out", "array": "box", "slice": "xs[a:]"}
+        last = {"numbers": "float(v)", "raw": "v", "list": "out", "array": "box"}
+        last |= {"slice": "xs[a:]", "mapped": "xs[: c + 1] * 0.5 + 1", "masked": "ys[ys > u]"}
         return f"return rough, a + b - c, float(u), float(z), {last[self.result]}"
 
     def function(self, name, statements, depth):

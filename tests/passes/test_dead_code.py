@@ -1,8 +1,9 @@
 """What nothing reads goes. Errors, stores that are read, and endless loops stay."""
 
-from passes.making import assert_rewrites, build, count, run
-from serrate.ir.nodes import FOREVER, ONE, TRUE, ZERO, Loop, Output, const
+from passes.making import assert_rewrites, build, collect, count, run
+from serrate.ir.nodes import FOREVER, ONE, TRUE, ZERO, Load, Loop, Output, const
 from serrate.ir.types import I64
+from serrate.ir.verifier import verify
 from serrate.passes import optimise
 from serrate.passes.dead_code import remove_dead_code
 
@@ -71,6 +72,24 @@ def test_a_store_through_a_branch_reaches_either_buffer():
 
     after = optimise(build(body, x=I64))
     assert (run(after, 3), run(after, 8)) == ([0, 3], [0, 0])
+
+
+def test_loads_are_shared_once_the_last_store_has_gone():
+    def body(b, n):
+        def overwrite():
+            b.store(buffer, ZERO, ONE)
+            return []
+
+        buffer = collect(b, "each", const(2), lambda i: b.prim("mod", n, b.add(i, 2)))
+        before = b.load(buffer, ZERO)
+        b.branch(b.prim("lt", b.prim("and", n, 7), 0), overwrite)
+        return [b.add(before, b.load(buffer, ZERO))]
+
+    func = build(body, n=I64)
+    after = optimise(func)
+    assert (count(after, Load), run(after, 5)) == (1, [2])
+    assert optimise(after) is after
+    verify(func)
 
 
 def test_a_loop_that_may_never_end_stays():

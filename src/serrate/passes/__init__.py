@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from serrate.ir.nodes import Func
+from serrate.passes.aliases import freeze_unwritten
 from serrate.passes.calls import inline_calls, over_callees
 from serrate.passes.dead_code import remove_dead_code
 from serrate.passes.fusion import inline_cheap_maps, join_maps
@@ -38,5 +39,5 @@ def _settle(func: Func, fusion: list[Pass]) -> Func:
             if (fused := fuse(func)) is not func:
                 func = fused
                 break
-        if func is before:
+        if func is before and (func := freeze_unwritten(func)) is before:
             return func

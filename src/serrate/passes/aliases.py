@@ -6,6 +6,7 @@ from serrate.ir.nodes import (
     Atom,
     Block,
     Call,
+    Func,
     If,
     Loop,
     Resize,
@@ -15,6 +16,7 @@ from serrate.ir.nodes import (
     walk,
 )
 from serrate.ir.types import Buffer
+from serrate.passes.rewrite import renamed
 
 
 class Aliases:
@@ -66,6 +68,17 @@ class Aliases:
         """Set `Var.frozen` to what the whole block shows."""
         for var in self.buffers:
             var.frozen = self.group(var) not in self.written
+
+
+def freeze_unwritten(func: Func) -> Func:
+    """Mark the buffers whose last write has gone, so that their loads can be shared and fused."""
+    aliases = Aliases(func.body)
+    if all(var.frozen or aliases.group(var) in aliases.written for var in aliases.buffers):
+        return func
+    # Earlier versions of the function have the same names, and still write to them.
+    body = renamed(func.body, func.body.params)
+    Aliases(body).mark_frozen()
+    return Func(func.name, body)
 
 
 def is_mutable(atom: Atom) -> bool:

@@ -11,7 +11,7 @@ from serrate.ir.nodes import Atom, Block, Call, Func, Stmt, Var, operands, walk
 from serrate.ir.printer import callees, digest
 from serrate.passes.aliases import Aliases, is_mutable
 from serrate.passes.dead_code import remove_dead_code
-from serrate.passes.rewrite import Rewriter
+from serrate.passes.rewrite import Rewriter, renamed
 
 # A function that is called from several places stays a call past this many statements:
 # `f2 = f1 after f1`, `f3 = f2 after f2` and so on really make 2**n calls.
@@ -106,10 +106,7 @@ def inline_calls(func: Func) -> Func:
 
 def _thawed(body: Block) -> Block:
     """A copy that claims nothing about its buffers, for a caller that writes to some of them."""
-    copier = Rewriter()
-    params = tuple(Var(param.type) for param in body.params)
-    copy = Block(params, (), tuple(copier.inline(body, params)))
-    copy = copy._replace(stmts=tuple(copier.scopes[0].stmts))
+    copy = renamed(body, tuple(Var(param.type) for param in body.params))
     for var in Aliases(copy).buffers:
         var.frozen = False
     return copy

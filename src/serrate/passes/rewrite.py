@@ -95,6 +95,13 @@ class Rewriter(Builder):
             return self.finish(scope.block(self.replay(block, env, fresh)))
 
 
+def renamed(block: Block, params: tuple[Var, ...]) -> Block:
+    """A copy of a closed block that takes `params`, and shares no other name with it."""
+    copier = Rewriter()
+    with copier.inside(Scope(params)) as scope:
+        return scope.block(copier.inline(block, params))
+
+
 def same_block(a: Block, b: Block) -> bool:
     """Whether two blocks are the same, names included."""
     if (a.params, a.results, len(a.stmts)) != (b.params, b.results, len(b.stmts)):
