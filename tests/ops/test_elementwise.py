@@ -62,7 +62,7 @@ def test_bitwise_ops(dtypes):
     assert_as_on_values(bitwise, *pair(1, *dtypes))
 
 
-@pytest.mark.parametrize(("k", "dtype"), enumerate(["int16", "uint32", "float32", "float64"]))
+@pytest.mark.parametrize(("k", "dtype"), list(enumerate(["int16", "uint32", "float32", "float64"])))
 def test_unary_ops(k, dtype):
     x = random_array(k, LAYOUTS[k], dtype, 20, lambda *a: np.minimum(awkward(*a), 999))
     assert_as_on_values(unary, np.maximum(x, -999) if dtype == "int16" else x)
