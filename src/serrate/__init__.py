@@ -5,13 +5,14 @@ from typing import Any
 
 from serrate.array import Array, array
 from serrate.errors import CompileError
+from serrate.frontend.from_source import function_from_source
 from serrate.interop.parquet import read_parquet
 from serrate.runtime import eager as _eager
 from serrate.runtime.compiled import jit, rowwise
 
 globals().update(_eager.PUBLIC)
 
-__all__ = ["Array", "CompileError", "array", "jit", "read_parquet", "rowwise"]
+__all__ = ["Array", "CompileError", "array", "function_from_source", "jit", "read_parquet", "rowwise"]
 
 
 def __getattr__(name: str) -> Callable[..., Any]:

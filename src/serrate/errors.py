@@ -5,6 +5,8 @@ from __future__ import annotations
 import linecache
 from typing import NamedTuple
 
+MOST_DETAILS = 6  # numbers that a failing check reports for its message, the row included
+
 
 class Position(NamedTuple):
     """A span of one source line. Columns count UTF-8 bytes, as `ast` does; -1 means to the end."""

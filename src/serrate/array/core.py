@@ -62,10 +62,10 @@ class Array(Operators):
         """The axes and flat values, for the compiler. `TypeError` unless they are plain numbers."""
         return layout_of(self._node)
 
-    @staticmethod
-    def from_layout(layout: Layout) -> Array:
+    @classmethod
+    def from_layout(cls, layout: Layout) -> Array:
         """Wrap the result of a kernel. For the compiler only: nothing is checked."""
-        result = object.__new__(Array)
+        result = object.__new__(cls)
         result.__dict__["layout"] = layout
         return result
 

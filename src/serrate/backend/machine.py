@@ -19,20 +19,15 @@ class Machine:
     """An LLVM processor name and feature list, with what schedules need to know about it."""
 
     def __init__(self, cpu: str, features: str) -> None:
+        _initialise()
         self.triple = llvm.get_process_triple()
         self.name = f"{self.triple} {cpu} {features} llvmlite-{llvmlite.__version__}"
         self.cpu = cpu
+        self.vector_bytes = _register_bytes(features) if features else _probe(self.triple, cpu)
+        if not features and self.triple.startswith("x86_64"):
+            features = "+64bit"  # or LLVM aborts on the name of a 32-bit processor
         target = llvm.Target.from_triple(self.triple)
         self._llvm = target.create_target_machine(cpu, features, 2, "pic", "small")
-        self.vector_bytes = _register_bytes(features) if features else self._probe_register_bytes()
-
-    def _probe_register_bytes(self) -> int:
-        """LLVM does not list a named processor's features, so see which registers it uses."""
-        text = self.assembly(
-            "define <16 x i32> @probe(<16 x i32> %x) { %y = add <16 x i32> %x, %x\n"
-            "ret <16 x i32> %y }"
-        )
-        return 64 if "zmm" in text else 32 if "ymm" in text else 16
 
     def _optimised(self, text: str) -> Any:
         """The IR arrives vectorised, so a short list of passes does, and compiles far sooner."""
@@ -58,6 +53,27 @@ def _register_bytes(features: str) -> int:
     return 64 if "+avx512vl" in enabled else 32 if "+avx2" in enabled else 16
 
 
+def _probe(triple: str, cpu: str) -> int:
+    """LLVM does not list a named processor's features, so see which registers it uses.
+
+    It takes an unknown name for a processor with none, which shows only in 32-bit code.
+    """
+    if not triple.startswith("x86_64"):
+        return 16
+    target = llvm.Target.from_triple(triple.replace("x86_64", "i386")).create_target_machine(cpu)
+    module = llvm.parse_assembly(
+        'define void @probe(ptr %p) "min-legal-vector-width"="512" {'
+        " %x = load <16 x i32>, ptr %p  %y = mul <16 x i32> %x, %x  store <16 x i32> %y, ptr %p"
+        " ret void }",
+        llvm.create_context(),
+    )
+    text = target.emit_assembly(module)
+    for register, size in (("zmm", 64), ("ymm", 32), ("xmm", 16)):
+        if register in text:
+            return size
+    raise ValueError(f"SERRATE_CPU must be LLVM's name for a processor, such as haswell, not {cpu!r}")
+
+
 @cache
 def _initialise() -> None:
     llvm.initialize_native_target()
@@ -67,10 +83,17 @@ def _initialise() -> None:
 @cache
 def machine_named(cpu: str) -> Machine:
     """The processor with this LLVM name, or the host if the name is empty."""
-    _initialise()
     if cpu:
         return Machine(cpu, "")
     return Machine(llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+
+
+def runnable_machine() -> Machine:
+    """The current machine, if its code can run on this one."""
+    machine = current_machine()
+    if machine.vector_bytes > machine_named("").vector_bytes:
+        raise ValueError(f"SERRATE_CPU is {machine.cpu}, which has instructions that this processor lacks")
+    return machine
 
 
 def current_machine() -> Machine:

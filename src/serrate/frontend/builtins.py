@@ -12,7 +12,7 @@ import numpy as np
 
 from serrate.errors import Refusal
 from serrate.frontend import iteration, messages, objects, operators, subscripts
-from serrate.frontend.inputs import Outside
+from serrate.frontend.outside import Outside
 from serrate.frontend.iteration import Generator, Numbered, Reversed, Zipped, cursor_over
 from serrate.frontend.library import iterators, numeric, primitives
 from serrate.frontend.natives import (
@@ -57,6 +57,8 @@ def _conversion(
                 raise Refusal(
                     f"`{original.__name__}` takes one number, and this is an array.\nPick an element, or use `.item()`."
                 )
+            if objects.is_foreign(value):
+                objects.refuse(value, f"`{original.__name__}`")
             fail(TypeError, f"{original.__name__}() needs a number, not '{type_name(value)}'")
 
         def native(*args: Value) -> Value:
@@ -117,11 +119,7 @@ def _len(value: Value) -> Value:
         return number(sequences.length(value), int)
     if (method := objects.special_method(value, "__len__")) is not None:
         return call(method)
-    if hasattr(objects.class_of(value), "__len__"):
-        raise Refusal(
-            f"The length of a `{type_name(value)}` cannot be compiled.\nPass it as a number."
-        )
-    fail(TypeError, f"object of type '{type_name(value)}' has no len()")
+    objects.lacks(value, "__len__", "has no len()")
 
 
 @stands_for(range, takes_unions=True)
@@ -176,7 +174,7 @@ def _reversed(value: Value) -> Value:
     if (sequence := iteration.as_sequence(value)) is not None:
         return cursor_over(Reversed(sequence, sequences.length(sequence)))
     if (method := objects.special_method(value, "__reversed__")) is None:
-        fail(TypeError, f"'{type_name(value)}' object is not reversible")
+        objects.lacks(value, "__len__", "is not reversible")
     return call(method)
 
 
@@ -259,14 +257,30 @@ def _text(value: Value = "", spec: str = "") -> Value:
 
 stands_for(repr, takes_unions=True)(lambda value: messages.formatted(value, "!r"))
 stands_for(np.errstate)(lambda **_: NO_EFFECT)
+stands_for(functools.cache)(lambda function: function)  # compiled code has no effects to save
+stands_for(functools.lru_cache)(
+    lambda maxsize=None, typed=False: maxsize if _callable(maxsize) else Native(lambda f: f)
+)
 stands_for(functools.wraps)(lambda _: Native(lambda function: function))
 
-for _function in (ord, chr, bin, hex, oct, issubclass, np.dtype, np.finfo, np.iinfo, np.issubdtype):
+for _function in (issubclass, np.dtype, np.finfo, np.iinfo, np.issubdtype):
     stands_for(_function)(
         lambda *args, _function=_function: evaluate(
             _function, *static(args, f"The argument of `{_function.__name__}`")
         )
     )
+
+
+def _on_constant_text(function: Callable[..., Any]) -> None:
+    def native(*args: Value) -> Value:
+        known = [plain(arg) for arg in args]
+        return evaluate(function, *known) if all(map(is_plain, known)) else objects.refuse("", "")
+
+    stands_for(function)(native)
+
+
+for _function in (ord, chr, bin, hex, oct, bytes):
+    _on_constant_text(_function)
 
 
 @stands_for(functools.partial, takes_unions=True)

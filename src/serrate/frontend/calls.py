@@ -14,7 +14,7 @@ from collections.abc import Callable, Hashable, Sequence
 from serrate.errors import Refusal
 from serrate.frontend import dicts, messages, objects, subscripts
 from serrate.frontend.frames import Frame, Function, function_of
-from serrate.frontend.inputs import Outside, is_trusted
+from serrate.frontend.outside import Outside, is_trusted
 from serrate.frontend.iteration import Generator
 from serrate.frontend.natives import (
     FUNCTIONS,
@@ -26,7 +26,9 @@ from serrate.frontend.natives import (
     is_plain,
 )
 from serrate.frontend.operators import plain
+from serrate.frontend.source import NoSource
 from serrate.frontend.statements import Interpreter
+from serrate.frontend.tracing import trace
 from serrate.ops import BY_NUMPY, Op
 from serrate.staged import control
 from serrate.staged.control import fail, narrow, split
@@ -126,9 +128,7 @@ def _outside(function: Outside, args: Sequence[Value], kwargs: dict[str, Value])
     s, obj = current(), function.obj
 
     def part(name: str) -> Value:
-        return s.frontend.inputs.read(
-            getattr(obj, name), f"{function.place}.{name}", function.role, name
-        )
+        return s.frontend.inputs.part(function, name)
 
     if isinstance(obj, functools.partial):
         return call(
@@ -141,7 +141,11 @@ def _outside(function: Outside, args: Sequence[Value], kwargs: dict[str, Value])
     if isinstance(obj, types.FunctionType) and not is_trusted(
         types.ModuleType(obj.__globals__.get("__name__", ""))
     ):
-        return _interpret(function_of(function, s.frontend.inputs), args, kwargs)
+        try:
+            found = function_of(function, s.frontend.inputs)
+        except NoSource:
+            return trace(function, args, kwargs)
+        return _interpret(found, args, kwargs)
     if (
         not is_trusted(function.cls)
         and (method := objects.special_method(function, "__call__")) is not None
@@ -208,5 +212,6 @@ def _interpret(function: Function, args: Sequence[Value], kwargs: dict[str, Valu
             for name in syntax.liveness.locals - syntax.liveness.captured:
                 s.state.forget(frame.variables[name])
             s.state.forget(frame.result)
+            frame.is_finished = True
 
-    return Generator(run) if syntax.is_generator else run()
+    return Generator(run, frame.chain()) if syntax.is_generator else run()

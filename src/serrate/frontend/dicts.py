@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from serrate.errors import Refusal
 from serrate.frontend import objects
-from serrate.frontend.inputs import Outside
+from serrate.frontend.outside import Outside
 from serrate.frontend.library import primitives
 from serrate.frontend.library.tables import Table, put_all
 from serrate.frontend.natives import call, method_of, stands_for

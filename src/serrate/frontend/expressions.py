@@ -155,7 +155,8 @@ class Expressions:
 
     def Compare(self, node: ast.Compare) -> Value:
         def chain(left: Value, k: int) -> Value:
-            right = self.value(node.comparators[k])
+            is_search = isinstance(node.ops[k], ast.In | ast.NotIn)
+            right = (self.searched if is_search else self.value)(node.comparators[k])
             self.at(node)
             result = _compare(node.ops[k], left, right)
             return (
@@ -224,9 +225,11 @@ class Expressions:
     # ---- Containers ----
 
     def Tuple(self, node: ast.Tuple) -> Value:
+        if any(isinstance(each, ast.Starred) for each in node.elts):
+            return call(tuple, self.List(node))
         return tuple(self.values(node.elts))
 
-    def List(self, node: ast.List | ast.Set) -> Value:
+    def List(self, node: ast.List | ast.Tuple | ast.Set) -> Value:
         plain = [each for each in node.elts if not isinstance(each, ast.Starred)]
         items = self.values(plain) if len(plain) == len(node.elts) else None
         self.at(node)
@@ -239,7 +242,20 @@ class Expressions:
         return made
 
     def Set(self, node: ast.Set) -> Value:
-        return call(set, self.List(node))
+        """CPython starts a display of three or more literals from a frozenset, in its order."""
+        literal = _literal_set(node)
+        if literal is not None and len(node.elts) > 2:
+            return call(set, literal)
+        made = call(set)
+        for each in node.elts:
+            is_many = isinstance(each, ast.Starred)
+            item = self.value(each.value if isinstance(each, ast.Starred) else each)
+            call(objects.get_attribute(made, "update" if is_many else "add"), item)
+        return made
+
+    def searched(self, node: ast.expr) -> Value:
+        """What follows `in`. There, CPython uses a display of literals as a frozenset."""
+        return (isinstance(node, ast.Set) and _literal_set(node)) or self.value(node)
 
     def Dict(self, node: ast.Dict) -> Value:
         pairs = [
@@ -258,7 +274,7 @@ class Expressions:
     def GeneratorExp(self, node: Any) -> Generator:
         """Also what the other comprehensions are made from."""
         clauses: list[ast.comprehension] = node.generators
-        first = self.value(clauses[0].iter)
+        first = self.searched(clauses[0].iter)
         names = {
             each.id
             for clause in clauses
@@ -278,7 +294,7 @@ class Expressions:
                 if tests:
                     branch(inner.decide(tests[0]), lambda: kept(tests[1:]), lambda: None)
                 elif k + 1 < len(clauses):
-                    loop(k + 1, inner.value(clauses[k + 1].iter), consume)
+                    loop(k + 1, inner.searched(clauses[k + 1].iter), consume)
                 else:
                     consume(inner.value(element))
 
@@ -296,9 +312,12 @@ class Expressions:
         def run(consume: Callable[[Value], None]) -> None:
             iterable = self.s.state[source]
             self.s.state[source] = DEAD
-            loop(0, iterable, consume)
+            try:
+                loop(0, iterable, consume)
+            finally:
+                frame.is_finished = True
 
-        return Generator(run)
+        return Generator(run, frame.chain())
 
     def ListComp(self, node: ast.ListComp) -> Value:
         return iteration.to_list(self.GeneratorExp(node))
@@ -340,6 +359,13 @@ class Expressions:
             items = split(lambda case: unpack(case, len(target.elts), *stars), value)
             for each, item in zip(target.elts, items):
                 self.assign(each.value if isinstance(each, ast.Starred) else each, item)
+
+
+def _literal_set(node: ast.Set) -> frozenset[Value] | None:
+    try:
+        return frozenset(ast.literal_eval(each) for each in node.elts)
+    except (ValueError, TypeError):
+        return None
 
 
 def unpack(value: Value, count: int, star: int | None = None) -> tuple[Value, ...]:

@@ -9,7 +9,8 @@ from types import FunctionType
 from typing import Any
 
 from serrate.errors import Refusal
-from serrate.frontend.inputs import Inputs, Outside
+from serrate.frontend.inputs import Inputs
+from serrate.frontend.outside import Outside
 from serrate.frontend.natives import from_python, is_library
 from serrate.frontend.source import Syntax, syntax_of
 from serrate.staged.control import Label, check, claim, fail, guard_of, narrow, without
@@ -26,6 +27,9 @@ class Variable(Slot):
 
     def is_needed(self) -> bool:
         return self.frame.live is None or self.name in self.frame.live
+
+    def is_root(self) -> bool:
+        return not self.frame.is_finished
 
     def renewed(self) -> Variable | None:
         latest = current().frontend.frames.get(self.frame.place)
@@ -86,6 +90,9 @@ class Function:
     parent: Frame | None = None
     cls = FunctionType
 
+    def keeps(self) -> Sequence[Slot]:
+        return self.parent.chain() if self.parent else ()
+
     @property
     def is_library(self) -> bool:
         return not self.surroundings.place
@@ -111,6 +118,7 @@ class Frame:
     finish: Label = field(default_factory=lambda: Label("return"))
     result: Slot = field(default_factory=Slot)
     consumer: Callable[[Value], None] | None = None  # what `yield` does
+    is_finished: bool = False
     handling: Value = None  # the exception that a bare `raise` would raise
 
     def __post_init__(self) -> None:
@@ -118,6 +126,10 @@ class Frame:
         s = current()
         self.place = (self.function.syntax, *self.names, *s.call_sites)
         s.frontend.frames[self.place] = self
+
+    def chain(self) -> list[Slot]:
+        """The variables that code in this frame can see."""
+        return [*self.variables.values(), *(self.parent.chain() if self.parent else ())]
 
     def find(self, name: str) -> Variable | None:
         frame: Frame | None = self

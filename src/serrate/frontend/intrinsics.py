@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from serrate.frontend import iteration, objects
-from serrate.frontend.inputs import Outside
+from serrate.frontend.outside import Outside
 from serrate.frontend.library import primitives
 from serrate.frontend.natives import call, from_python, is_plain, stands_for
 from serrate.frontend.operators import plain

@@ -15,7 +15,7 @@ from types import GeneratorType
 from typing import Any
 
 from serrate.errors import Position, Refusal
-from serrate.frontend import objects
+from serrate.frontend import constants, objects
 from serrate.frontend.natives import call, from_python
 from serrate.ir.nodes import FOREVER, ZERO, Atom, Const, const
 from serrate.staged import control, lists, sequences
@@ -106,9 +106,12 @@ class Generator(Ref):
     default = FRESH = Marker("fresh")
     STARTED, DONE = Marker("started"), Marker("done")
 
-    def __init__(self, run: Callable[[Callable[[Value], None]], None]) -> None:
+    def __init__(self, run: Callable[[Callable[[Value], None]], None], slots: Sequence[Slot]) -> None:
         super().__init__()
-        self.run = run
+        self.run, self.slots = run, slots
+
+    def keeps(self) -> Sequence[Slot]:
+        return () if current().state[self] is Generator.DONE else self.slots
 
 
 @dataclass
@@ -171,7 +174,9 @@ def iterator_of(value: Value) -> Value:
         return cursor_over(tuple(map(from_python, value)))
     if (method := objects.special_method(value, "__iter__")) is not None:
         return call(method)
-    fail(TypeError, f"'{type_name(value)}' object is not iterable")
+    if objects.special_method(value, "__getitem__") is not None:
+        objects.refuse(value, "A loop that has no `__iter__` to use")
+    objects.lacks(value, "__iter__", "is not iterable")
 
 
 def pull(iterator: Value, otherwise: Callable[[], Value]) -> Value:
@@ -250,6 +255,7 @@ def _for_each(iterable: Value, body: Body) -> None:
             for i in range(count.value):
                 trip(const(i))
     else:
+        sequence = sequence if cursor else constants.table(sequence)
         control.loop(count, trip, site)
         carry_on()
 

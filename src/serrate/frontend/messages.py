@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
-from serrate.backend.native.layout import MOST_DETAILS
+from serrate.errors import MOST_DETAILS
 from serrate.frontend.natives import evaluate, is_plain
 from serrate.frontend.operators import plain
 from serrate.ir.nodes import FALSE, Atom

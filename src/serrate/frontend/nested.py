@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from serrate.frontend.inputs import Outside
+from serrate.frontend.outside import Outside
 from serrate.frontend.natives import is_plain
 from serrate.frontend.results import Assembled, map_atoms, names_in, outgoing
 from serrate.ir.nodes import Atom, Block, Call, Const, Func, Stmt, Var, free_vars

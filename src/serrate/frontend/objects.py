@@ -8,12 +8,12 @@ import functools
 import inspect
 import types
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from serrate.errors import Refusal
-from serrate.frontend.inputs import Outside, is_trusted
+from serrate.frontend.outside import Outside, OutsideSet, is_trusted
 from serrate.frontend.natives import (
     METHODS,
     PROPERTIES,
@@ -40,6 +40,8 @@ def class_of(value: Value) -> type:
     """`type(value)`."""
     if isinstance(value, Num):
         return value.kind.numpy.type if isinstance(value.kind, Scalar) else value.kind
+    if isinstance(value, OutsideSet):  # to the library, any constant set is a frozenset
+        return frozenset if current().frontend.in_library else set
     if isinstance(value, type | types.ModuleType) or is_plain(value):
         return type(value)
     cls = getattr(value, "cls", type(value))
@@ -49,11 +51,13 @@ def class_of(value: Value) -> type:
 
 def own_class(value: Value) -> type:
     """The class whose code defines the value's behaviour, which may be one from the library."""
+    if isinstance(value, OutsideSet):
+        return frozenset
     return value.cls if isinstance(value, Object | Box) else class_of(value)
 
 
 def is_instance(value: Value) -> bool:
-    return isinstance(value, Object | Box) and value.cls not in (list, dict)
+    return isinstance(value, Object | Box) and value.cls not in (list, tuple, dict)
 
 
 def known_keys(value: Value) -> tuple[Value, ...] | None:
@@ -72,6 +76,7 @@ def class_attribute(cls: type, name: str, after: type | None = None) -> Value:
     """What the user's or the library's classes among `cls`'s bases define under `name`, as is."""
     inputs = current().frontend.inputs
     bases = cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]
+    passed = []
     for base in bases:
         if name in vars(base) and _is_ours(base):
             return from_python(vars(base)[name])
@@ -79,7 +84,10 @@ def class_attribute(cls: type, name: str, after: type | None = None) -> Value:
             continue
         place, key = f"{inputs.name_of(base)}.__dict__", inputs.name_of(name)
         if name in vars(base) and base is not tuple:
+            for other in passed:
+                inputs.require(f"{key} not in {other}")
             return inputs.read(vars(base)[name], f"{place}[{key}]", "a class attribute", name)
+        passed.append(place)
     return MISSING
 
 
@@ -87,9 +95,7 @@ def _part(owner: Value, name: str) -> Value:
     """An attribute of a function wrapper, such as a property's getter."""
     if not isinstance(owner, Outside):
         return getattr(owner, name)
-    return current().frontend.inputs.read(
-        getattr(owner.obj, name), f"{owner.place}.{name}", owner.role, name
-    )
+    return current().frontend.inputs.part(owner, name)
 
 
 def _raw(value: Value) -> Any:
@@ -143,9 +149,8 @@ def special_method(value: Value, name: str) -> Value | None:
 
 
 def _registered(table: dict[tuple[type, str], Value], value: Value, name: str) -> Value | None:
-    return next(
-        (table[base, name] for base in class_of(value).__mro__ if (base, name) in table), None
-    )
+    cls = frozenset if isinstance(value, OutsideSet) else class_of(value)
+    return next((table[base, name] for base in cls.__mro__ if (base, name) in table), None)
 
 
 def get_attribute(value: Value, name: str) -> Value:
@@ -178,9 +183,7 @@ def _attribute(value: Value, name: str) -> Value:
         and name in getattr(value.obj, "__dict__", {})
         or _is_slot(value, name)
     ):
-        return inputs.read(
-            getattr(value.obj, name), f"{value.place}.{name}", f"part of {value.role}", name
-        )
+        return inputs.part(value, name, f"part of {value.role}".replace("part of part of", "part of"))
     if is_instance(value) and not isinstance(_raw(class_attribute(cls, name)), property):
         return lists.fields_of(
             value,
@@ -188,7 +191,38 @@ def _attribute(value: Value, name: str) -> Value:
                 fields.entries[name] if name in fields.entries else _from_class(value, name)
             ),
         )
+    if isinstance(value, Outside) and hasattr(value.obj, "__dict__"):
+        inputs.require(f"{inputs.name_of(name)} not in {value.place}.__dict__")
     return _from_class(value, name)
+
+
+def lacks(value: Value, method: str, problem: str) -> NoReturn:
+    """Raise Python's `TypeError`, unless the class has the method and it is we who lack it."""
+    if hasattr(class_of(value), method):
+        refuse(value, f"`{method}`")
+    fail(TypeError, f"'{type_name(value)}' object {problem}")
+
+
+def refuse(value: Value, what: str) -> NoReturn:
+    if class_of(value) is str:
+        raise Refusal(
+            "Text that depends on the data can only be the message of an exception.\n"
+            "Work with the numbers, and format them afterwards."
+        )
+    raise Refusal(
+        f"{what} cannot be compiled for a `{type_name(value)}`.\n"
+        "Use numbers, arrays, lists, dicts or classes written in Python."
+    )
+
+
+def is_foreign(value: Value) -> bool:
+    """Whether Python may know operators for this value that we do not."""
+    cls = class_of(value)
+    if isinstance(value, Outside):
+        return cls is not object and any(map(is_trusted, cls.__mro__[:-1]))
+    is_known = isinstance(value, Num | type) or cls in (int, float, bool, list, range, object)
+    is_constant = value is None or isinstance(value, str | tuple | enum.Enum)
+    return is_trusted(cls) and not (is_known or is_constant or issubclass(cls, tuple))
 
 
 def _inherited(found: Value, value: Super, name: str) -> Value:
@@ -225,6 +259,8 @@ def _from_class(value: Value, name: str) -> Value:
             return bound(found, value, cls)
     if (method := _registered(METHODS, value, name)) is not None:
         return Method(method, (value,))
+    if issubclass(class_of(value), set | frozenset) and hasattr(set, name) and not hasattr(frozenset, name):
+        raise SharedWrite("a frozenset, or made from a set of the caller's")
     if is_plain(value) or isinstance(value, np.ufunc | np.finfo | np.iinfo):
         return evaluate(getattr, value, name)
     if hasattr(class_of(value), name) or hasattr(cls, "__getattr__"):
@@ -334,7 +370,7 @@ def _constant(value: Any) -> Value:
     return (
         from_python(value)
         if is_plain(value)
-        else inputs.read(value, inputs.name_of(value), "a default value")
+        else inputs.constant(value)
     )
 
 

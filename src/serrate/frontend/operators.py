@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from serrate.errors import Refusal
-from serrate.frontend import objects
-from serrate.frontend.inputs import Outside
-from serrate.frontend.library import containers
+from serrate.frontend import constants, objects
+from serrate.frontend.outside import Outside
+from serrate.frontend.library import containers, lookups
 from serrate.frontend.natives import call, evaluate, from_python, is_plain
 from serrate.ir.nodes import FALSE, TRUE, Atom, const
 from serrate.ir.types import BOOL
@@ -74,7 +74,10 @@ def binary(name: str, a: Value, b: Value) -> Value:
 
 def _binary(name: str, a: Value, b: Value) -> Value:
     symbol, method, ufunc = BINARY[name]
-    if is_plain(x := plain(a)) and is_plain(y := plain(b)) and not _is_enormous(name, x, y):
+    # A constant float in a union stays staged, so that all the cases share one instruction.
+    is_shared = any(isinstance(v, Num) and v.casts for v in (a, b)) and _has_float(a, b)
+    x, y = plain(a), plain(b)
+    if is_plain(x) and is_plain(y) and not is_shared and not _is_enormous(name, x, y):
         return evaluate(getattr(operator, f"__{method}__"), x, y)
     repeats = name == "mul" and not isinstance(a, Tensor) and not isinstance(b, Tensor)
     listed = [sequences.is_sequence(v) and not repeats and not isinstance(v, str) for v in (a, b)]
@@ -86,18 +89,23 @@ def _binary(name: str, a: Value, b: Value) -> Value:
         result = _python_numbers(name, a, b)
     else:
         result = _by_methods(name, a, b)
+    foreign = [value for value in (a, b) if objects.is_foreign(value)]
+    if result is NotImplemented and foreign and a is not None and b is not None:
+        objects.refuse(foreign[0], f"`{symbol}`")
     if result is NotImplemented and name in ("eq", "ne"):
         return number(identical(a, b) if name == "eq" else current().negate(identical(a, b)), bool)
     if result is NotImplemented:
-        if isinstance(a, str) or (isinstance(b, str) and name == "mul"):
-            raise Refusal(
-                "Text that depends on the data cannot be built in compiled code.\nReturn numbers, and format them afterwards."
-            )
+        if (isinstance(a, str) and name in ("mul", "mod")) or (isinstance(b, str) and name == "mul"):
+            objects.refuse("", f"`{symbol}`")
         fail(
             TypeError,
             f"unsupported operand type(s) for {symbol}: '{type_name(a)}' and '{type_name(b)}'",
         )
     return result
+
+
+def _has_float(*values: Value) -> bool:
+    return all(map(is_number, values)) and any(as_num(value).kind is float for value in values)
 
 
 def _is_enormous(name: str, a: Any, b: Any) -> bool:
@@ -159,12 +167,6 @@ def _by_methods(name: str, a: Value, b: Value) -> Value:
     ]
     if kinds[0] is not None and kinds[0] is kinds[1]:
         return call(containers.compare_sequences, a, b, getattr(operator, name))
-    if name in ("eq", "ne") and any(
-        isinstance(v, Outside) and v.cls.__eq__ is not object.__eq__ for v in (a, b)
-    ):
-        raise Refusal(
-            f"A `{type_name(a)}` and a `{type_name(b)}` cannot be compared in compiled code.\nCompare their numbers."
-        )
     return NotImplemented
 
 
@@ -233,12 +235,8 @@ def truth(value: Value) -> Atom:
         for name in ("__bool__", "__len__"):
             if (method := objects.special_method(case, name)) is not None:
                 return number(truth(call(method)), bool)
-        if isinstance(case, Outside) and any(
-            hasattr(case.cls, name) for name in ("__bool__", "__len__")
-        ):
-            raise Refusal(
-                f"The truth of a `{type_name(case)}` cannot be compiled.\nPass a bool instead."
-            )
+        if any(hasattr(objects.class_of(case), name) for name in ("__bool__", "__len__")):
+            objects.refuse(case, "A test")
         return True
 
     return s.known(as_num(split(one, value, pure=True)).atom)
@@ -297,6 +295,8 @@ def contains(container: Value, item: Value) -> Value:
             else objects.known_keys(case)
         )
         options = options if options is not None else lists.known_items(case)
+        if options and (table := constants.sorted_table(options)) is not None:
+            return call(lookups.is_among, table, item)
         if options is not None and all(is_plain(o) or isinstance(o, Num) for o in options):
             found: Atom = FALSE
             for option in options:

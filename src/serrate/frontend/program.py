@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from typing import Any
 from serrate.array import array
 from serrate.errors import CompileError, Position, Refusal
 from serrate.frontend import calls
-from serrate.frontend.inputs import Inputs
+from serrate.frontend.inputs import BadInput, Inputs, as_array
 from serrate.frontend.results import map_atoms, names_in, outgoing
 from serrate.frontend.source import Syntax
 from serrate.ir.nodes import Atom, Block, Func, Load, Prim, Var
@@ -46,6 +47,7 @@ class Frontend:
         self.example, self.specialise = self.inputs.example, self.inputs.specialise
         self.node: ast.AST | None = None  # the user's code being staged, and its place
         self.where: Position | None = None
+        self.in_library = False
         self.last_return: Position | None = None
         self.branches: dict[Position, tuple[str, set[bool | None]]] = {}
         self.frames: dict[Hashable, Any] = {}  # the latest run of each function from each place
@@ -90,17 +92,22 @@ class Frontend:
             )
         self._running[syntax] += 1
         self._depth += 1
+        before, self.in_library = self.in_library, not is_users
         try:
             yield
         finally:
+            self.in_library = before
             self._running[syntax] -= 1
             self._depth -= 1
 
-    def pin(self, atom: Atom) -> None:
+    def pin(self, atom: Atom, through_lengths: bool = True) -> None:
+        """If only inputs are behind `atom`, stage again with those as constants."""
         origins, pending = set(), [(current(), atom)]
         while pending:
             stage, atom = pending.pop()
             stmt = stage.defs.get(atom) or self.inputs.stage.defs.get(atom)
+            if atom in self.inputs.lengths and not through_lengths:
+                return
             if atom in self.inputs.origins:
                 origins.add(self.inputs.origins[atom])
             elif atom in self.arguments:
@@ -126,6 +133,7 @@ def stage_call(
         frontend = Frontend(lessons)
         s = frontend.inputs.stage = Stage(frontend, lessons, [])
         s.where = frontend.where = _definition(function)
+        cause: Exception | None = None
         try:
             with staging(s):
                 return _attempt(s, frontend, function, apply, args, kwargs, splits_lists)
@@ -135,8 +143,13 @@ def stage_call(
             message = _explained(refusal, frontend.node)
         except RecursionError:
             message = "This is nested too deeply to compile.\nSplit it into several statements."
+        except BadInput as error:
+            raise error.args[0] from None
+        except Exception as error:  # a gap in the compiler: the user still gets the place
+            cause = error.with_traceback(None) if not os.environ.get("SERRATE_DEBUG") else error
+            message = "Serrate does not know how to compile this.\nWrite it in a plainer way, with numbers, lists and loops."
         where = frontend.where
-        raise CompileError(f"{where.excerpt()}\n{message}" if where else message) from None
+        raise CompileError(f"{where.excerpt()}\n{message}" if where else message) from cause
 
 
 def _definition(function: Any) -> Position | None:
@@ -180,7 +193,7 @@ def _attempt(
         place = f"args[{k}]"
         if splits_lists and type(arg) is list:
             inputs.require(f"type({place}) is list")
-            arg, place = array(arg), f"array({place})"
+            arg, place = as_array(arg), f"{inputs.name_of(array)}({place})"
         staged_args.append(inputs.read(arg, place, "an input", names[k]))
     staged_kwargs = {
         n: inputs.read(v, f"kwargs[{inputs.name_of(n)}]", "a keyword argument", n)
@@ -209,7 +222,7 @@ def _lengths_first(block: Block, inputs: Inputs) -> Any:
     """An input's length may stand in for one that was read earlier, so all come at the start."""
     return tuple(
         sorted(
-            block.stmts, key=lambda stmt: not (stmt.results and stmt.results[0] in inputs.examples)
+            block.stmts, key=lambda stmt: not (stmt.results and stmt.results[0] in inputs.lengths)
         )
     )
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from serrate.errors import Refusal
 from serrate.frontend import objects
-from serrate.frontend.inputs import Outside
+from serrate.frontend.outside import Outside
 from serrate.frontend.natives import is_plain
 from serrate.ir.nodes import Atom, Var
 from serrate.staged import convert, lists, sequences

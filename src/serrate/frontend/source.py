@@ -16,6 +16,7 @@ from serrate.cfg import Liveness
 from serrate.errors import Refusal
 
 Definition = ast.FunctionDef | ast.Lambda
+KEPT_SOURCE = "__serrate_source__"  # a global with its module's entry for `linecache`, which forgets
 
 
 class NoSource(Refusal):
@@ -67,6 +68,8 @@ def syntax_of(code: CodeType, module_globals: dict[str, Any], trusted: bool = Fa
     # Code objects compare by value, and equal ones may come from different files.
     by_file, file = _known.setdefault(code, {}), code.co_filename
     if file not in by_file:
+        if kept := module_globals.get(KEPT_SOURCE):
+            linecache.cache[kept[-1]] = kept
         node = _find(code, module_globals, trusted)
         if node is None and linecache.getlines(file):
             linecache.checkcache(file)
@@ -145,7 +148,7 @@ def _compiles_to(module: ast.Module, top: ast.stmt, node: ast.AST, code: CodeTyp
         unit = compile(
             ast.Module([*imports, top], []), code.co_filename, "exec", flags, dont_inherit=True
         )
-    rivals = [each for each in _nested(unit) if each.co_name == code.co_name]
+    rivals = [each for each in nested_code(unit) if each.co_name == code.co_name]
     if code in rivals:
         return True
     # Notebooks compile statement by statement, and pytest rewrites each `assert`.
@@ -154,11 +157,11 @@ def _compiles_to(module: ast.Module, top: ast.stmt, node: ast.AST, code: CodeTyp
     return any(_gist(each, skipped) == _gist(code, skipped) for each in rivals)
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
+def nested_code(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield constant
-            yield from _nested(constant)
+            yield from nested_code(constant)
 
 
 _INCIDENTAL = {"PUSH_NULL", "NOP", "EXTENDED_ARG", "JUMP_FORWARD", "JUMP_BACKWARD"}

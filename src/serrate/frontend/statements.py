@@ -10,7 +10,7 @@ from typing import Any
 from serrate.errors import Refusal
 from serrate.frontend import messages, objects, operators, patterns, subscripts
 from serrate.frontend.expressions import BINARY, Expressions
-from serrate.frontend.inputs import is_trusted
+from serrate.frontend.outside import is_trusted
 from serrate.frontend.iteration import for_each
 from serrate.frontend.natives import call
 from serrate.ir.nodes import FOREVER, Atom
@@ -180,7 +180,7 @@ class Interpreter(Expressions):
         control.block(labels[0], whole)
 
     def For(self, node: ast.For) -> None:
-        iterable = self.value(node.iter)
+        iterable = self.searched(node.iter)
 
         def trips(body: Callable[[], None]) -> None:
             def trip(item: Value) -> None:

@@ -6,14 +6,14 @@ import operator
 from collections.abc import Callable
 
 from serrate.errors import Refusal
-from serrate.frontend import iteration, objects, operators
-from serrate.frontend.inputs import Outside
+from serrate.frontend import constants, iteration, objects, operators
+from serrate.frontend.outside import Outside
 from serrate.frontend.library import containers
 from serrate.frontend.natives import call, evaluate, is_plain
 from serrate.ir.nodes import Const, const
 from serrate.ops import OPS, assignment
 from serrate.staged import lists, sequences
-from serrate.staged.control import branch, fail, narrow, split
+from serrate.staged.control import SharedWrite, branch, fail, narrow, split
 from serrate.staged.lists import Fields
 from serrate.staged.numbers import to_index, type_name
 from serrate.staged.sequences import Range
@@ -51,18 +51,10 @@ def _get(container: Value, key: Value) -> Value:
     if (method := objects.special_method(container, "__getitem__")) is not None:
         return call(method, key)
     if (sequence := iteration.as_sequence(container)) is None:
-        return _unsupported(container, "is not subscriptable")
+        objects.lacks(container, "__getitem__", "is not subscriptable")
     return _one_key(
         lambda k: _slice(sequence, k) if isinstance(k, slice) else _item(sequence, k), key
     )
-
-
-def _unsupported(container: Value, problem: str) -> Value:
-    if isinstance(container, Outside) and hasattr(container.cls, "__getitem__"):
-        raise Refusal(
-            f"A `{type_name(container)}` cannot be indexed in compiled code.\nPass a NumPy array, a list or a small dict."
-        )
-    fail(TypeError, f"'{type_name(container)}' object {problem}")
 
 
 def _position(sequence: Value, key: Value) -> Value:
@@ -71,7 +63,8 @@ def _position(sequence: Value, key: Value) -> Value:
 
 
 def _item(sequence: Value, key: Value) -> Value:
-    return sequences.item(sequence, _position(sequence, key))
+    position = _position(sequence, key)
+    return sequences.item(sequence if isinstance(position, Const) else constants.table(sequence), position)
 
 
 def _slice(sequence: Value, key: slice) -> Value:
@@ -173,11 +166,11 @@ def set_item(target: Value, key: Value, value: Value) -> None:
         if objects.class_of(container) is list:
             return _one_key(lambda k: _put(container, k, value), key)
         method = objects.special_method(container, "__setitem__")
-        return (
-            _unsupported(container, "does not support item assignment")
-            if method is None
-            else call(method, key, value)
-        )
+        if method is None and isinstance(container, Outside) and hasattr(container.cls, "__setitem__"):
+            raise SharedWrite(container.role)
+        if method is None:
+            objects.lacks(container, "__setitem__", "does not support item assignment")
+        return call(method, key, value)
 
     split(one, target)
 
@@ -195,10 +188,8 @@ def delete_item(target: Value, key: Value) -> None:
             _get(container, key)
             return _change_keys(container, key, dict.pop)
         method = objects.special_method(container, "__delitem__")
-        return (
-            _unsupported(container, "does not support item deletion")
-            if method is None
-            else call(method, key)
-        )
+        if method is None:
+            objects.lacks(container, "__delitem__", "does not support item deletion")
+        return call(method, key)
 
     split(one, target)

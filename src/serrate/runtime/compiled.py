@@ -12,7 +12,7 @@ from serrate.backend.machine import current_machine
 from serrate.backend.schedule import Rows, classify_rows, schedule
 from serrate.errors import CompileError
 from serrate.frontend import stage_call
-from serrate.frontend.natives import call
+from serrate.frontend.natives import Method, Native, call, stands_for
 from serrate.frontend.nested import nested_call
 from serrate.frontend.rows import over_rows
 from serrate.ir import printer
@@ -163,3 +163,12 @@ def rowwise(function: Callable[..., Any]) -> Rowwise:
     Positional arrays are split by row. Scalars and keyword arguments are shared by all rows.
     """
     return Rowwise(function)
+
+
+def _apply_rows(function: Value, /, *args: Value, **kwargs: Value) -> Value:
+    return over_rows(function, args, kwargs)
+
+
+# Used inside compiled code, on a function that is defined there.
+stands_for(jit)(lambda function: function)
+stands_for(rowwise)(lambda function: Method(Native(_apply_rows), (function,)))

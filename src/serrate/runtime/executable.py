@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import Any
 
 from serrate.backend.emit import ENTRY, emit
-from serrate.backend.machine import machine_named
+from serrate.backend.machine import current_machine, runnable_machine
 from serrate.backend.native.layout import OUT_OF_MEMORY, Run
 from serrate.backend.schedule import Plan, Rows, classify_rows, schedule
 from serrate.frontend import Program
@@ -75,18 +75,17 @@ class Executable:
         return optimise(self.program.func)
 
     def plan(self, rows: Rows | None) -> Plan:
-        vector_bytes = machine_named(settings.cpu).vector_bytes
+        vector_bytes = current_machine().vector_bytes
         return Plan(rows or Rows.LONG, settings.schedule if rows else "scalar", vector_bytes)
 
     def _compile(self, rows: Rows | None) -> Any:
         """The code for these rows. For None, the exact code that finds which failure is first."""
-        target, plan = machine_named(settings.cpu), self.plan(rows)
-
         def make() -> bytes:
             func = self.optimised if rows else optimise(self.program.func, exact=True)
             return support.pack(emit(schedule(func, plan)[0]), target)
 
         with compiling():
+            target, plan = runnable_machine(), self.plan(rows)
             key = (rows, settings.schedule, settings.cpu)
             if key not in self.entries:
                 code = cached((digest(self.program.func), rows, plan, target.name), make)

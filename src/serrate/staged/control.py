@@ -19,7 +19,7 @@ from serrate.ir.builder import Scope
 from serrate.ir.nodes import FALSE, FOREVER, TRUE, Atom, Const, If, Loop, Output, Var
 from serrate.ir.types import I64, Buffer
 from serrate.staged import forms
-from serrate.staged.stage import Failure, LoopHistory, changed, current, types_of
+from serrate.staged.stage import Failure, LoopHistory, Signal, changed, current, types_of
 from serrate.staged.state import Changes
 from serrate.staged.values import (
     DEAD,
@@ -52,7 +52,7 @@ class _Jump(Slot):
 JUMP, _VALUE = _Jump(), Slot()
 
 
-class Left(Exception):
+class Left(Signal):
     """The path being staged does not run on: it has jumped, or the program has failed."""
 
 
@@ -134,7 +134,7 @@ def _speculate(condition: Atom, then: Callable[[], Value], otherwise: Callable[[
     return choose(condition, *values)
 
 
-class _Impossible(Exception):
+class _Impossible(Signal):
     """A case that is being computed with no branch always fails."""
 
 
@@ -413,15 +413,19 @@ def loop(count: Atom, body: Callable[[Atom], object], site: Hashable = None) -> 
     s, slots = current(), current().state
     history = s.history.next_at((site, *s.call_sites)) if s.history else LoopHistory()
     guesses = {slot.renewed(): form for slot, form in history.forms.items()}
-    carried = {slot: forms.join(slots[slot], form, _in_scope) for slot, form in guesses.items()}
+
+    def entry(slot: Slot) -> Value:
+        return narrow(slots[slot])
+
+    carried = {slot: forms.join(entry(slot), form, _in_scope) for slot, form in guesses.items()}
     for _ in range(_MOST_PASSES):
         history.visits.clear()
         with changed(s, history=history):
             trip = _trip(carried, body)
         wider = {
-            k: forms.join(carried.get(k, slots[k]), v, _in_scope) for k, v in trip.ends.items()
+            k: forms.join(carried.get(k, entry(k)), v, _in_scope) for k, v in trip.ends.items()
         }
-        unsettled = [k for k, f in wider.items() if not forms.same(f, carried.get(k, slots[k]))]
+        unsettled = [k for k, f in wider.items() if not forms.same(f, carried.get(k, entry(k)))]
         if not unsettled:
             break
         carried |= {slot: wider[slot] for slot in unsettled}
@@ -436,7 +440,7 @@ def loop(count: Atom, body: Callable[[Atom], object], site: Hashable = None) -> 
         after = [
             atom for k, form in carried.items() for atom in forms.flatten(s, trip.ends[k], form)
         ]
-    first = [atom for k, form in carried.items() for atom in forms.flatten(s, slots[k], form)]
+    first = [atom for k, form in carried.items() for atom in forms.flatten(s, entry(k), form)]
     block = trip.scope.block([go_on, *after])
     results = iter(s.emit(Loop(), [count, *first], types_of(first), [block]))
     slots.update({slot: forms.rebuild(s, form, results) for slot, form in carried.items()})
@@ -470,7 +474,7 @@ def _trip(carried: Changes, body: Callable[[Atom], object]) -> _Trip:
         slots.reconcile(slots.before)
         ends = {k: v for k, v in slots.changes().items() if k.birth < began and k not in unneeded}
         ends |= {ref: slots[ref] for ref in slots.reachable(ends.values()) if ref.birth > began}
-        ends = {slot: slots[slot] for slot in carried} | ends
+        ends = {slot: narrow(slots[slot]) for slot in {**carried, **ends}}
         slots.undo()
         slots.undo()
     return _Trip(scope, dict.fromkeys(carried, DEAD) if jump is DEAD else ends, jump, unneeded)

@@ -206,11 +206,16 @@ def _stored_as(b: Builder, num: Num, type_: Scalar) -> Atom:
     # Promotion never takes a float to an integer, so that cast is never read.
     if num.type.is_float and not type_.is_float and not (num.casts and type_ in num.casts):
         return const(0, type_)
-    return promoted(b, num, type_)
+    return promoted(b, num, type_, shared=True)
 
 
-def promoted(b: Builder, num: Num, type_: Scalar) -> Atom:
-    """`num` in a type that holds it, or in a narrower one that a Python number adapts to."""
-    if num.casts and type_ in num.casts:
+def promoted(b: Builder, num: Num, type_: Scalar, shared: bool = False) -> Atom:
+    """`num` in a type that holds it, or in a narrower one that a Python number adapts to.
+
+    A union's own cast is used where there is one. A constant integer is worth more as itself,
+    since it clears checks, unless the result must be `shared` with the other cases.
+    """
+    is_known_int = isinstance(num.atom, Const) and not type_.is_float
+    if num.casts and type_ in num.casts and (shared or not is_known_int):
         return num.casts[type_]
     return b.cast(b.cast(num.atom, F64) if num.kind is int and type_ is F32 else num.atom, type_)

@@ -247,7 +247,7 @@ class StoredArray(Composite):
 
 
 def is_list(value: Value) -> bool:
-    return isinstance(value, List) or (isinstance(value, Box) and value.cls is list)
+    return isinstance(value, List) or (isinstance(value, Box) and value.cls in (list, tuple))
 
 
 def new_list(values: Sequence[Value] = ()) -> List:

@@ -25,7 +25,11 @@ class Failure(NamedTuple):
     names_row: bool  # whether the row comes after the details
 
 
-class Restage(Exception):
+class Signal(Exception):
+    """Unwinds the staging of some code. It is no error, and never reaches the user."""
+
+
+class Restage(Signal):
     """Something was learned that the code staged so far assumed otherwise."""
 
 

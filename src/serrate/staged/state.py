@@ -59,13 +59,16 @@ class State:
                 self.values[slot] = old
         return changes
 
-    def reachable(self, values: Iterable[Value]) -> dict[Ref, None]:
-        found: dict[Ref, None] = {}
+    def reachable(self, values: Iterable[Value]) -> dict[Slot, None]:
+        """The objects in these values, the variables that closures among them keep, and so on."""
+        found: dict[Slot, None] = {}
         pending = list(values)
         while pending:
-            new = [ref for ref in _refs(*pending) if ref not in found]
+            parts = list(contents(*pending))
+            kept = [slot for part in parts if _is_keeper(part) for slot in part.keeps()]
+            new = [slot for slot in (*_refs(*pending), *kept) if slot not in found]
             found.update(dict.fromkeys(new))
-            pending = [self[ref] for ref in new]
+            pending = [self[slot] for slot in new]
         return found
 
     def reconcile(self, model: Callable[[Slot], Value]) -> None:
@@ -99,7 +102,7 @@ class State:
 
     def _one_for_one(self, renaming: dict[Ref, Ref], changed: Changes) -> dict[Ref, Ref]:
         """The part of a renaming that merges no two live objects, and touches no fixed one."""
-        roots = {slot: v for slot, v in self.values.items() if not isinstance(slot, Ref)}
+        roots = {slot: v for slot, v in self.values.items() if slot.is_root()}
         live = self.reachable([*roots.values(), *self.held])
         holders = [*roots, *live]
         fixed = set(_refs(*self.held, *(self[slot] for slot in holders if slot not in changed)))
@@ -120,6 +123,10 @@ class State:
         moved: Changes = {new: self.before(new) for new in renaming}
         moved |= {slot: renamed(value) for slot, value in changed.items() if slot not in renaming}
         self.update(moved | {old: renamed(self[new]) for new, old in renaming.items()})
+
+
+def _is_keeper(value: Value) -> bool:
+    return not isinstance(value, type) and hasattr(type(value), "keeps")
 
 
 def _refs(*values: Value) -> list[Ref]:

@@ -117,6 +117,10 @@ class Slot:
         """Whether the loop being staged must carry this from one trip to the next."""
         return True
 
+    def is_root(self) -> bool:
+        """Whether the program can read this without first reaching something that keeps it."""
+        return True
+
     def renewed(self) -> Any:
         """The slot that plays this one's part when the same code is staged again, if one does."""
         return None
@@ -127,6 +131,9 @@ class Ref(Slot):
 
     cls: type = object  # the Python type that it stands for
     shared = ""  # what it is, if it belongs to the caller and so must not be changed
+
+    def is_root(self) -> bool:
+        return False
 
 
 def children(value: Value) -> Sequence[Any]:

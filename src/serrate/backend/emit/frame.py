@@ -11,7 +11,6 @@ from collections.abc import Sequence
 
 from serrate.backend.llvm import PTR, Function, Value, select
 from serrate.backend.native.layout import (
-    MOST_DETAILS,
     OUT_OF_MEMORY,
     Header,
     Slot,
@@ -19,6 +18,7 @@ from serrate.backend.native.layout import (
     write,
 )
 from serrate.ir.nodes import UNNAMED
+from serrate.errors import MOST_DETAILS
 from serrate.ir.types import BOOL, F64, I32, I64, U8, U64, Scalar
 
 _POLL_EVERY = 1 << 16  # trips

@@ -10,7 +10,7 @@ from serrate.backend.emit.windows import windowed_rows
 from serrate.backend.llvm import Value, greatest, least, select
 from serrate.backend.schedule.cuts import is_float_sum
 from serrate.backend.schedule.survey import cost, has_loops
-from serrate.ir.nodes import Alloc, Map, Output, Stmt, Var, element, map_outputs
+from serrate.ir.nodes import Alloc, Atom, Block, If, Loop, Map, Output, Resize, Slice, Stmt, Var, element, map_outputs, walk
 from serrate.ir.prims import SUM_BLOCK
 from serrate.ir.types import BOOL, I32, I64
 
@@ -25,10 +25,15 @@ class _Keep:
 
     def add(self, value: Value, wanted: Value) -> None:
         """Whole vectors are stored; what is not wanted is overwritten next, or lands in slack."""
-        if wanted.width > 1:
-            value = _compressed(value.spread(wanted.width), wanted)
-        self.data.at(self.used.get(), self.type).store(value)
-        self.used.set(self.used.get() + count_lanes(wanted))
+        value = value.spread(wanted.width)
+        # LLVM gets it wrong if it has to split a compress itself: the store is misaligned.
+        most = 64 // max(self.type.size, 4)
+        for first in range(0, wanted.width, most):
+            lanes = range(first, min(first + most, wanted.width))
+            part, mask = (v if wanted.width <= most else v.shuffle(lanes) for v in (value, wanted))
+            target = self.data.at(self.used.get(), self.type)
+            target.store(part if mask.width == 1 else _compressed(part, mask))
+            self.used.set(self.used.get() + count_lanes(mask))
 
     def result(self) -> Value:
         return self.data
@@ -40,32 +45,21 @@ def _compressed(value: Value, wanted: Value) -> Value:
     wide = value.cast(I32) if value.type.size < 4 else value
     if width > value.width:
         lanes = [min(lane, value.width) for lane in range(width)]
-        wide, wanted = (
-            wide.shuffle(lanes, wide),
-            wanted.shuffle(lanes, fn.const(0, BOOL, value.width)),
-        )
-    name, rest = (
-        f"llvm.experimental.vector.compress.{wide.suffix}",
-        Value(fn, "undef", wide.type, width),
-    )
+        wide = wide.shuffle(lanes, wide)
+        wanted = wanted.shuffle(lanes, fn.const(0, BOOL, value.width))
+    name = f"llvm.experimental.vector.compress.{wide.suffix}"
+    rest = Value(fn, "undef", wide.type, width)
     return fn.call(name, wide.type, wide, wanted, rest, width=width).cast(value.type)
 
 
 class _Concat:
-    """Grows a buffer. A piece that is allocated in the body is made at its end, and not copied."""
+    """Grows a buffer. A piece that the body allocates is made at its end, and is not copied."""
 
     def __init__(self, e: Emitter, var: Var, output: Output, stmt: Stmt) -> None:
         self.e, self.type, self.slot = e, element(var), e.slot_for(var)
         self.used = e.fn.cell(e.fn.const(0, I64))
-        piece, body = output.atoms[0], stmt.blocks[0]
-        made_here = [s.results[0] for s in body.stmts if isinstance(s.op, Alloc)]
-        for inner in body.stmts:
-            if isinstance(inner.op, Map):
-                made_here += [v for v, out in map_outputs(inner).items() if out.kind == "keep"]
-        self.in_place = piece in made_here and piece not in e.appended
-        if self.in_place:
-            e.appended[piece] = self.reserve
-        self.piece = piece
+        self.in_place = _makers(output.atoms[0], stmt.blocks[0], e)
+        e.appended.update(dict.fromkeys(self.in_place, self.reserve))
 
     def reserve(self, length: Value) -> Value:
         used = self.used.get()
@@ -84,9 +78,27 @@ class _Concat:
         self.used.set(self.used.get() + length)
 
     def result(self) -> Value:
-        if self.in_place:
-            del self.e.appended[self.piece]
+        for var in self.in_place:
+            del self.e.appended[var]
         return self.e.frame.ensure(self.slot, self.used.get(), self.type, keep=True)
+
+
+def _makers(piece: Atom, body: Block, e: Emitter) -> list[Var]:
+    """The allocation and resizes behind a piece, if it is certainly the one buffer they make."""
+    group, defs = e.aliases.group, {var: stmt for stmt in walk(body) for var in stmt.results}
+    made = {var: stmt for var, stmt in defs.items() if group(var) is group(piece)}
+    resizes = [var for var, stmt in made.items() if isinstance(stmt.op, Resize)]
+    sources = [var for var, stmt in made.items() if not isinstance(stmt.op, Resize | If | Loop | Slice)]
+    if len(sources) != 1 or made[sources[0]] not in body.stmts or sources[0] in e.appended:
+        return []
+    source = made[sources[0]]
+    is_allocated = isinstance(source.op, Alloc) or (
+        isinstance(source.op, Map) and map_outputs(source)[sources[0]].kind == "keep"
+    )
+    others = [var for var in e.aliases.buffers if group(var) is group(piece) and var not in made]
+    params = {param for stmt in walk(body) for block in stmt.blocks for param in block.params}
+    is_plain = params.issuperset(others) and not any(isinstance(s.op, Slice) for s in made.values())
+    return [*sources, *resizes] if is_allocated and (is_plain or piece is sources[0]) else []
 
 
 def first_lanes(count: Value, width: int) -> Value:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from serrate.backend.emit import arithmetic
 from serrate.backend.emit.frame import Frame
-from serrate.backend.emit.windows import Window
+from serrate.backend.emit.windows import Use, Window
 from serrate.backend.llvm import PTR, Cell, Function, Value, select
 from serrate.ir.nodes import (
     TRUE,
@@ -78,7 +78,7 @@ class Emitter:
         self.width = 1
         self.mask: Value | None = None
         self.carried: list[Var] = []  # the buffers that the loops around here carry
-        self.window_rows: dict[Atom, bool] = {}
+        self.window_rows: dict[Atom, Use] = {}
         self.windows: dict[Atom, Window] = {}
         # Buffers that are made at the end of a growing output, and how to make room there.
         self.appended: dict[Atom, Callable[[Value], Value]] = {}
@@ -154,8 +154,11 @@ class Emitter:
         elif isinstance(op, Slice):
             result = self._slice(stmt)
         elif isinstance(op, Check):
-            failed = masked(self.mask, ~self.value(args[0])).any()
+            failed = ~self.value(args[0])
+            failed = failed if failed.width == 1 else masked(self.mask, failed).any()
             self.frame.fail_if(failed, op.failure, list(map(self.value, args[1:])))
+        elif isinstance(op, Resize) and stmt.results[0] in self.appended:
+            result = self.appended[stmt.results[0]](self.value(args[1]))
         elif isinstance(op, Alloc):
             result = self.allocate(stmt.results[0], self.value(args[0]))
         elif isinstance(op, Resize):
@@ -265,7 +268,7 @@ class Emitter:
         for cell in cells if is_varying else ():
             cell.set(0)
         for arm, taken in zip(stmt.blocks, (condition, ~condition)):
-            if not arm.stmts and not cells:
+            if is_varying and not arm.stmts and not cells:
                 continue
             mask = masked(self.mask, taken) if is_varying else self.mask
             skip, is_second = fn.label(), arm is stmt.blocks[1]

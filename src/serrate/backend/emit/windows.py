@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
+from enum import Enum, auto
 
 from serrate.backend.llvm import Function, Value, select
 from serrate.backend.native.tiles import COLUMNS, DATA, LENGTHS, STARTS, TAGS, TILES
 from serrate.ir.nodes import (
+    TRUE,
     Atom,
     Block,
     Load,
@@ -23,8 +25,14 @@ from serrate.ir.types import I64, Scalar
 _MOST_WINDOWS = 12  # they live on the stack, and should fit the first-level cache
 
 
-def windowed_rows(body: Block) -> dict[Atom, bool]:
-    """The slices in a map's body that deserve a window, and whether each is written.
+class Use(Enum):
+    READ = auto()
+    UPDATE = auto()
+    OVERWRITE = auto()  # from start to end, so that nothing need be fetched first
+
+
+def windowed_rows(body: Block) -> dict[Atom, Use]:
+    """The slices in a map's body that deserve a window, and how each is used.
 
     Those are the ones that a loop indexes alike in every lane. One that is written must not be
     reached in any other way.
@@ -42,22 +50,34 @@ def windowed_rows(body: Block) -> dict[Atom, bool]:
             counted.update(stmt.results)
     uses = Counter([*body.results, *(atom for stmt in stmts for atom in operands(stmt))])
     alike = [s for s in stmts if isinstance(s.op, Load | Store) and s.args[1] not in varying]
-    found: dict[Atom, bool] = {}
+    found: dict[Atom, Use] = {}
     for stmt in body.stmts:
         if isinstance(stmt.op, Slice) and stmt.args[0] not in varying:
             row = stmt.results[0]
             accesses = [access for access in alike if access.args[0] is row]
             is_private = uses[row] == len(accesses) and uses[stmt.args[0]] == 1
             if any(a.args[1] in counted for a in accesses) and (row.frozen or is_private):
-                found[row] = any(isinstance(access.op, Store) for access in accesses)
+                found[row] = _use(stmt, accesses, body)
     return dict(list(found.items())[:_MOST_WINDOWS])
 
 
+def _use(row: Stmt, accesses: list[Stmt], body: Block) -> Use:
+    if not any(isinstance(access.op, Store) for access in accesses):
+        return Use.READ
+    for loop in body.stmts:
+        if isinstance(loop.op, Loop | Map) and loop.args[0] is row.args[2] and len(accesses) == 1:
+            trip, (store,) = loop.blocks[0], accesses
+            runs_out = isinstance(loop.op, Map) or trip.results[0] is TRUE
+            if runs_out and store in trip.stmts and store.args[1::2] == trip.params[:1]:
+                return Use.OVERWRITE
+    return Use.UPDATE
+
+
 class Window:
-    def __init__(self, starts: Value, lengths: Value, type_: Scalar, is_written: bool) -> None:
+    def __init__(self, starts: Value, lengths: Value, type_: Scalar, use: Use) -> None:
         """`lengths` is 0 in idle lanes."""
         self.fn: Function = starts.fn
-        self.type, self.lanes, self.is_written = type_, starts.width, is_written
+        self.type, self.lanes, self.use = type_, starts.width, use
         self.address = self.fn.stack(DATA + TILES * COLUMNS * self.lanes * type_.size)
         self.address.at(TAGS).store(self.fn.const(-1, I64, TILES))
         self.address.at(STARTS).store(starts)
@@ -68,11 +88,15 @@ class Window:
 
     def _column(self, index: Value) -> Value:
         tile = index >> (COLUMNS.bit_length() - 1)
-        held = self.address.at(TAGS).at(tile & (TILES - 1), I64).load(I64)
+        tag = self.address.at(TAGS).at(tile & (TILES - 1), I64)
+        held = tag.load(I64)
         with self.fn.when(held.ne(tile), rarely=True):
-            if self.is_written:
-                self._move("save", held)
-            self._move("fetch", tile)
+            if self.use is not Use.READ:
+                with self.fn.when(held >= 0):
+                    self._move("save", held)
+            if self.use is not Use.OVERWRITE:
+                self._move("fetch", tile)
+            tag.store(tile)
         return self.address.at(DATA).at((index & (TILES * COLUMNS - 1)) * self.lanes, self.type)
 
     def load(self, index: Value) -> Value:
@@ -81,12 +105,12 @@ class Window:
     def store(self, index: Value, value: Value, mask: Value | None) -> None:
         column = self._column(index)
         value = value.spread(self.lanes)
-        column.store(
-            value if mask is None else select(mask, value, column.load(self.type, self.lanes))
-        )
+        if mask is not None and self.use is Use.UPDATE:
+            value = select(mask, value, column.load(self.type, self.lanes))
+        column.store(value)
 
     def close(self) -> None:
-        if self.is_written:
+        if self.use is not Use.READ:
             with self.fn.count(TILES) as entry:
                 held = self.address.at(TAGS).at(entry, I64).load(I64)
                 with self.fn.when(held >= 0):

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from enum import IntEnum
 
 from serrate.backend.llvm import Function, Value
+from serrate.errors import MOST_DETAILS
 from serrate.ir.types import I32, I64, Scalar
 
-MOST_DETAILS = 6
 OUT_OF_MEMORY, INTERRUPTED = -2, -3  # failures beside those of the program's checks
 HEADER_BYTES = 64
 SLACK_BYTES = 256  # after every block, so that a whole vector can be stored at its last element

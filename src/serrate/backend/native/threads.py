@@ -15,7 +15,6 @@ import time
 from serrate.backend.llvm import PTR, Function, Module, Value
 from serrate.backend.native.layout import (
     INTERRUPTED,
-    MOST_DETAILS,
     OUT_OF_MEMORY,
     Run,
     State,
@@ -25,6 +24,7 @@ from serrate.backend.native.layout import (
     state,
     write,
 )
+from serrate.errors import MOST_DETAILS
 from serrate.ir.types import I32, I64
 
 _FIRST = 1 << 62  # `Run.FAILED` is this less the failing rank

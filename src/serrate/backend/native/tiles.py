@@ -39,8 +39,6 @@ def _move(fn: Function, size: int, inwards: bool) -> None:
     """Load a tile, or store it. Masks keep to each row's own elements."""
     window, tile, lanes = fn.params
     type_, first, entry = UNSIGNED[size], tile * COLUMNS, tile & (TILES - 1)
-    if inwards:
-        window.at(TAGS).at(entry, I64).store(tile)
     with fn.when(tile < 0):
         fn.ret()
     data = window.at(DATA).at(entry * lanes * COLUMNS, type_)

@@ -1,0 +1,27 @@
+"""Long constant sequences of numbers, kept as tables so that looking one up is not a long chain."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from serrate.frontend.natives import is_plain
+from serrate.staged import lists
+from serrate.staged.stage import current
+from serrate.staged.values import Value
+
+_LONG = 16
+
+
+def table(sequence: Value) -> Value:
+    """Something with the items of `sequence`, to be read at positions that depend on the data."""
+    if isinstance(sequence, tuple | bytes) and len(sequence) > _LONG and is_plain(sequence):
+        made = current().frontend.inputs.constant(list(sequence))
+        if lists.known_items(made) is None:
+            return made
+    return sequence
+
+
+def sorted_table(keys: Sequence[Value]) -> Value | None:
+    """The keys in order, if they are many constant integers."""
+    is_long = len(keys) > _LONG and all(type(key) is int for key in keys)
+    return table(tuple(sorted(keys))) if is_long else None
