@@ -34,7 +34,7 @@ def _fold_type(ufunc: Any, a: Any, dtype: Any) -> Any:
     """The dtype in which NumPy reduces or accumulates."""
     if ufunc.nin != 2:
         raise ValueError("this method is only supported for binary functions")
-    if ufunc in (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal):
+    if ufunc.__name__.startswith(("equal", "not_equal", "less", "greater")):
         refuse("A comparison cannot be reduced or accumulated here.\nUse `np.logical_xor`.")
     if dtype is not None:
         return np.dtype(dtype)
