@@ -2,6 +2,8 @@
 
 import random
 
+from differential.rows import ragged_helper
+
 # `{x}` and `{y}` have the same row lengths, `{p}` and `{q}` a number a row, and `{s}` is a number.
 SAME_ROWS = [
     "{x} + {y}",
@@ -43,6 +45,9 @@ NEW_ROWS = [
     "{x}[np.where({p} > 0, 0, 1)]",
     "sr.Array.from_lengths({x}.flat_values, {x}.lengths()[::-1])",
     "rising({x})",
+    "generated({x}, {y}, {p}, k)[-1]",
+    "generated({x}, {y}, {p}, k)[-1][::-1]",
+    "running({x})[np.where({p} > 0, 0, -1)]",
     "{x} + {other}",
 ]
 A_NUMBER_A_ROW = [
@@ -61,6 +66,7 @@ A_NUMBER_A_ROW = [
     "{p}[::-1]",
     "np.where({p} > 0, {q}, k)",
     "both({x}, {y})[1]",
+    "generated({x}, {y}, {p}, k)[2]",
 ]
 ONE_NUMBER = ["np.sum({x})", "np.sum({p})", "np.max({p})", "np.sum({x} > 0)"]
 LAST = ["{x}[{p} > 0]", "{x}[1:]", "{p}[{q} > 0]", "{x}.flat_values", "{x}", "{x}", "{p}"]
@@ -109,4 +115,5 @@ def chain_program(seed):
         kind.append(f"t{number}")
     results = [f"t{number}", *(expression(LAST, family) for _ in range(rng.randint(0, 2)))]
     main = "\n".join(["def main(xs, ys, w, k):", *lines, f"    return ({', '.join(results)},)\n"])
-    return "".join(source for name, source in HELPERS.items() if f"{name}(" in main) + main
+    helpers = {**HELPERS, "generated": "@sr.rowwise\n" + ragged_helper(seed, "generated")}
+    return "".join(source for name, source in helpers.items() if f"{name}(" in main) + main

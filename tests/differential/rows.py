@@ -156,7 +156,7 @@ class Writer:
         self.write(indent + 1, *jumps)
 
     def branch(self, indent, depth):
-        for head in ["if $C:"] + self.pick([[], ["else:"], ["elif $C:", "else:"]]):
+        for head in ["if $C:", *self.pick([[], ["else:"], ["elif $C:", "else:"]])]:
             self.write(indent, head)
             self.block(indent + 1, depth - 1)
 
@@ -204,6 +204,16 @@ class Writer:
         for _ in range(statements):
             (self.loop if depth > 1 and self.chance(0.4) else self.statement)(1, depth)
         self.write(1, self.returned())
+
+
+def ragged_helper(seed, name):
+    """Source of a row function that seldom raises, and whose last result is a new row."""
+    writer = Writer(seed)
+    writer.is_risky = writer.is_mixed = writer.has_extremes = False
+    writer.result = writer.pick(["list", "list", "array", "array", "slice", "mapped", "masked"])
+    writer.has_list, writer.has_array = writer.result == "list", writer.result == "array"
+    writer.function(name, writer.random.randint(1, 3), 1)
+    return "\n".join(writer.lines) + "\n"
 
 
 def row_program(seed):

@@ -85,6 +85,17 @@ def test_an_inlined_load_brings_its_guard(through_a_slice):
     assert (run(after, [4, 5], 2, 2), run(after, [4, 5], 2, 3)) == ([5], "fails")
 
 
+def test_a_piece_that_is_written_after_it_is_made_is_not_made_again():
+    @sr.rowwise
+    def positions(row):
+        out = np.zeros(len(row))
+        for i in range(len(row)):
+            out[i] = i
+        return out
+
+    assert_matches(lambda x: positions(x)[::-1] + 1, ragged(), compile=sr.jit)
+
+
 def test_a_failure_is_not_put_off_until_after_an_endless_loop():
     def body(b, x, n):
         b.map(n, lambda i: b.check(b.prim("lt", i, x), 0))

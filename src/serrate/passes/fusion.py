@@ -199,7 +199,7 @@ def element_of_cheap_map(stmt: Stmt, r: _Inlining) -> Sequence[Atom] | None:
 
 
 def _recipe(source: Stmt, buffer: Var) -> Block | None:
-    """The part of a map's body that makes one output, if it is cheap and reads nothing mutable.
+    """The part of a map's body that makes one output, if it is cheap and uses nothing mutable.
 
     The checks before its loads come along, since a load never leaves its guard.
     """
@@ -227,8 +227,10 @@ def _recipe(source: Stmt, buffer: Var) -> Block | None:
         free = free_vars(stmt)
         cost += prims.cost(stmt.op, stmt.args) if isinstance(stmt.op, Prim) else 0
         size += len(inner)
-        if cost > _CHEAP or size > _SHORT or any(map(is_mutable, free)):
+        if cost > _CHEAP or size > _SHORT:
             return None
+        if any(map(is_mutable, [*free, *wanted.intersection(stmt.results)])):
+            return None  # the recipe would leave out the writes
         guarded |= any(isinstance(s.op, Load | Span | Slice) for s in inner)
         wanted.update(free)
         stmts.append(stmt)
