@@ -130,3 +130,20 @@ def test_an_order_that_is_not_known_is_refused():
 def test_nan_is_not_kept():
     with pytest.raises(ValueError, match="NaN"):
         sr.rowwise(lambda row: len(set(row)))(sr.array([[np.nan]]))
+
+
+def test_a_captured_set_gives_sets():
+    known, words = {1, 2}, frozenset(("up", "left", "right"))
+
+    def extended(row):
+        mine = known.copy()
+        mine.add(len(row))
+        return sorted(mine), len({"up" if v > 0 else "down" for v in row} & words)
+
+    assert assert_matches(extended, A) is None
+
+
+def test_slices_as_keys():
+    assert (
+        assert_matches(lambda a: len({tuple(a[i : i + 2] % 3) for i in range(len(a))}), A) is None
+    )

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from serrate.errors import Refusal
 from serrate.frontend import objects
-from serrate.frontend.outside import Outside
 from serrate.frontend.library import primitives
 from serrate.frontend.library.tables import Table, put_all
 from serrate.frontend.natives import call, method_of, stands_for
+from serrate.frontend.outside import Outside
 from serrate.staged import lists
 from serrate.staged.control import fail
 from serrate.staged.lists import Fields, Object

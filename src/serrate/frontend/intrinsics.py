@@ -7,10 +7,10 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from serrate.frontend import iteration, objects
-from serrate.frontend.outside import Outside
 from serrate.frontend.library import primitives
 from serrate.frontend.natives import call, from_python, is_plain, stands_for
 from serrate.frontend.operators import plain
+from serrate.frontend.outside import Outside, OutsideSet
 from serrate.ir.nodes import ZERO, Atom, const
 from serrate.ir.types import F64, I64, U64
 from serrate.staged import control, forms, lists
@@ -23,6 +23,7 @@ from serrate.staged.values import Value, as_num, is_number, number
 
 stands_for(primitives.refuse)(lambda message: primitives.refuse(message))
 stands_for(primitives.spreads_evenly)(lambda keys: primitives.spreads_evenly(keys))
+stands_for(primitives.is_callers_set)(lambda value: isinstance(value, OutsideSet))
 stands_for(primitives.members)(lambda keys: from_python(primitives.members(keys)))
 stands_for(primitives.field_names)(lambda *args: primitives.field_names(*args))
 stands_for(primitives.constant, takes_unions=True)(static)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from serrate.frontend.library.primitives import field_names, is_constant, refuse
+from serrate.frontend.library.primitives import field_names, is_callers_set, is_constant, refuse
 from serrate.frontend.natives import stands_for
 
 _CONTAINERS = (list, dict, set, collections.deque, np.ndarray)
@@ -27,6 +27,8 @@ def _is_atom(x: Any) -> bool:
 
 @stands_for(copy.copy)
 def shallow_copy(x: Any) -> Any:
+    if is_callers_set(x):
+        return x.copy()
     if isinstance(x, set):
         return set(list(x))  # CPython goes through a list, which may change the order
     if isinstance(x, _CONTAINERS):

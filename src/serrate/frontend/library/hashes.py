@@ -76,7 +76,7 @@ def is_reproducible(key: Any) -> Any:
         return is_reproducible(hashed_part(key))
     if isinstance(key, tuple):
         return _all_reproducible(key)
-    return isinstance(key, (*FLOATS, *WHOLES))
+    return isinstance(key, FLOATS + WHOLES)
 
 
 def _has_exact_hashes(keys: Any) -> Any:
@@ -119,7 +119,8 @@ def python_hash(key: Any) -> int:
         return _tuple_hash(key)
     if isinstance(key, frozenset):
         return frozenset_hash([python_hash(each) for each in members(key)])
-    return constant_hash(key)
+    # A slice of a subclass of `str`, such as a member of a `StrEnum`, is the plain text it equals.
+    return constant_hash(key[:] if is_constant(key) and isinstance(key, str) else key)
 
 
 def _signed(size: int, is_negative: Any) -> int:

@@ -99,6 +99,11 @@ def spreads_evenly(keys: frozenset[Any]) -> bool:
     return len({hash(key) % size for key in keys}) == len(keys)
 
 
+def is_callers_set(value: Any) -> bool:
+    """Whether this is a `set` from outside, which the library otherwise sees as a frozenset."""
+    return False
+
+
 def members(keys: frozenset[Any]) -> tuple[Any, ...]:
     """The keys of a constant set, in an order that is the same on every run."""
     return tuple(sorted(keys, key=repr))

@@ -17,6 +17,7 @@ from serrate.frontend.library.hashes import (
 )
 from serrate.frontend.library.primitives import (
     from_bits,
+    is_callers_set,
     is_constant,
     members,
     refill,
@@ -33,6 +34,16 @@ SETS: Any = (set, frozenset)
 VIEWS: Any = (type({}.keys()), type({}.items()))
 _FIRST_SLOTS, _NEIGHBOURS, _LARGE = 8, 9, 50_000
 _EMPTY = -1
+
+
+def _slots_for(exceeded: int) -> int:
+    return max(_FIRST_SLOTS, 1 << exceeded.bit_length())
+
+
+def _overwrite(target: list[Any], source: list[Any]) -> None:
+    truncate(target, 0)
+    for item in source:
+        target.append(item)
 
 
 class Slots:
@@ -117,18 +128,16 @@ class Slots:
         if self.is_crowded(coming):
             self.resize((self.size + coming) * 2)
 
-    def resize(self, exceeding: int) -> None:
-        count = _FIRST_SLOTS
-        while count <= exceeding:
-            count *= 2
-        self.lay_out(list(self.entries()), count)
+    def resize(self, exceeded: int) -> None:
+        self.lay_out(list(self.entries()), _slots_for(exceeded))
 
     def lay_out(self, entries: list[tuple[Any, int]], count: int) -> None:
         """Start again with `count` slots and these distinct keys."""
         refill(self.slots, count, _EMPTY)
         truncate(self.keys, 0)
         truncate(self.hashes, 0)
-        for key, code in entries:
+        while len(self.hashes) < len(entries):  # unlike a `for`, this is never unrolled
+            key, code = stored(entries, len(self.hashes))
             store(self.slots, self.probe(code, lambda _: False)[0], len(self.hashes))
             self.keys.append(key)
             self.hashes.append(code)
@@ -136,7 +145,9 @@ class Slots:
 
     def become(self, other: Any) -> None:
         """Take the layout of a set that has had nothing removed."""
-        self.slots[:], self.keys[:], self.hashes[:] = other.slots, other.keys, other.hashes
+        _overwrite(self.slots, other.slots)
+        _overwrite(self.keys, other.keys)
+        _overwrite(self.hashes, other.hashes)
         self.size = other.size
 
     def entries(self) -> Iterator[tuple[Any, int]]:
@@ -272,14 +283,17 @@ def _table(keys: Any) -> Any:
     if not is_constant(keys):
         return keys
     made = FrozenSet()
-    for key in members(keys):
-        made.insert(key, made.note(key))
+    made.lay_out([(key, made.note(key)) for key in members(keys)], _slots_for(2 * len(keys)))
     made.is_ordered = False
     return made
 
 
+def _is_frozen(keys: Any) -> bool:
+    return isinstance(keys, frozenset) and not is_callers_set(keys)
+
+
 def _like(model: Any) -> Any:
-    return Set() if isinstance(model, set) else FrozenSet()
+    return FrozenSet() if _is_frozen(model) else Set()
 
 
 def _has(keys: Any, key: Any, code: int) -> Any:
@@ -326,10 +340,7 @@ def _made_from(made: Any, source: Any) -> Any:
     if isinstance(source, SETS):
         table = _table(source)
         made.inherit(table)
-        count = _FIRST_SLOTS
-        while table.size >= 5 and count <= 2 * table.size:
-            count *= 2
-        refill(made.slots, count, _EMPTY)
+        refill(made.slots, _slots_for(2 * table.size if made.is_crowded(table.size) else 0), _EMPTY)
         _fill(made, table)
         if is_constant(source) and spreads_evenly(source):
             made.is_ordered = made.has_exact_hashes
@@ -345,7 +356,7 @@ def set_(source: Iterable[Any] = (), /) -> Any:
 
 @stands_for(frozenset)
 def frozenset_(source: Iterable[Any] = (), /) -> Any:
-    return source if isinstance(source, frozenset) else _made_from(FrozenSet(), source)
+    return source if _is_frozen(source) else _made_from(FrozenSet(), source)
 
 
 def _take_away(target: Any, other: Any) -> None:
@@ -374,7 +385,7 @@ def _toggle_all(target: Any, table: Any) -> None:
 
 @method_of(*SETS)
 def copy(keys: Any) -> Any:
-    return keys if isinstance(keys, frozenset) else set_(keys)
+    return keys if _is_frozen(keys) else set_(keys)
 
 
 @stands_for(set.union, frozenset.union)
@@ -396,6 +407,14 @@ def _is_same(keys: Any, other: Any) -> bool:
 def intersection(keys: Any, *others: Any) -> Any:
     if not others or _is_same(keys, others[0]):
         made = _made_from(_like(keys), keys)
+    elif _is_constant_text(keys) != _is_constant_text(others[0]) and isinstance(others[0], SETS):
+        # A table of many constant texts is slow to compile, and has no order to keep.
+        made = _like(keys)
+        words, table = (keys, others[0]) if _is_constant_text(keys) else (others[0], keys)
+        made.is_ordered = made.has_exact_hashes = False
+        for key, code in _table(table).entries():
+            if key in words:
+                made.insert(key, code)
     elif isinstance(others[0], SETS):
         made, a, b = _like(keys), _table(keys), _table(others[0])
         made.inherit(a)
@@ -408,6 +427,12 @@ def intersection(keys: Any, *others: Any) -> Any:
             if _has(keys, key, python_hash(key)):
                 made.insert(key, made.note(key))
     return intersection(made, *others[1:]) if len(others) > 1 else made
+
+
+def _is_constant_text(keys: Any) -> bool:
+    # Text comes first among the members, so the last tells whether they all are.
+    is_constant_set = isinstance(keys, SETS) and is_constant(keys)
+    return is_constant_set and len(keys) > 0 and isinstance(members(keys)[-1], str)
 
 
 def _common(smaller: Any, larger: Any) -> list[tuple[Any, int]]:

@@ -7,11 +7,16 @@ from typing import Any
 
 from serrate.frontend.library.hashes import check_storable, quick_hash
 from serrate.frontend.library.iterators import NOTHING
-from serrate.frontend.library.primitives import refill, store, stored, truncate
+from serrate.frontend.library.primitives import from_bits, refill, store, stored, to_bits, truncate
 from serrate.frontend.natives import method_of, stands_for
 
 _FIRST_SLOTS = 32
 _EMPTY, _REMOVED = -1, -2
+
+
+def _after(count: int) -> int:
+    """`count + 1`, with no check for overflow."""
+    return from_bits(to_bits(count) + 1)
 
 
 class Table:
@@ -41,13 +46,13 @@ class Table:
                 and stored(self._keys, entry) == key
             ):
                 return slot, entry
-            slot = (slot + 1) & mask
+            slot = _after(slot) & mask
 
     def _place(self, code: int, entry: int) -> None:
         mask = len(self._index) - 1
         slot = code & mask
         while stored(self._index, slot) >= 0:
-            slot = (slot + 1) & mask
+            slot = _after(slot) & mask
         store(self._index, slot, entry)
 
     def _append(self, key: Any, code: int, value: Any) -> None:
@@ -56,8 +61,8 @@ class Table:
         self._keys.append(key)
         self._values.append(value)
         self._hashes.append(code)
-        self._size += 1
-        self._added += 1
+        self._size = _after(self._size)
+        self._added = _after(self._added)
         if self._added > len(self._index) >> 1:
             self._rebuild()
 
