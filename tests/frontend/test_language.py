@@ -507,3 +507,25 @@ def test_rowwise_inside_rowwise_and_jit():
     nested = sr.Array.from_lengths(ragged(), [0, 5, 1, 42])
     assert assert_matches(lambda lines: peak(lines).sum(), nested) is None
     assert assert_matches(lambda x: x - peak(x)[:, None], ragged(), compile=sr.jit) is None
+
+
+def test_a_float_that_no_row_returns_does_not_round_the_integers():
+    @sr.rowwise
+    def largest(ids):
+        best = -math.inf
+        for v in ids:
+            best = max(best, v)
+        return best
+
+    assert largest(sr.array([[2**62 + 1, 5]])).tolist() == [2**62 + 1]
+    assert largest(sr.array([[3], []])).tolist() == [3.0, -math.inf]
+
+
+def test_changing_a_dicts_keys_in_a_loop_over_it_raises():
+    def grow(x):
+        sizes = {"a": len(x)}
+        for _ in sizes.items():
+            sizes["b"] = 1
+        return len(sizes)
+
+    assert assert_matches(grow, ragged()) is RuntimeError

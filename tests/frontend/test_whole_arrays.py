@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import assert_matches, ragged
+from support import assert_matches, plain, ragged
 
 import serrate as sr
 
@@ -65,3 +65,17 @@ def test_an_axis_of_one_stretches_whenever_it_comes():
         assert add(np.arange(n), np.arange(m)).tolist() == (np.arange(n) + np.arange(m)).tolist()
     with pytest.raises(ValueError, match="3 items in one and 4 in another"):
         add(np.arange(3), np.arange(4))
+
+
+def lists_of_every_kind(x):
+    mixed = [v if v > 0 else int(v) if v > -9 else None for v in x]
+    nested = [(i, [list(x[:i]), x[i:]], "up" if v > 0 else x[:1]) for i, v in enumerate(x)]
+    return mixed, tuple(mixed), nested, range(len(x))
+
+
+def test_lists_come_back_as_python_made_them():
+    x = np.array([1.5, -2.0, -10.0, 4.0])
+    got, want = sr.jit(lists_of_every_kind)(x), lists_of_every_kind(x)
+    assert list(map(type, got[0])) == list(map(type, want[0]))
+    assert (got[0], got[1], got[3]) == (want[0], want[1], want[3])
+    assert plain(got[2]) == plain(want[2])

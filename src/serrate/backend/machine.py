@@ -12,6 +12,9 @@ import llvmlite.binding as llvm
 
 from serrate.settings import settings
 
+# Past these sizes, LLVM's instruction combining and then its optimising code generator take far
+# more than linear time.
+_MOST_LINES_TO_COMBINE, _MOST_LINES_TO_OPTIMISE = 3000, 40_000
 _library_numbers = itertools.count()
 
 
@@ -27,7 +30,12 @@ class Machine:
         if not features and self.triple.startswith("x86_64"):
             features = "+64bit"  # or LLVM aborts on the name of a 32-bit processor
         target = llvm.Target.from_triple(self.triple)
-        self._llvm = target.create_target_machine(cpu, features, 2, "pic", "small")
+        self._llvm, self._hasty = (
+            target.create_target_machine(cpu, features, level, "pic", "small") for level in (2, 0)
+        )
+
+    def _generator(self, text: str) -> Any:
+        return self._llvm if text.count("\n") < _MOST_LINES_TO_OPTIMISE else self._hasty
 
     def _optimised(self, text: str) -> Any:
         """The IR arrives vectorised, so a short list of passes does, and compiles far sooner."""
@@ -36,16 +44,17 @@ class Machine:
         module.verify()
         passes = llvm.create_new_module_pass_manager()
         passes.add_sroa_pass()
-        passes.add_instruction_combine_pass()
+        if text.count("\n") < _MOST_LINES_TO_COMBINE:
+            passes.add_instruction_combine_pass()
         passes.add_simplify_cfg_pass()
         passes.run(module, llvm.create_pass_builder(self._llvm, llvm.PipelineTuningOptions(2)))
         return module
 
     def object_code(self, text: str) -> bytes:
-        return bytes(self._llvm.emit_object(self._optimised(text)))
+        return bytes(self._generator(text).emit_object(self._optimised(text)))
 
     def assembly(self, text: str) -> str:
-        return str(self._llvm.emit_assembly(self._optimised(text)))
+        return str(self._generator(text).emit_assembly(self._optimised(text)))
 
 
 def _register_bytes(features: str) -> int:

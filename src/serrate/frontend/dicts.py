@@ -22,7 +22,7 @@ def new_dict() -> Value:
     if s.has_learned("hash table"):
         return objects.instantiate(Table, (), {})
     made = Object(dict)
-    s.state[made] = Fields({}, s.where)
+    s.state[made] = Fields({}, s.site)
     return made
 
 

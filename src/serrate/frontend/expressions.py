@@ -51,6 +51,7 @@ class Expressions:
 
     def at(self, node: Any) -> None:
         """What happens next is reported here. Library code is reported where the user called it."""
+        self.s.node = node
         if not self.is_library:
             stop = node.end_col_offset if node.end_lineno == node.lineno else -1
             self.s.where = Position(
@@ -238,7 +239,7 @@ class Expressions:
             source = (
                 self.value(each.value) if isinstance(each, ast.Starred) else (self.value(each),)
             )
-            for_each(source, lambda item: lists.append(made, item))
+            iteration.extend(made, source)
         return made
 
     def Set(self, node: ast.Set) -> Value:

@@ -15,7 +15,7 @@ from serrate.frontend.natives import from_python, is_library
 from serrate.frontend.source import Syntax, syntax_of
 from serrate.staged.control import Label, check, claim, fail, guard_of, narrow, without
 from serrate.staged.stage import current
-from serrate.staged.values import UNBOUND, Slot, Value
+from serrate.staged.values import UNBOUND, ExitSlot, Slot, Value
 
 
 class Variable(Slot):
@@ -116,7 +116,7 @@ class Frame:
     live: Collection[str] | None = None  # while one of its loops is deciding what to carry
     loops: Sequence[tuple[Label, Label]] = ()  # where `break` and `continue` go
     finish: Label = field(default_factory=lambda: Label("return"))
-    result: Slot = field(default_factory=Slot)
+    result: Slot = field(default_factory=ExitSlot)
     consumer: Callable[[Value], None] | None = None  # what `yield` does
     is_finished: bool = False
     handling: Value = None  # the exception that a bare `raise` would raise

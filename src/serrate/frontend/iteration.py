@@ -8,22 +8,22 @@ is noticed while staging and then done again one `next` at a time.
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from types import GeneratorType
 from typing import Any
 
-from serrate.errors import Position, Refusal
+from serrate.errors import Refusal
 from serrate.frontend import constants, objects
 from serrate.frontend.natives import call, from_python
 from serrate.ir.nodes import FOREVER, ZERO, Atom, Const, const
 from serrate.staged import control, lists, sequences
-from serrate.staged.control import Label, branch, carry_on, check, fail, split
+from serrate.staged.control import Label, branch, carry_on, check, fail, narrow, split
 from serrate.staged.numbers import exact, type_name
 from serrate.staged.sequences import Indexable, Range
 from serrate.staged.stage import changed, current
-from serrate.staged.values import Marker, Ref, Slot, Value, as_num, contents, is_number, number
+from serrate.staged.values import ExitSlot, Marker, Ref, Slot, Value, as_num, contents, is_number, number
 
 Body = Callable[[Value], object]
 
@@ -118,7 +118,7 @@ class Generator(Ref):
 class _Absorbed:
     """What a cursor holds once `zip` or `enumerate` has taken its sequence."""
 
-    site: Position | None
+    site: Hashable
 
 
 def cursor_over(sequence: Value) -> Cursor:
@@ -152,7 +152,7 @@ def absorb(iterables: Sequence[Value]) -> list[Value] | None:
     ]
     if any(each is None for each in found):
         return None
-    s.state.update(dict.fromkeys(cursors, _Absorbed(s.where)))
+    s.state.update(dict.fromkeys(cursors, _Absorbed(s.site)))
     return found
 
 
@@ -183,7 +183,7 @@ def pull(iterator: Value, otherwise: Callable[[], Value]) -> Value:
     """`next(iterator)`, or `otherwise()` if it has no more."""
     s = current()
     if isinstance(iterator, Generator):
-        found, label = Slot(), Label("next")
+        found, label = ExitSlot(), Label("next")
 
         def take(item: Value) -> None:
             s.state[found] = item
@@ -231,15 +231,16 @@ def _for_each(iterable: Value, body: Body) -> None:
         return for_each(split(iterator_of, iterable), body)
     if isinstance(iterable, Cursor) and isinstance(state := _held(iterable), tuple):
         sequence, cursor, first = state[0], iterable, as_num(state[1]).atom
-    watched = [part for part in contents(sequence) if lists.is_list(part)]
+    watched = _lists_behind(sequence)
     is_boxed = any(
         isinstance(part, lists.Box) or isinstance(s.state[part], lists.Box) for part in watched
     )
     if sequence is None or is_boxed or s.has_learned("changes"):
         return _one_at_a_time(iterator_of(iterable), body)
     s.state.held += watched
-    site, count = s.where, s.sub(sequences.trips(sequence), first)
+    site, count = s.site, s.sub(sequences.trips(sequence), first)
     sizes = [lists.length(each) for each in watched]
+    tables = {each: objects.known_keys(each) for each in _dicts_behind(iterable, sequence)}
 
     def trip(i: Atom) -> None:
         position = s.add(first, i)
@@ -247,6 +248,9 @@ def _for_each(iterable: Value, body: Body) -> None:
         if cursor:
             s.state[cursor] = state = (sequence, number(s.add(position, 1), int))
         body(item)
+        for table, keys in tables.items():
+            if objects.known_keys(table) != keys:  # only a hash table can raise as Python does
+                s.lessons.learn(("hash table", s.state[table].site))
         if (cursor and s.state[cursor] is not state) or sizes != [lists.length(w) for w in watched]:
             s.lessons.learn(("changes", site))
 
@@ -258,6 +262,20 @@ def _for_each(iterable: Value, body: Body) -> None:
         sequence = sequence if cursor else constants.table(sequence)
         control.loop(count, trip, site)
         carry_on()
+
+
+def _lists_behind(sequence: Value) -> list[Value]:
+    """The lists whose lengths decide that of `sequence`."""
+    if isinstance(sequence, Indexable):
+        return [found for part in sequence.parts() for found in _lists_behind(part)]
+    return [sequence] if lists.is_list(sequence) else []
+
+
+def _dicts_behind(iterable: Value, sequence: Value) -> list[Ref]:
+    """The dicts with constant keys whose keys, values or items a loop goes through."""
+    parts = [] if isinstance(sequence, tuple) or lists.is_list(sequence) else [*contents(sequence)]
+    parts += contents(*(current().state[view] for view in parts if isinstance(view, lists.Object)))
+    return [part for part in (iterable, *parts) if isinstance(part, Ref) and part.cls is dict]
 
 
 def _should_unroll(sequence: Value, count: int, copies: int) -> bool:
@@ -303,8 +321,15 @@ def _consume(generator: Generator, state: Marker, body: Body) -> None:
 def to_list(iterable: Value) -> lists.List:
     made = lists.new_list()
     current().state.held.append(made)
-    for_each(iterable, lambda item: lists.append(made, item))
+    extend(made, iterable)
     return made
+
+
+def extend(target: lists.List, iterable: Value) -> None:
+    if (items := lists.known_items(narrow(iterable))) is None:
+        return for_each(iterable, lambda item: lists.append(target, item))
+    for item in items:
+        lists.append(target, item)
 
 
 def items_of(iterable: Value, count: int | None = None, what: str = "") -> tuple[Value, ...]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from serrate.frontend.outside import Outside
 from serrate.frontend.natives import is_plain
-from serrate.frontend.results import Assembled, map_atoms, names_in, outgoing
+from serrate.frontend.results import Assembled, Listed, map_atoms, names_in, outgoing
 from serrate.ir.nodes import Atom, Block, Call, Const, Func, Stmt, Var, free_vars
 from serrate.staged import control, forms
 from serrate.staged.stage import Stage, current, staging
@@ -80,7 +80,7 @@ def _stage(name: str, body: Body, given: Value, names: list[Var]) -> Callee | No
         caller.frontend.arguments |= {param: (caller, var) for param, var in zip(params, names)}
         result = control.region(lambda: outgoing(body(*map_atoms(given, inside.__getitem__))))
     if result is DEAD or any(
-        isinstance(part, Assembled) or getattr(part, "as_list", False) for part in contents(result)
+        isinstance(part, Assembled | Listed) for part in contents(result)
     ):
         return None
     # A length or offsets that the callee was given stay the caller's own name for them.

@@ -14,7 +14,7 @@ from serrate.frontend.library import containers, lookups
 from serrate.frontend.natives import call, evaluate, from_python, is_plain
 from serrate.ir.nodes import FALSE, TRUE, Atom, const
 from serrate.ir.types import BOOL
-from serrate.ops import OPS, assignment
+from serrate.ops import OPS, assignment, structure
 from serrate.ops.elementwise import COMPARISON_UFUNCS
 from serrate.staged import lists, numbers, sequences
 from serrate.staged.control import branch, check, fail, guard_of, narrow, split
@@ -229,7 +229,7 @@ def truth(value: Value) -> Atom:
                 "The truth value of an array with {0} elements is ambiguous. Use a.any() or a.all()"
             )
             check(s.prim("eq", size_of(case.axes), 1), ValueError, message, size_of(case.axes))
-            return one(only_element(OPS["ravel"](case)))
+            return one(only_element(structure.flattened(case)))
         if sequences.is_sequence(case):
             return number(s.prim("lt", 0, sequences.trips(case)), bool)
         for name in ("__bool__", "__len__"):

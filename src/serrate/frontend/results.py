@@ -14,14 +14,16 @@ from serrate.errors import Refusal
 from serrate.frontend import objects
 from serrate.frontend.outside import Outside
 from serrate.frontend.natives import is_plain
-from serrate.ir.nodes import Atom, Var
-from serrate.staged import convert, lists, sequences
+from serrate.ir.nodes import ZERO, Atom, Var
+from serrate.ir.types import Buffer
+from serrate.staged import lists, sequences
 from serrate.staged.control import narrow, split
 from serrate.staged.convert import Schema
-from serrate.staged.lifting import packed
+from serrate.staged.lifting import packed, stack_many
 from serrate.staged.numbers import type_name
-from serrate.staged.tensor import Tensor
-from serrate.staged.values import Composite, Num, Union, Value, children, with_children
+from serrate.staged.stage import current
+from serrate.staged.tensor import Ragged, Tensor, size_of
+from serrate.staged.values import Composite, Num, Union, Value, children, number, with_children
 
 
 @dataclass(eq=False)
@@ -48,7 +50,6 @@ class Nested(Composite):
 
     schema: Schema
     tensors: tuple[Tensor, ...]
-    as_list: bool = False
 
     def kind(self) -> Hashable:
         return id(self.schema)
@@ -58,6 +59,61 @@ class Nested(Composite):
 
     def with_parts(self, parts: Sequence[Value]) -> Nested:
         return replace(self, tensors=tuple(parts))
+
+
+@dataclass(eq=False)
+class Listed(Composite):
+    """A Python list or tuple whose length depends on the data.
+
+    Item `i` is `item`, with each of its `names` taken from row `i` of a column.
+    """
+
+    cls: type
+    item: Value
+    names: list[Var]
+    length: Atom
+    columns: tuple[Tensor, ...]
+
+    def kind(self) -> Hashable:
+        return id(self.names)
+
+    def parts(self) -> Sequence[Value]:
+        return self.length, *self.columns
+
+    def with_parts(self, parts: Sequence[Value]) -> Listed:
+        return replace(self, length=parts[0], columns=tuple(parts[1:]))
+
+
+def _listed(sequence: Value) -> Listed:
+    made = Listed(objects.class_of(sequence), None, [], sequences.length(sequence), ())
+
+    def columns(i: Atom) -> list[Value]:
+        made.item = outgoing(sequences.item(sequence, i))
+        made.names += names_in(made.item)
+        sizes = _buffer_sizes(made.item)
+        return [Tensor(v, (sizes[v],)) if v in sizes else number(v) for v in made.names]
+
+    made.columns = tuple(stack_many(made.length, columns, None, [True]) or ())
+    return made
+
+
+def _buffer_sizes(value: Value) -> dict[Atom, Atom]:
+    """How much of each buffer in an outgoing value is in use. Of a case that is not live, none."""
+    s, sizes = current(), {}
+    if isinstance(value, Union):
+        for guard, case in zip(value.guards, value.cases):
+            if names := [v for v in names_in(case) if isinstance(v.type, Buffer)]:
+                counts = s.branch(guard, lambda: [_buffer_sizes(case)[v] for v in names], lambda: [ZERO] * len(names))  # noqa: B023
+                sizes |= dict(zip(names, counts))
+    elif isinstance(value, Tensor):
+        for k, axis in enumerate(value.axes):
+            if isinstance(axis, Ragged):
+                sizes[axis.offsets] = s.add(s.add(axis.first, size_of(value.axes[:k])), 1)
+        sizes[value.buffer] = size_of(value.axes)
+    else:
+        for part in children(value):
+            sizes |= _buffer_sizes(part)
+    return sizes
 
 
 def record(cls: type, keys: Sequence[Hashable], values: Sequence[Value]) -> Assembled:
@@ -83,7 +139,7 @@ def _needs_work(value: Value) -> bool:
 
 
 def _outgoing(value: Value) -> Value:
-    if isinstance(value, Num | Nested) or is_plain(value):
+    if isinstance(value, Num | Nested | Listed) or is_plain(value):
         return value
     if isinstance(value, Tensor):
         return packed(value)
@@ -95,13 +151,10 @@ def _outgoing(value: Value) -> Value:
         and value.cls is list
     ):
         return Assembled(lambda *made: list(made), tuple(map(outgoing, items)), list)
-    if lists.is_list(value) or isinstance(value, sequences.Range):
-        schema = Schema().add(value, tuples_are_records=True)
-        return Nested(
-            schema,
-            tuple(packed(convert.column(value, schema, path)) for path in schema.paths()),
-            as_list=True,
-        )
+    if lists.is_list(value):
+        return _listed(value)
+    if isinstance(value, sequences.Range):
+        return Assembled(range, tuple(number(end, int) for end in value.parts()), range)
     if isinstance(value, lists.Object | lists.Box) and objects.class_of(value) is value.cls:
         return lists.fields_of(
             value,

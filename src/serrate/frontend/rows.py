@@ -10,14 +10,15 @@ from serrate.frontend import objects
 from serrate.frontend.natives import call
 from serrate.frontend.results import Nested
 from serrate.ir.nodes import ZERO, Atom, placeholder
-from serrate.ir.types import F64
+from serrate.ir.types import BOOL, F64
+from serrate.ops import OPS
 from serrate.staged import convert, lists
-from serrate.staged.control import check, fail, narrow, split
+from serrate.staged.control import check, choose, fail, narrow, split
 from serrate.staged.convert import Schema
 from serrate.staged.lifting import same_size, stack_many
 from serrate.staged.stage import changed, current
 from serrate.staged.tensor import Memory, Tensor
-from serrate.staged.values import Value, cases_of
+from serrate.staged.values import Num, Value, cases_of
 
 Assemble = Callable[[Iterator[Tensor]], Value]
 
@@ -95,10 +96,29 @@ def _columns(value: Value, columns: list[Value]) -> Assemble:
         return lambda made: objects.new_object(
             cls, {key: part(made) for key, part in zip(keys, parts)}
         )
+    if any(lists.is_list(case) and case.cls is tuple for case in cases_of(value)):
+        raise Refusal(
+            "Each part of a tuple becomes a column, so its length cannot depend on the data.\n"
+            "Return a list instead."
+        )
     schema = Schema().add(value, tuples_are_records=True)
-    paths = list(schema.paths())
+    general, leaf = _column(value, schema, columns), schema.leaf()
+    if not (leaf.computes_integers and leaf.dtype().is_float):
+        return general
+    # A float that only marks "nothing yet", such as infinity, must not round the integers.
+    whole = _column(value, schema.without_floats(), columns)
+    columns.append(Num(convert.holds_float(value), BOOL))
+
+    def either(made: Iterator[Tensor]) -> Value:
+        floats, integers = general(made), whole(made)
+        return choose(OPS["any"](next(made)).atom, floats, integers)
+
+    return either
+
+
+def _column(value: Value, schema: Schema, columns: list[Value]) -> Assemble:
+    paths, leaf = list(schema.paths()), schema.leaf()
     columns += [convert.column(value, schema, path) for path in paths]
-    leaf = schema.leaf()
     if len(paths) == 1 and not leaf.labels and leaf.fields is None:
         return next
     return lambda made: Nested(Schema(item=schema, sizes={None}), tuple(next(made) for _ in paths))

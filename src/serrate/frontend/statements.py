@@ -18,7 +18,7 @@ from serrate.staged import control
 from serrate.staged.control import JUMP, Handler, Label, branch, carry_on, leave
 from serrate.staged.numbers import static
 from serrate.staged.stage import changed
-from serrate.staged.values import DEAD, UNBOUND, Marker, Slot, Value
+from serrate.staged.values import DEAD, UNBOUND, ExitSlot, Marker, Slot, Value
 
 
 class Interpreter(Expressions):
@@ -238,7 +238,7 @@ class Interpreter(Expressions):
     def _try_except(self, node: ast.Try) -> None:
         s, done = self.s, Label("try")
         handlers = [
-            Handler(self._classes(each.type), Label("except"), Slot()) for each in node.handlers
+            Handler(self._classes(each.type), Label("except"), ExitSlot()) for each in node.handlers
         ]
 
         def attempt() -> None:

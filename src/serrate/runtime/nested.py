@@ -19,10 +19,8 @@ def assemble(result: Nested, layouts: Sequence[Layout]) -> Any:
     }
     leaf = schema.leaf()
     if len(needed) == 1 and not leaf.labels and leaf.fields is None:
-        made = Array.from_layout(layouts[0])
-    else:
-        made = array(_arrow(schema, needed, 0, layouts[0].length))
-    return made.tolist() if result.as_list else made
+        return Array.from_layout(layouts[0])
+    return array(_arrow(schema, needed, 0, layouts[0].length))
 
 
 def _arrow(schema: Schema, paths: dict[Path, Layout], depth: int, count: int) -> Any:

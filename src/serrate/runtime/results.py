@@ -11,7 +11,7 @@ import numpy as np
 
 from serrate.array import Array, Layout, Offsets
 from serrate.backend.native.layout import HEADER_BYTES, Header, Run
-from serrate.frontend.results import Assembled, Nested
+from serrate.frontend.results import Assembled, Listed, Nested
 from serrate.ir.nodes import Atom, Const, element
 from serrate.ir.types import Buffer, Scalar
 from serrate.runtime.nested import assemble
@@ -130,6 +130,8 @@ class Results:
         if isinstance(value, Nested):
             layouts = [self._layout(tensor) for tensor in value.tensors]
             return lambda o: assemble(value, [layout(o) for layout in layouts])
+        if isinstance(value, Listed):
+            return self._items(value)
         if isinstance(value, Assembled):
             parts = [self._maker(part) for part in value.values]
             return lambda o: value.make(*[part(o) for part in parts])
@@ -137,6 +139,24 @@ class Results:
             parts = [self._maker(part) for part in value]
             return lambda o: tuple.__new__(type(value), [part(o) for part in parts])
         return lambda _: value
+
+    def _items(self, value: Listed) -> Maker:
+        """Each item is read as if it were the outcome of a call of its own."""
+        item, length = Results(value.item, value.names), self._number(value.length)
+        layouts = [self._layout(column) for column in value.columns]
+
+        def items(o: Outcome) -> Any:
+            count, columns = length(o), [layout(o) for layout in layouts]
+            words = np.zeros((count, item.size), np.int64)
+            for name, (_, axes, values) in zip(value.names, columns):
+                if isinstance(name.type, Buffer):
+                    values = values.ctypes.data + values.itemsize * axes[0].array[:-1]  # type: ignore[union-attr]
+                elif name.type.is_float:
+                    values = values.astype(np.float64).view(np.int64)
+                words[:, item.words[name]] = values
+            return value.cls(item.make(Outcome(row, columns, {})) for row in words.tolist())
+
+        return items
 
     def _layout(self, tensor: Tensor) -> Callable[[Outcome], Layout]:
         length, values = self._number(tensor.length), self._buffer(tensor.buffer)

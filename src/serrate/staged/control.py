@@ -25,6 +25,7 @@ from serrate.staged.values import (
     DEAD,
     UNBOUND,
     Composite,
+    ExitSlot,
     Marker,
     Num,
     Ref,
@@ -45,7 +46,7 @@ class Label(Marker):
     """A place that jumps go to."""
 
 
-class _Jump(Slot):
+class _Jump(ExitSlot):
     default = None
 
 
@@ -413,6 +414,7 @@ def loop(count: Atom, body: Callable[[Atom], object], site: Hashable = None) -> 
     s, slots = current(), current().state
     history = s.history.next_at((site, *s.call_sites)) if s.history else LoopHistory()
     guesses = {slot.renewed(): form for slot, form in history.forms.items()}
+    guesses = {k: f for k, f in guesses.items() if k in slots.values or not isinstance(k, Ref)}
 
     def entry(slot: Slot) -> Value:
         return narrow(slots[slot])
@@ -426,6 +428,8 @@ def loop(count: Atom, body: Callable[[Atom], object], site: Hashable = None) -> 
             k: forms.join(carried.get(k, entry(k)), v, _in_scope) for k, v in trip.ends.items()
         }
         unsettled = [k for k, f in wider.items() if not forms.same(f, carried.get(k, entry(k)))]
+        leaving = {slot: wider[slot] for slot in unsettled if slot.is_for_leaving}
+        unsettled = [slot for slot in unsettled if slot not in leaving]
         if not unsettled:
             break
         carried |= {slot: wider[slot] for slot in unsettled}
@@ -435,6 +439,9 @@ def loop(count: Atom, body: Callable[[Atom], object], site: Hashable = None) -> 
             f"The type of {names[0] if names else 'a value'} changes on every trip of this loop.\n"
             "Give it one shape throughout: grow a list, rather than a tuple or a chain of objects."
         )
+    history.forms = {k: form for k, form in carried.items() if k.renewed() and _is_portable(form)}
+    carried |= leaving
+    trip.scope.params += _state_for(leaving)
     with s.inside(trip.scope):
         go_on = guard_of(trip.jump, lambda case: case is None)
         after = [
@@ -447,7 +454,10 @@ def loop(count: Atom, body: Callable[[Atom], object], site: Hashable = None) -> 
     slots.update(dict.fromkeys(trip.unneeded, UNBOUND))
     if count is FOREVER:
         slots[JUMP] = without(slots[JUMP], lambda case: case is None)
-    history.forms = {k: form for k, form in carried.items() if k.renewed() and _is_portable(form)}
+
+
+def _state_for(carried: Changes) -> tuple[Var, ...]:
+    return tuple(Var(type_) for form in carried.values() for type_ in forms.hole_types(form))
 
 
 class _Trip(NamedTuple):
@@ -460,7 +470,7 @@ class _Trip(NamedTuple):
 def _trip(carried: Changes, body: Callable[[Atom], object]) -> _Trip:
     """Stage a loop's body once, with the slots of these forms as its state."""
     s, slots, began = current(), current().state, next(clock)
-    state = [Var(type_) for form in carried.values() for type_ in forms.hole_types(form)]
+    state = _state_for(carried)
     with s.inside(Scope((Var(I64, "i"), *state), repeats=True)) as scope:
         slots.begin()
         atoms = iter(state)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from serrate.errors import Refusal
-from serrate.ir.nodes import ONE, ZERO, Atom, Output, const
+from serrate.ir.nodes import ONE, ZERO, Atom, Const, Output, const
 from serrate.ir.types import BOOL, F64, I64, SCALARS, Scalar
 from serrate.staged import lists, sequences
 from serrate.staged.control import branch, check, fail, guard_of, narrow, split
@@ -49,6 +49,7 @@ class Schema:
     sizes: set[Any] = field(default_factory=set)  # of the sequences: atoms, or None if unknown
     fields: dict[Hashable, Schema] | None = None
     is_optional: bool = False
+    computes_integers: bool = False  # whether any integer here is more than a constant
 
     def add(self, value: Value, tuples_are_records: bool = False) -> Schema:
         for case in cases_of(value):
@@ -56,6 +57,8 @@ class Schema:
                 self.is_optional = True
             elif isinstance(case, Num | int | float):
                 self.kinds.add(as_num(case).kind if is_number(case) else int)
+                is_computed = isinstance(case, Num) and not isinstance(case.atom, Const)
+                self.computes_integers |= is_computed and case.type.is_integer
             elif isinstance(case, str):
                 self.labels += [case] * (case not in self.labels)
             elif isinstance(case, Tensor | lists.StoredArray):
@@ -127,6 +130,11 @@ class Schema:
             self.item.all_ragged()
         return self
 
+    def without_floats(self) -> Schema:
+        """The schema for when none of the numbers turns out to be a float."""
+        kinds = {kind for kind in self.kinds if not STORAGE.get(kind, kind).is_float}  # type: ignore[union-attr]
+        return replace(self, kinds=kinds, item=self.item and self.item.without_floats())
+
     def leaf(self) -> Schema:
         return self.item.leaf() if self.item else self
 
@@ -178,10 +186,17 @@ def column(value: Value, schema: Schema, path: Path, dtype: Scalar | None = None
             inner = None if case is None else _field(case, path[0])
             return column(inner, schema.fields[path[0]], path[1:], dtype)
         type_ = dtype or schema.dtype()
-        case = 0 if case is None else schema.labels.index(case) if isinstance(case, str) else case
+        if isinstance(case, str):
+            case = schema.labels.index(case)
+        elif case is None or (not dtype and _is_float(case) and not type_.is_float):
+            case = 0
         return Num((converted if dtype else operand)(case, type_), type_)
 
     return split(one, value, pure=True)
+
+
+def _is_float(value: Value) -> bool:
+    return is_number(value) and as_num(value).type.is_float
 
 
 def _field(record: Value, key: Hashable) -> Value:
@@ -258,26 +273,28 @@ def dense_array(value: Value, dtype: Scalar | None = None) -> Value:
         result = column(value, schema, path, type_ or leaf.dtype(weak=False))
         return split(lambda t: _rectangular(copied(t)) if isinstance(t, Tensor) else t, result)
 
-    whole = Schema({kind for kind in leaf.kinds if not STORAGE.get(kind, kind).is_float})  # type: ignore[union-attr]
+    whole = leaf.without_floats()
     if dtype or not whole.kinds or whole.kinds == leaf.kinds:
         return made(dtype)
-    return branch(_holds_float(value), lambda: made(None), lambda: made(whole.dtype(weak=False)))
+    return branch(holds_float(value), lambda: made(None), lambda: made(whole.dtype(weak=False)))
 
 
-def _holds_float(value: Value) -> Atom:
+def holds_float(value: Value) -> Atom:
     """Whether any number in `value` is a float, which decides the dtype of a mixed list."""
     s = current()
 
     def one(case: Value) -> Value:
-        if isinstance(case, Tensor) or is_number(case):
-            return (case.dtype if isinstance(case, Tensor) else as_num(case).type).is_float
+        if isinstance(case, Tensor):
+            return case.dtype.is_float
+        if not sequences.is_sequence(case):
+            return _is_float(case)
         if (items := lists.known_items(case)) is not None:
             found: Atom = const(False, BOOL)
             for item in items:
-                found = s.either(found, _holds_float(item))
+                found = s.either(found, holds_float(item))
             return number(found, bool)
         flags = stack(
-            sequences.length(case), lambda i: Num(_holds_float(sequences.item(case, i)), BOOL)
+            sequences.length(case), lambda i: Num(holds_float(sequences.item(case, i)), BOOL)
         )
         return number(
             s.map(flags.length, lambda i: [Output("or", (s.cast(flags.row(i).atom, BOOL),))])[0],

@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
-from serrate.errors import Position, Refusal
+from serrate.errors import Refusal
 from serrate.ir.nodes import ONE, ZERO, Atom, Const, const
 from serrate.ir.types import I64, Buffer, Scalar
 from serrate.staged import forms
@@ -48,7 +48,7 @@ _MOST_ARENAS = 8
 @dataclass(eq=False)
 class Items(Composite):
     values: tuple[Value, ...]
-    site: Position | None = None  # where the list was made
+    site: Hashable = None  # where the list was made
 
     def kind(self) -> Hashable:
         return list
@@ -180,7 +180,7 @@ class Fields(Composite):
     """Values under fixed keys: the attributes of an object, or the entries of a small dict."""
 
     entries: dict[Hashable, Value]
-    site: Position | None = None  # where a dict was made
+    site: Hashable = None  # where a dict was made
 
     def kind(self) -> Hashable:
         return self.site or (Fields, *self.entries)
@@ -257,7 +257,7 @@ def new_list(values: Sequence[Value] = ()) -> List:
         for value in values:
             append(made, value)
     else:
-        s.state[made] = Items(tuple(values), s.where)
+        s.state[made] = Items(tuple(values), s.site)
     return made
 
 

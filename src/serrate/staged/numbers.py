@@ -31,7 +31,7 @@ def type_name(value: Value) -> str:
     if isinstance(value, Num):
         return value.kind.__name__ if isinstance(value.kind, type) else f"numpy.{value.type.numpy}"
     cls: type = getattr(value, "cls", type(value))
-    return cls.__name__
+    return str(getattr(cls, "stands_for", cls).__name__)
 
 
 def static(value: Value, what: str) -> Value:

@@ -67,6 +67,7 @@ class Stage(Builder):
         self.state = State()
         self.row: Atom | None = None  # the outermost row being worked on, for error messages
         self.equal: dict[Atom, Atom] = {}  # input lengths that were found equal to others
+        self.node: object = None
         self.copies = 1  # how many times the loops around here have been unrolled
         # The rest belongs to `control`.
         self.pending: list[Any] = []
@@ -82,9 +83,14 @@ class Stage(Builder):
         with changed(self, scopes=self.scopes[:1], table={}):
             return emit()
 
+    @property
+    def site(self) -> Hashable:
+        """The place being staged: in the user's code, and in any library code under it."""
+        return self.where, self.node
+
     def has_learned(self, what: str) -> bool:
         """Whether an earlier attempt marked the current place in the source with `what`."""
-        return (what, self.where) in self.lessons.marks
+        return (what, self.site) in self.lessons.marks
 
 
 _current: ContextVar[Stage] = ContextVar("stage")

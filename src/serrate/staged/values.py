@@ -109,6 +109,7 @@ class Slot:
     """A place whose value changes as the program runs: a variable, or what an object holds."""
 
     default: Value = DEAD
+    is_for_leaving = False  # written only on the way out of any loop, so no trip reads it
 
     def __init__(self) -> None:
         self.birth = next(clock)
@@ -126,6 +127,12 @@ class Slot:
         return None
 
 
+class ExitSlot(Slot):
+    """What a jump takes with it: its target, a returned value, or an exception."""
+
+    is_for_leaving = True
+
+
 class Ref(Slot):
     """A mutable object. Its identity is known while staging, and it is the slot of its contents."""
 
@@ -134,6 +141,9 @@ class Ref(Slot):
 
     def is_root(self) -> bool:
         return False
+
+    def renewed(self) -> Any:
+        return self
 
 
 def children(value: Value) -> Sequence[Any]:

@@ -49,6 +49,8 @@ def running_total(r: Rewriter, body: Block, length: Atom) -> Total | None:
         name, args = r.prim_of(length)
         if name == "length":
             return total(args[0])
+        if name == "add" and (a := total(args[0])) and (b := total(args[1])):
+            return lambda i, times: r.add(a(i, times), b(i, times))
         if name == "mul":
             for part, factor in (args, args[::-1]):
                 if r.depth(factor) < inside and (parts := total(part)):

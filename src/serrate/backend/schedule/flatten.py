@@ -24,6 +24,7 @@ from serrate.ir.nodes import (
     Map,
     Output,
     Prim,
+    Resize,
     Slice,
     Span,
     Stmt,
@@ -37,6 +38,7 @@ from serrate.ir.nodes import (
     walk,
 )
 from serrate.ir.types import Buffer
+from serrate.passes.aliases import Aliases
 from serrate.passes.rewrite import Env, Rewriter
 
 _WORTH_A_STAGE = 4  # additions; a cheaper fold is done row by row
@@ -63,8 +65,11 @@ class Flattening:
         self.setup: list[Stmt] = []  # cheap enough to repeat in every row stage
         self.stages = [_Stage()]
         ready: set[Atom] = {index}
+        group = Aliases(self.body).group
+        grown = {group(s.args[0]) for s in walk(self.body) if isinstance(s.op, Resize)}
         for inner in self.body.stmts:
-            if isinstance(inner.op, Alloc) and inner.args[0] is self.length:
+            is_row_sized = isinstance(inner.op, Alloc) and inner.args[0] is self.length
+            if is_row_sized and group(inner.results[0]) not in grown:
                 self.scratch.append(inner.results[0])
             elif isinstance(inner.op, Span | Slice) or (
                 isinstance(inner.op, Prim) and not element(inner.args[-1]).is_float

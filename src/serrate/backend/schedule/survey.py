@@ -25,6 +25,7 @@ from serrate.ir.nodes import (
 )
 
 _GUESSED_TRIPS = 8
+_MOST_VECTOR_CODE = 1500  # LLVM takes more than linear time over long stretches of vector code
 
 
 def is_loop(stmt: Stmt) -> bool:
@@ -50,12 +51,19 @@ def cost(block: Block, trips: int = _GUESSED_TRIPS) -> int:
     return min(total, 1 << 14)
 
 
+def _code_size(stmt: Stmt) -> int:
+    return prims.cost(stmt.op, stmt.args) if isinstance(stmt.op, Prim) else 1
+
+
 def obstacle_to_lanes(stmt: Stmt) -> str:
     """Why the iterations of this map cannot each have a lane, or nothing if they can."""
     assert isinstance(stmt.op, Map)
     if "concat" in stmt.op.outputs:
         return "the length of each result is not known ahead"
-    for inner in walk(stmt.blocks[0]):
+    stmts = list(walk(stmt.blocks[0]))
+    if sum(map(_code_size, stmts)) > _MOST_VECTOR_CODE:
+        return "it is too large to compile as vectors in good time"
+    for inner in stmts:
         line = f" (line {inner.where.line})" if inner.where else ""
         grows = isinstance(inner.op, Map) and not FOLDS.issuperset(inner.op.outputs)
         if grows or isinstance(inner.op, Alloc | Resize | Fill | Scan):
