@@ -529,3 +529,14 @@ def test_changing_a_dicts_keys_in_a_loop_over_it_raises():
         return len(sizes)
 
     assert assert_matches(grow, ragged()) is RuntimeError
+
+
+def test_storing_a_number_whose_type_depends_on_the_data():
+    def clipped(x):
+        out = np.zeros(len(x), np.int32)
+        for i, v in enumerate(x):
+            out[i] = max(0, v)
+        out[:2] = max(1, x.sum())
+        return out
+
+    assert assert_matches(clipped, ragged()) is None

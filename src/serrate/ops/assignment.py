@@ -18,7 +18,7 @@ from serrate.staged.lifting import broadcast_to, copied
 from serrate.staged.numbers import converted
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor
-from serrate.staged.values import Value, number
+from serrate.staged.values import Value, cases_of, is_number, number
 
 Combine = Callable[[Value, Value], Value]  # from the old element and the given one, the new
 
@@ -36,7 +36,9 @@ def setitem(x: Tensor, key: Value, value: Value) -> None:
         is_listed = isinstance(case, tuple) or lists.is_list(case)
         _assign(selection, _source(dense_array(case, x.dtype) if is_listed else case, x))
 
-    split(assign, value, pure=True)
+    if all(map(is_number, cases_of(value))):  # one store, whichever kind of number it is
+        value = split(lambda case: number(converted(case, x.dtype)), value, pure=True)
+    split(assign, value)
 
 
 def _source(value: Value, target: Tensor) -> Value:

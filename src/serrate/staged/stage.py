@@ -83,6 +83,10 @@ class Stage(Builder):
         with changed(self, scopes=self.scopes[:1], table={}):
             return emit()
 
+    def store(self, buffer: Atom, index: Atom, value: Atom) -> None:
+        assert self.predicate is None, "a case that may not be the live one is being written"
+        super().store(buffer, index, value)
+
     @property
     def site(self) -> Hashable:
         """The place being staged: in the user's code, and in any library code under it."""
