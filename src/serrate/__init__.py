@@ -12,7 +12,15 @@ from serrate.runtime.compiled import jit, rowwise
 
 globals().update(_eager.PUBLIC)
 
-__all__ = ["Array", "CompileError", "array", "function_from_source", "jit", "read_parquet", "rowwise"]
+__all__ = [
+    "Array",
+    "CompileError",
+    "array",
+    "function_from_source",
+    "jit",
+    "read_parquet",
+    "rowwise",
+]
 
 
 def __getattr__(name: str) -> Callable[..., Any]:

@@ -7,7 +7,12 @@ def positions(x):
     np.fill_diagonal(grid, [7, 8])
     across, down = np.meshgrid(x, [1, 2])
     marked = [i * 10 + j for (i, j), v in np.ndenumerate(grid) if v > 0]
-    return marked, across * down, np.meshgrid(x, x[:2], indexing="ij")[1], len(list(np.ndindex(2, 3)))
+    return (
+        marked,
+        across * down,
+        np.meshgrid(x, x[:2], indexing="ij")[1],
+        len(list(np.ndindex(2, 3))),
+    )
 
 
 def test_positions():

@@ -12,9 +12,7 @@ import llvmlite.binding as llvm
 
 from serrate.settings import settings
 
-# Past these sizes, LLVM's instruction combining and then its optimising code generator take far
-# more than linear time.
-_MOST_LINES_TO_COMBINE, _MOST_LINES_TO_OPTIMISE = 3000, 40_000
+_MOST_LINES_TO_OPTIMISE = 40_000  # past this, LLVM's optimising code generator takes many seconds
 _library_numbers = itertools.count()
 
 
@@ -44,8 +42,6 @@ class Machine:
         module.verify()
         passes = llvm.create_new_module_pass_manager()
         passes.add_sroa_pass()
-        if text.count("\n") < _MOST_LINES_TO_COMBINE:
-            passes.add_instruction_combine_pass()
         passes.add_simplify_cfg_pass()
         passes.run(module, llvm.create_pass_builder(self._llvm, llvm.PipelineTuningOptions(2)))
         return module
@@ -80,7 +76,9 @@ def _probe(triple: str, cpu: str) -> int:
     for register, size in (("zmm", 64), ("ymm", 32), ("xmm", 16)):
         if register in text:
             return size
-    raise ValueError(f"SERRATE_CPU must be LLVM's name for a processor, such as haswell, not {cpu!r}")
+    raise ValueError(
+        f"SERRATE_CPU must be LLVM's name for a processor, such as haswell, not {cpu!r}"
+    )
 
 
 @cache
@@ -101,7 +99,9 @@ def runnable_machine() -> Machine:
     """The current machine, if its code can run on this one."""
     machine = current_machine()
     if machine.vector_bytes > machine_named("").vector_bytes:
-        raise ValueError(f"SERRATE_CPU is {machine.cpu}, which has instructions that this processor lacks")
+        raise ValueError(
+            f"SERRATE_CPU is {machine.cpu}, which has instructions that this processor lacks"
+        )
     return machine
 
 

@@ -12,7 +12,6 @@ import numpy as np
 
 from serrate.errors import Refusal
 from serrate.frontend import iteration, messages, objects, operators, subscripts
-from serrate.frontend.outside import Outside
 from serrate.frontend.iteration import Generator, Numbered, Reversed, Zipped, cursor_over
 from serrate.frontend.library import iterators, numeric, primitives
 from serrate.frontend.natives import (
@@ -26,6 +25,7 @@ from serrate.frontend.natives import (
     stands_for,
 )
 from serrate.frontend.operators import plain, truth
+from serrate.frontend.outside import Outside
 from serrate.frontend.statements import NO_EFFECT
 from serrate.ir.nodes import ONE, ZERO, Const
 from serrate.ir.types import U64

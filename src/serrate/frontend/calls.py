@@ -14,7 +14,6 @@ from collections.abc import Callable, Hashable, Sequence
 from serrate.errors import Refusal
 from serrate.frontend import dicts, messages, objects, subscripts
 from serrate.frontend.frames import Frame, Function, function_of
-from serrate.frontend.outside import Outside, is_trusted
 from serrate.frontend.iteration import Generator
 from serrate.frontend.natives import (
     FUNCTIONS,
@@ -26,6 +25,7 @@ from serrate.frontend.natives import (
     is_plain,
 )
 from serrate.frontend.operators import plain
+from serrate.frontend.outside import Outside, is_trusted
 from serrate.frontend.source import NoSource
 from serrate.frontend.statements import Interpreter
 from serrate.frontend.tracing import trace

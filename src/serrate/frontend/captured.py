@@ -92,7 +92,9 @@ class _Reader:
             joined = self.list_of(*self.derived(_joined, items, place), shape[1])
             return Box(list, column(I64, lambda each: range(len(each))), heads, joined)
         parts = [
-            self._form([t[k] for t in items], self.inputs.let(f"[t[{k}] for t in {place}]"), part, buffers)
+            self._form(
+                [t[k] for t in items], self.inputs.let(f"[t[{k}] for t in {place}]"), part, buffers
+            )
             for k, part in enumerate(shape[1:])
         ]
         return tuple.__new__(shape[0], parts)

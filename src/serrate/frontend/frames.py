@@ -10,8 +10,8 @@ from typing import Any
 
 from serrate.errors import Refusal
 from serrate.frontend.inputs import Inputs
-from serrate.frontend.outside import Outside
 from serrate.frontend.natives import from_python, is_library
+from serrate.frontend.outside import Outside
 from serrate.frontend.source import Syntax, syntax_of
 from serrate.staged.control import Label, check, claim, fail, guard_of, narrow, without
 from serrate.staged.stage import current

@@ -91,7 +91,9 @@ class Inputs(Binder):
 
     def part(self, owner: Outside, name: str, role: str = "") -> Value:
         """An attribute of an object of the caller's."""
-        return self.read(getattr(owner.obj, name), f"{owner.place}.{name}", role or owner.role, name)
+        return self.read(
+            getattr(owner.obj, name), f"{owner.place}.{name}", role or owner.role, name
+        )
 
     def constant(self, obj: Any) -> Value:
         """An object that no later call can have changed."""

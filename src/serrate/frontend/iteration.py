@@ -23,7 +23,17 @@ from serrate.staged.control import Label, branch, carry_on, check, fail, narrow,
 from serrate.staged.numbers import exact, type_name
 from serrate.staged.sequences import Indexable, Range
 from serrate.staged.stage import changed, current
-from serrate.staged.values import ExitSlot, Marker, Ref, Slot, Value, as_num, contents, is_number, number
+from serrate.staged.values import (
+    ExitSlot,
+    Marker,
+    Ref,
+    Slot,
+    Value,
+    as_num,
+    contents,
+    is_number,
+    number,
+)
 
 Body = Callable[[Value], object]
 
@@ -106,7 +116,9 @@ class Generator(Ref):
     default = FRESH = Marker("fresh")
     STARTED, DONE = Marker("started"), Marker("done")
 
-    def __init__(self, run: Callable[[Callable[[Value], None]], None], slots: Sequence[Slot]) -> None:
+    def __init__(
+        self, run: Callable[[Callable[[Value], None]], None], slots: Sequence[Slot]
+    ) -> None:
         super().__init__()
         self.run, self.slots = run, slots
 

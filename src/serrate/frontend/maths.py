@@ -42,7 +42,7 @@ _OUTSIDE: dict[str, Callable[..., Atom]] = {
     **dict.fromkeys(("sin", "cos", "tan"), is_infinite),
     **dict.fromkeys(("asin", "acos"), _beyond_one),
     **dict.fromkeys(
-        "exp exp2 expm1 sinh cosh tanh atan atan2 asinh cbrt erf erfc copysign".split(),
+        ["exp", "exp2", "expm1", "sinh", "cosh", "tanh", "atan", "atan2", "asinh", "cbrt", "erf", "erfc", "copysign"],
         lambda *_: FALSE,
     ),
 }

@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from serrate.frontend.outside import Outside
 from serrate.frontend.natives import is_plain
+from serrate.frontend.outside import Outside
 from serrate.frontend.results import Assembled, Listed, map_atoms, names_in, outgoing
 from serrate.ir.nodes import Atom, Block, Call, Const, Func, Stmt, Var, free_vars
 from serrate.staged import control, forms
@@ -79,9 +79,7 @@ def _stage(name: str, body: Body, given: Value, names: list[Var]) -> Callee | No
         inside = {v: s.prim("length", p) if v in lengths else p for v, p in zip(names, params)}
         caller.frontend.arguments |= {param: (caller, var) for param, var in zip(params, names)}
         result = control.region(lambda: outgoing(body(*map_atoms(given, inside.__getitem__))))
-    if result is DEAD or any(
-        isinstance(part, Assembled | Listed) for part in contents(result)
-    ):
+    if result is DEAD or any(isinstance(part, Assembled | Listed) for part in contents(result)):
         return None
     # A length or offsets that the callee was given stay the caller's own name for them.
     outside = {atom: param for atom, param in zip(inside.values(), params)}

@@ -13,7 +13,6 @@ from typing import Any, NoReturn
 import numpy as np
 
 from serrate.errors import Refusal
-from serrate.frontend.outside import Outside, OutsideSet, is_trusted
 from serrate.frontend.natives import (
     METHODS,
     PROPERTIES,
@@ -25,6 +24,7 @@ from serrate.frontend.natives import (
     is_library,
     is_plain,
 )
+from serrate.frontend.outside import Outside, OutsideSet, is_trusted
 from serrate.ir.types import Scalar
 from serrate.staged import lists
 from serrate.staged.control import SharedWrite, fail, narrow, split
@@ -179,11 +179,13 @@ def _attribute(value: Value, name: str) -> Value:
     if isinstance(value, tuple) and name in getattr(value, "_fields", ()):
         return value[value._fields.index(name)]  # type: ignore[attr-defined]
     if (
-        isinstance(value, Outside)
-        and name in getattr(value.obj, "__dict__", {})
+        (isinstance(value, Outside)
+        and name in getattr(value.obj, "__dict__", {}))
         or _is_slot(value, name)
     ):
-        return inputs.part(value, name, f"part of {value.role}".replace("part of part of", "part of"))
+        return inputs.part(
+            value, name, f"part of {value.role}".replace("part of part of", "part of")
+        )
     if is_instance(value) and not isinstance(_raw(class_attribute(cls, name)), property):
         return lists.fields_of(
             value,
@@ -259,7 +261,11 @@ def _from_class(value: Value, name: str) -> Value:
             return bound(found, value, cls)
     if (method := _registered(METHODS, value, name)) is not None:
         return Method(method, (value,))
-    if issubclass(class_of(value), set | frozenset) and hasattr(set, name) and not hasattr(frozenset, name):
+    if (
+        issubclass(class_of(value), set | frozenset)
+        and hasattr(set, name)
+        and not hasattr(frozenset, name)
+    ):
         raise SharedWrite("a frozenset, or made from a set of the caller's")
     if is_plain(value) or isinstance(value, np.ufunc | np.finfo | np.iinfo):
         return evaluate(getattr, value, name)
@@ -367,11 +373,7 @@ def _has_default(field: dataclasses.Field[Any]) -> bool:
 
 def _constant(value: Any) -> Value:
     inputs = current().frontend.inputs
-    return (
-        from_python(value)
-        if is_plain(value)
-        else inputs.constant(value)
-    )
+    return from_python(value) if is_plain(value) else inputs.constant(value)
 
 
 def _default(field: dataclasses.Field[Any]) -> Value:

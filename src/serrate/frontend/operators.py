@@ -9,9 +9,9 @@ import numpy as np
 
 from serrate.errors import Refusal
 from serrate.frontend import constants, objects
-from serrate.frontend.outside import Outside
 from serrate.frontend.library import containers, lookups
 from serrate.frontend.natives import call, evaluate, from_python, is_plain
+from serrate.frontend.outside import Outside
 from serrate.ir.nodes import FALSE, TRUE, Atom, const
 from serrate.ir.types import BOOL
 from serrate.ops import OPS, assignment, structure
@@ -95,7 +95,9 @@ def _binary(name: str, a: Value, b: Value) -> Value:
     if result is NotImplemented and name in ("eq", "ne"):
         return number(identical(a, b) if name == "eq" else current().negate(identical(a, b)), bool)
     if result is NotImplemented:
-        if (isinstance(a, str) and name in ("mul", "mod")) or (isinstance(b, str) and name == "mul"):
+        if (isinstance(a, str) and name in ("mul", "mod")) or (
+            isinstance(b, str) and name == "mul"
+        ):
             objects.refuse("", f"`{symbol}`")
         fail(
             TypeError,

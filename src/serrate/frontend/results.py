@@ -12,8 +12,8 @@ from typing import Any
 
 from serrate.errors import Refusal
 from serrate.frontend import objects
-from serrate.frontend.outside import Outside
 from serrate.frontend.natives import is_plain
+from serrate.frontend.outside import Outside
 from serrate.ir.nodes import ZERO, Atom, Var
 from serrate.ir.types import Buffer
 from serrate.staged import lists, sequences
@@ -103,7 +103,11 @@ def _buffer_sizes(value: Value) -> dict[Atom, Atom]:
     if isinstance(value, Union):
         for guard, case in zip(value.guards, value.cases):
             if names := [v for v in names_in(case) if isinstance(v.type, Buffer)]:
-                counts = s.branch(guard, lambda: [_buffer_sizes(case)[v] for v in names], lambda: [ZERO] * len(names))  # noqa: B023
+                counts = s.branch(
+                    guard,
+                    lambda: [_buffer_sizes(case)[v] for v in names],
+                    lambda: [ZERO] * len(names),
+                )
                 sizes |= dict(zip(names, counts))
     elif isinstance(value, Tensor):
         for k, axis in enumerate(value.axes):

@@ -16,7 +16,9 @@ from serrate.cfg import Liveness
 from serrate.errors import Refusal
 
 Definition = ast.FunctionDef | ast.Lambda
-KEPT_SOURCE = "__serrate_source__"  # a global with its module's entry for `linecache`, which forgets
+KEPT_SOURCE = (
+    "__serrate_source__"  # a global with its module's entry for `linecache`, which forgets
+)
 
 
 class NoSource(Refusal):

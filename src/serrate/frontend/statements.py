@@ -10,9 +10,9 @@ from typing import Any
 from serrate.errors import Refusal
 from serrate.frontend import messages, objects, operators, patterns, subscripts
 from serrate.frontend.expressions import BINARY, Expressions
-from serrate.frontend.outside import is_trusted
 from serrate.frontend.iteration import for_each
 from serrate.frontend.natives import call
+from serrate.frontend.outside import is_trusted
 from serrate.ir.nodes import FOREVER, Atom
 from serrate.staged import control
 from serrate.staged.control import JUMP, Handler, Label, branch, carry_on, leave

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from serrate.errors import Refusal
 from serrate.frontend import constants, iteration, objects, operators
-from serrate.frontend.outside import Outside
 from serrate.frontend.library import containers
 from serrate.frontend.natives import call, evaluate, is_plain
+from serrate.frontend.outside import Outside
 from serrate.ir.nodes import Const, const
 from serrate.ops import OPS, assignment
 from serrate.staged import lists, sequences
@@ -64,7 +64,9 @@ def _position(sequence: Value, key: Value) -> Value:
 
 def _item(sequence: Value, key: Value) -> Value:
     position = _position(sequence, key)
-    return sequences.item(sequence if isinstance(position, Const) else constants.table(sequence), position)
+    return sequences.item(
+        sequence if isinstance(position, Const) else constants.table(sequence), position
+    )
 
 
 def _slice(sequence: Value, key: slice) -> Value:
@@ -166,7 +168,11 @@ def set_item(target: Value, key: Value, value: Value) -> None:
         if objects.class_of(container) is list:
             return _one_key(lambda k: _put(container, k, value), key)
         method = objects.special_method(container, "__setitem__")
-        if method is None and isinstance(container, Outside) and hasattr(container.cls, "__setitem__"):
+        if (
+            method is None
+            and isinstance(container, Outside)
+            and hasattr(container.cls, "__setitem__")
+        ):
             raise SharedWrite(container.role)
         if method is None:
             objects.lacks(container, "__setitem__", "does not support item assignment")

@@ -16,8 +16,8 @@ from typing import Any, NoReturn
 from serrate.errors import Position, Refusal
 from serrate.frontend import dicts, iteration, objects, operators, subscripts
 from serrate.frontend.frames import Surroundings
-from serrate.frontend.outside import Outside
 from serrate.frontend.natives import call, is_plain
+from serrate.frontend.outside import Outside
 from serrate.frontend.source import nested_code
 from serrate.ir.nodes import Const
 from serrate.staged import lists, sequences

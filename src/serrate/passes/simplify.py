@@ -21,6 +21,7 @@ from serrate.ir.nodes import (
     Const,
     Func,
     If,
+    Load,
     Loop,
     Map,
     Prim,
@@ -30,9 +31,11 @@ from serrate.ir.nodes import (
     Store,
     element,
     map_outputs,
+    operands,
     walk,
 )
 from serrate.ir.types import Buffer
+from serrate.passes.aliases import is_mutable
 from serrate.passes.ranges import Ranges, Steps, alternatives
 from serrate.passes.rewrite import Rewriter, Rules, substitute
 
@@ -169,6 +172,23 @@ def _grown_from(buffer: Atom, block: Block, names: set[Atom] | None = None) -> s
     return names
 
 
+def independent_trips(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
+    """A loop with no state, whose trip `i` touches only element `i` of what it writes, is a map."""
+    body = stmt.blocks[0]
+    stmts = list(walk(body))
+    if body.results != (TRUE,) or not any(isinstance(inner.op, Store) for inner in stmts):
+        return None
+    if not all(isinstance(inner.op, Prim | Check | Load | Span | Store | If) for inner in stmts):
+        return None
+    for inner in stmts:
+        for buffer in filter(is_mutable, operands(inner)):
+            # Two whole allocations cannot overlap at different indices, as two views might.
+            is_whole = buffer in r.defs and isinstance(r.defs[buffer].op, Alloc | Map)
+            if not is_whole or inner.args[:2] != (buffer, body.params[0]):
+                return None
+    return r.emit(Map(), [r.prim("max", stmt.args[0], 0)], [], [body._replace(results=())])
+
+
 def resize_of_nothing(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
     source = r.defs.get(stmt.args[0])
     if source and isinstance(source.op, Alloc) and source.args[0] is ZERO:
@@ -199,7 +219,7 @@ def known_offsets(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
 RULES: Rules = {
     If: [branch_to_select, same_from_both_arms],
     Store: [settled_store],
-    Loop: [no_trips, one_trip, reserve_ahead, predictable_state],
+    Loop: [no_trips, one_trip, reserve_ahead, predictable_state, independent_trips],
     Resize: [resize_of_nothing],
     Map: [known_offsets],
 }

@@ -80,6 +80,7 @@ class Executable:
 
     def _compile(self, rows: Rows | None) -> Any:
         """The code for these rows. For None, the exact code that finds which failure is first."""
+
         def make() -> bytes:
             func = self.optimised if rows else optimise(self.program.func, exact=True)
             return support.pack(emit(schedule(func, plan)[0]), target)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 
-from serrate.backend.llvm import Function, Value, greatest, intrinsic, least, select
+from serrate.backend.llvm import Cell, Function, Value, greatest, intrinsic, least, select
 from serrate.ir.prims import SUM_PARTIALS, fold_identity
 from serrate.ir.types import F64, I64, SIGNED, Scalar
 
@@ -74,6 +74,7 @@ class FloatSum:
         self.fn, self.type, self.width, self.across = fn, type_, width, across
         self.zero = fn.const(0, type_, width)
         self.total = fn.cell(fn.const(0, F64), 1 if across else width)
+        self.answer = Cell(fn, type_, 1 if across else width)
         if across:
             self.registers = [fn.cell(self.zero) for _ in range(SUM_PARTIALS // width)]
         else:
@@ -109,9 +110,12 @@ class FloatSum:
         block = partials[0].fold(operator.add) if self.across else partials[0]
         self.total.set(self.total.get() + block.cast(F64))
 
-    def result(self) -> Value:
-        return self.total.get().cast(self.type)
+    def finish(self) -> None:
+        self.answer.set(self.total.get().cast(self.type))
 
-    def only(self, value: Value, mask: Value) -> Value:
-        """The sum when one vector holds every element, so that the other partials are zero."""
-        return select(mask, value, 0.0).fold(operator.add) + 0.0
+    def only(self, value: Value, mask: Value) -> None:
+        """The whole sum, when one vector holds every element and so the other partials are zero."""
+        self.answer.set(select(mask, value, 0.0).fold(operator.add) + 0.0)
+
+    def result(self) -> Value:
+        return self.answer.get()

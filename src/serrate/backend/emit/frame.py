@@ -17,8 +17,8 @@ from serrate.backend.native.layout import (
     read,
     write,
 )
-from serrate.ir.nodes import UNNAMED
 from serrate.errors import MOST_DETAILS
+from serrate.ir.nodes import UNNAMED
 from serrate.ir.types import BOOL, F64, I32, I64, U8, U64, Scalar
 
 _POLL_EVERY = 1 << 16  # trips

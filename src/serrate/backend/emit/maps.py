@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from serrate.backend.emit.folds import FloatSum, Fold, count_lanes
 from serrate.backend.emit.statements import Emitter, Linear, masked
 from serrate.backend.emit.windows import windowed_rows
 from serrate.backend.llvm import Value, greatest, least, select
 from serrate.backend.schedule.cuts import is_float_sum
 from serrate.backend.schedule.survey import cost, has_loops
-from serrate.ir.nodes import Alloc, Atom, Block, If, Loop, Map, Output, Resize, Slice, Stmt, Var, element, map_outputs, walk
+from serrate.ir.nodes import (
+    Alloc,
+    Atom,
+    Block,
+    If,
+    Loop,
+    Map,
+    Output,
+    Resize,
+    Slice,
+    Stmt,
+    Var,
+    element,
+    map_outputs,
+    walk,
+)
 from serrate.ir.prims import SUM_BLOCK
-from serrate.ir.types import BOOL, I32, I64
+from serrate.ir.types import BOOL, I32, I64, U64
 
 _LIGHT = 40  # additions; a body this light gets a second copy, without masks
 _COPY_BYTES = 64
@@ -88,7 +101,9 @@ def _makers(piece: Atom, body: Block, e: Emitter) -> list[Var]:
     group, defs = e.aliases.group, {var: stmt for stmt in walk(body) for var in stmt.results}
     made = {var: stmt for var, stmt in defs.items() if group(var) is group(piece)}
     resizes = [var for var, stmt in made.items() if isinstance(stmt.op, Resize)]
-    sources = [var for var, stmt in made.items() if not isinstance(stmt.op, Resize | If | Loop | Slice)]
+    sources = [
+        var for var, stmt in made.items() if not isinstance(stmt.op, Resize | If | Loop | Slice)
+    ]
     if len(sources) != 1 or made[sources[0]] not in body.stmts or sources[0] in e.appended:
         return []
     source = made[sources[0]]
@@ -127,39 +142,29 @@ class SerialMap:
         return Fold(self.e.fn, output.kind, element(var), self.width, self.across)
 
     def emit(self) -> None:
-        e, fn = self.e, self.e.fn
-        longest = self.count
+        e, fn, longest = self.e, self.e.fn, self.count
         if longest.width > 1:
             longest = (longest if e.mask is None else select(e.mask, longest, 0)).fold(greatest)
-        sums = {var: sink for var, sink in self.sinks.items() if isinstance(sink, FloatSum)}
-        totals = {
-            var: fn.cell(fn.const(0, element(var)), 1 if self.across else self.width)
-            for var in sums
-        }
-        done = fn.label()
+        done, general = fn.label(), fn.label()
         if self.is_short:
-            with fn.when((longest - 1).bitcast(I64).binary("icmp ult", self.width, BOOL)):
-                mask = fn.lanes(self.width, I32) < longest.cast(I32)
-                self._trip(
-                    fn.const(0, I64),
-                    mask,
-                    lambda var, value: totals[var].set(sums[var].only(value, mask)),
-                )
-                fn.jump(done)
-        if sums:
+            fn.jump_if((longest - 1).bitcast(U64) >= self.width, general, likely=False)
+            mask = fn.lanes(self.width, I32) < longest.cast(I32)
+            self._trip(fn.const(0, I64), mask, is_only=True)
+            fn.jump(done)
+        fn.place(general)
+        if sums := [sink for sink in self.sinks.values() if isinstance(sink, FloatSum)]:
             with fn.count(longest, SUM_BLOCK) as first:
-                for sink in sums.values():
+                for sink in sums:
                     sink.begin()
                 self._trips(first, least(first + SUM_BLOCK, longest))
-                for sink in sums.values():
+                for sink in sums:
                     sink.end()
-            for var, sink in sums.items():
-                totals[var].set(sink.result())
+            for sink in sums:
+                sink.finish()
         else:
             self._trips(fn.const(0, I64), longest)
         fn.place(done)
-        for var, each in self.sinks.items():
-            e.values[var] = totals[var].get() if var in totals else each.result()
+        e.values.update({var: sink.result() for var, sink in self.sinks.items()})
 
     def _trips(self, first: Value, stop: Value) -> None:
         e, fn, width = self.e, self.e.fn, self.width
@@ -178,9 +183,7 @@ class SerialMap:
             with fn.when(whole < stop):
                 self._trip(whole, fn.lanes(width, I32) < (stop - whole).cast(I32))
 
-    def _trip(
-        self, index: Value, mask: Value | None, only: Callable[[Var, Value], None] | None = None
-    ) -> None:
+    def _trip(self, index: Value, mask: Value | None, is_only: bool = False) -> None:
         e = self.e
         e.values[self.body.params[0]] = Linear(index, 1) if self.across else index
         if self.across:
@@ -195,8 +198,8 @@ class SerialMap:
                     sink.add(values[0], masked(mask, values[1]).spread(self.width))
                 elif isinstance(sink, _Concat):
                     sink.add(*values)
-                elif only and isinstance(sink, FloatSum):
-                    only(var, values[0])
+                elif is_only and mask is not None and isinstance(sink, FloatSum):
+                    sink.only(values[0], mask)
                 else:
                     sink.add(values[0], mask, index, self.width)
         while self.across and e.windows:

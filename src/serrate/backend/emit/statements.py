@@ -15,6 +15,7 @@ from serrate.backend.emit import arithmetic
 from serrate.backend.emit.frame import Frame
 from serrate.backend.emit.windows import Use, Window
 from serrate.backend.llvm import PTR, Cell, Function, Value, select
+from serrate.backend.native.layout import Run, read
 from serrate.ir.nodes import (
     TRUE,
     ZERO,
@@ -42,7 +43,6 @@ from serrate.ir.nodes import (
     free_vars,
     walk,
 )
-from serrate.backend.native.layout import Run, read
 from serrate.ir.types import I64, Buffer, Scalar
 from serrate.passes.aliases import Aliases
 

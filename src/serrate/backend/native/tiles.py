@@ -14,7 +14,7 @@ COLUMNS, TILES, MOST_LANES = 8, 8, 32
 # Byte offsets in a window. A tag is the number of the tile held, or -1.
 TAGS, STARTS, LENGTHS = 0, 64, 64 + 8 * MOST_LANES
 DATA = LENGTHS + 8 * MOST_LANES
-_AHEAD = 256  # bytes to prefetch
+_AHEAD = 192  # bytes to prefetch
 
 
 def define(module: Module, size: int) -> None:

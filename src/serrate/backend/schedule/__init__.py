@@ -9,6 +9,91 @@ There are three schedules, and they give the same bits:
 A *kernel* is an outermost map. Its iterations are also cut into chunks for threads.
 """
 
-from serrate.backend.schedule.kernels import Plan, Rows, classify_rows, schedule
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from serrate.backend.schedule import survey
+from serrate.backend.schedule.buffers import place_outputs
+from serrate.backend.schedule.fission import split_loop
+from serrate.backend.schedule.kernels import Kernel
+from serrate.backend.schedule.plan import Decision, Plan, Rows, Way, classify_rows
+from serrate.ir.nodes import Atom, Block, Func, Loop, Map, Span, Stmt, Var, walk
+from serrate.passes.calls import over_callees
+from serrate.passes.dead_code import remove_dead_code
+from serrate.passes.rewrite import Rewriter
 
 __all__ = ["Plan", "Rows", "classify_rows", "schedule"]
+
+
+def schedule(func: Func, plan: Plan) -> tuple[Func, list[Decision]]:
+    decisions: list[Decision] = []
+
+    def one(each: Func) -> Func:
+        return remove_dead_code(_Scheduler(plan, decisions).run(place_outputs(each)))
+
+    return over_callees(func, one), decisions
+
+
+class _Scheduler(Rewriter):
+    """Chooses on the way into a map, and rewrites it on the way out."""
+
+    def __init__(self, plan: Plan, decisions: list[Decision]) -> None:
+        super().__init__({Map: [_schedule_map], Loop: [_schedule_loop]})
+        self.plan, self.decisions = plan, decisions
+        self.ways = [Way.IN_TURN]  # for each open block, that of the nearest map around it
+        self.chosen: dict[Var, tuple[Way, str]] = {}  # for each kernel, by its index
+
+    def enter(self, stmt: Stmt, args: Sequence[Atom], block: Block, params: Sequence[Var]) -> None:
+        way = self.ways[-1]
+        if isinstance(stmt.op, Map) and self.rules:
+            if way is Way.IN_TURN:
+                way, _ = self.chosen[params[0]] = self.plan.choose(stmt)
+            elif way is Way.SPLIT and _is_innermost(stmt):
+                way = Way.VECTOR
+        self.ways.append(way)
+
+    def finish(self, block: Block) -> Block:
+        self.ways.pop()
+        return block
+
+    @contextmanager
+    def copying(self) -> Iterator[None]:
+        """What is inlined meanwhile has its schedule already."""
+        rules, self.rules = self.rules, {}
+        yield
+        self.rules = rules
+
+
+def _is_innermost(stmt: Stmt) -> bool:
+    has_maps = any(isinstance(inner.op, Map) for inner in walk(stmt.blocks[0]))
+    return not has_maps and not survey.obstacle_to_lanes(stmt)
+
+
+def _schedule_loop(stmt: Stmt, r: _Scheduler) -> Sequence[Atom] | None:
+    if r.ways[-1] not in (Way.SPLIT, Way.IN_TURN) or r.plan.forced == "scalar":
+        return None
+    with r.copying():
+        return split_loop(stmt, r, r.plan.vector_map)
+
+
+def _schedule_map(stmt: Stmt, r: _Scheduler) -> Sequence[Atom] | None:
+    assert isinstance(stmt.op, Map)
+    body, count = stmt.blocks[0], stmt.args[0]
+    if r.ways[-1] is Way.SPLIT and _is_innermost(stmt):
+        is_row = count in r.defs and isinstance(r.defs[count].op, Span)
+        how = r.plan.vector_map(body, count, is_row)
+        return r.append(replace(stmt, op=replace(how, outputs=stmt.op.outputs)))
+    if r.ways[-1] is not Way.IN_TURN:
+        return None
+    way, reason = r.chosen[body.params[0]]
+    if way is Way.IN_TURN:
+        r.decisions.append(Decision(stmt.where, way.value, reason))
+        return None
+    kernel = Kernel(r, r.plan, stmt, way, reason)
+    with r.copying():
+        results = kernel.emit()
+    r.decisions += kernel.decisions
+    return results

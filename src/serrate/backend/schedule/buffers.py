@@ -54,7 +54,7 @@ def running_total(r: Rewriter, body: Block, length: Atom) -> Total | None:
         if name == "mul":
             for part, factor in (args, args[::-1]):
                 if r.depth(factor) < inside and (parts := total(part)):
-                    return lambda i, times: times(parts(i, times), factor)  # noqa: B023
+                    return lambda i, times: times(parts(i, times), factor)
         stmt = r.defs.get(length)
         if stmt and isinstance(stmt.op, Span) and r.depth(stmt.args[0]) < inside:
             offsets, first, count = stmt.args

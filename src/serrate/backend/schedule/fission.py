@@ -11,6 +11,7 @@ from serrate.ir.nodes import (
     Block,
     Check,
     Load,
+    Loop,
     Map,
     Prim,
     Span,
@@ -25,29 +26,41 @@ _WORTH_SPLITTING = 20  # additions: one call of the math library
 _TILE = 1024  # trips, so that scratch stays small however long the loop
 
 
-def split_loop(
-    stmt: Stmt, r: Rewriter, vector_map: Callable[[Block], Map]
-) -> Sequence[Atom] | None:
-    body = stmt.blocks[0]
+def parts(loop: Stmt) -> tuple[Block, Block] | None:
+    """A loop's stateless part, which yields what the rest needs, and the rest; if that pays."""
+    body = loop.blocks[0]
     if body.results[0] is not TRUE:
         return None
     stateful: set[Atom] = set(body.params[1:])
     ahead: list[Stmt] = []
     rest: list[Stmt] = []
-    unguarded = True  # until a check stays behind, which later loads may rely on
+    guarded = True  # until a check stays behind, which later loads may rely on
     for inner in body.stmts:
-        reads = isinstance(inner.op, Load | Span) and inner.args[0].frozen and unguarded
+        reads = isinstance(inner.op, Load | Span) and inner.args[0].frozen and guarded
         if (reads or isinstance(inner.op, Prim | Check)) and stateful.isdisjoint(inner.args):
             ahead.append(inner)
         else:
             rest.append(inner)
             stateful.update(inner.results)
-            unguarded &= not any(isinstance(s.op, Check) for s in walk(Block((), (inner,), ())))
+            guarded &= not any(isinstance(s.op, Check) for s in walk(Block((), (inner,), ())))
     needed = {*body.results, *(var for inner in rest for var in free_vars(inner))}
     passed = [var for inner in ahead for var in inner.results if var in needed]
     first = Block(body.params[:1], tuple(ahead), tuple(passed))
-    if cost(first) < _WORTH_SPLITTING:
+    return (first, body._replace(stmts=tuple(rest))) if cost(first) >= _WORTH_SPLITTING else None
+
+
+def is_mostly_stateless(loop: Stmt) -> bool:
+    found = parts(loop) if isinstance(loop.op, Loop) else None
+    return found is not None and cost(found[0]) > 8 * cost(found[1])
+
+
+def split_loop(
+    stmt: Stmt, r: Rewriter, vector_map: Callable[[Block], Map]
+) -> Sequence[Atom] | None:
+    if (found := parts(stmt)) is None:
         return None
+    first, rest = found
+    passed = first.results
     count = stmt.args[0]
 
     def tile(t: Atom, *state: Atom) -> list[Atom]:
@@ -61,7 +74,7 @@ def split_loop(
 
         def carry(i: Atom, *state: Atom) -> list[Atom]:
             env: Env = {var: r.load(buffer, i) for var, buffer in zip(passed, buffers)}
-            return r.inline(body._replace(stmts=tuple(rest)), [r.add(start, i), *state], env)
+            return r.inline(rest, [r.add(start, i), *state], env)
 
         r.map(size, compute, vector_map(first))
         return [TRUE, *r.loop(size, state, carry)]

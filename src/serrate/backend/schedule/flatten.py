@@ -8,7 +8,8 @@ what a flat stage left in scratch, and spread each row's values for the next one
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from serrate.backend.schedule.cuts import collect
 from serrate.backend.schedule.survey import cost, has_loops, row_offsets
@@ -57,36 +58,47 @@ class Flattening:
         self.op, self.body = stmt.op, stmt.blocks[0]
         self.offsets, index = row_offsets(self.body), self.body.params[0]
         self.local = {index, *(var for inner in self.body.stmts for var in inner.results)}
-        spans = {s.args: s.results[0] for s in self.body.stmts if isinstance(s.op, Span)}
-        self.length = spans.get((self.offsets, index, ONE))  # type: ignore[arg-type]
-        start = spans.get((self.offsets, ZERO, index))  # type: ignore[arg-type]
+        spans: dict[object, Var] = {
+            s.args: s.results[0] for s in self.body.stmts if isinstance(s.op, Span)
+        }
+        self.start, self.length = (
+            spans.get((self.offsets, *at)) for at in [(ZERO, index), (index, ONE)]
+        )
         self.views: dict[Atom, Atom] = {}  # each row's part of a buffer, and that buffer
         self.scratch: list[Var] = []
         self.setup: list[Stmt] = []  # cheap enough to repeat in every row stage
+        self.repeated: set[Atom] = {index}
         self.stages = [_Stage()]
-        ready: set[Atom] = {index}
         group = Aliases(self.body).group
         grown = {group(s.args[0]) for s in walk(self.body) if isinstance(s.op, Resize)}
         for inner in self.body.stmts:
             is_row_sized = isinstance(inner.op, Alloc) and inner.args[0] is self.length
             if is_row_sized and group(inner.results[0]) not in grown:
                 self.scratch.append(inner.results[0])
-            elif isinstance(inner.op, Span | Slice) or (
-                isinstance(inner.op, Prim) and not element(inner.args[-1]).is_float
-            ):
-                repeatable = all(arg in ready or arg not in self.local for arg in inner.args)
-                (self.setup if repeatable else self.stages[-1].rows).append(inner)
-                ready.update(inner.results if repeatable else ())
-                if inner.args[1:3] == (start, self.length) and inner.args[0] not in self.local:
-                    self.views[inner.results[0]] = inner.args[0]
-            elif self._runs_flat(inner):
-                self.stages[-1].flat = inner
-                self.stages.append(_Stage())
             else:
-                self.stages[-1].rows.append(inner)
-        self.passed = self._passed_between_stages(ready | set(self.scratch))
-        if len(self.stages) == 1 or any(isinstance(var.type, Buffer) for var in self.passed):
+                self._place(inner)
+        self.passed = self._passed_between_stages()
+        has_flat = any(stage.flat for stage in self.stages)
+        if not has_flat or any(isinstance(var.type, Buffer) for var in self.passed):
             self.stages = []
+
+    @property
+    def ignores_rows(self) -> bool:
+        """Whether all the work is flat, so that the rows' lengths do not matter."""
+        return not any(stage.rows or (stage.flat and stage.flat.results) for stage in self.stages)
+
+    def _place(self, stmt: Stmt) -> None:
+        is_cheap = isinstance(stmt.op, Span | Slice | Prim) and cost(Block((), (stmt,), ())) <= 1
+        if is_cheap and all(arg in self.repeated or arg not in self.local for arg in stmt.args):
+            self.setup.append(stmt)
+            self.repeated.update(stmt.results)
+            if stmt.args[1:3] == (self.start, self.length) and stmt.args[0] not in self.local:
+                self.views[stmt.results[0]] = stmt.args[0]
+        elif self._runs_flat(stmt):
+            self.stages[-1].flat = stmt
+            self.stages.append(_Stage())
+        else:
+            self.stages[-1].rows.append(stmt)
 
     def _runs_flat(self, stmt: Stmt) -> bool:
         if not (isinstance(stmt.op, Map) and stmt.args[0] is self.length):
@@ -95,29 +107,30 @@ class Flattening:
         index, in_row = body.params[0], {*self.views, *self.scratch}
         others, stores = list(body.results), False
         for inner in walk(body):
-            aligned = isinstance(inner.op, Load | Store) and inner.args[0] in in_row
-            others += operands(inner)[2 * (aligned and inner.args[1] is index) :]
+            is_access = isinstance(inner.op, Load | Store) and inner.args[0] in in_row
+            others += operands(inner)[2 if is_access and inner.args[1] is index else 0 :]
             stores |= isinstance(inner.op, Store)
         if any(a is index or (a in self.local and isinstance(a.type, Buffer)) for a in others):
             return False
-        simple = FOLDS.issuperset(stmt.op.outputs) and not has_loops(body)
-        return simple and (stores or cost(body) > _WORTH_A_STAGE)
+        is_simple = FOLDS.issuperset(stmt.op.outputs) and not has_loops(body)
+        return is_simple and (stores or cost(body) > _WORTH_A_STAGE)
 
-    def _passed_between_stages(self, everywhere: set[Atom]) -> dict[Var, int]:
+    def _passed_between_stages(self) -> dict[Var, int]:
         """The values that a later row stage needs, each with the stage that makes it."""
         homes: dict[Atom, int] = {}
         passed: dict[Var, int] = {}
         for k, stage in enumerate(self.stages):
             stmts = [*stage.rows, *filter(None, [stage.flat])]
             reads = [var for stmt in stmts for var in free_vars(stmt)]
-            reads += [] if stage.flat else [a for a in self.body.results if isinstance(a, Var)]
-            passed |= {v: homes[v] for v in reads if homes.get(v, k) != k and v not in everywhere}
+            if stage is self.stages[-1]:
+                reads += [atom for atom in self.body.results if isinstance(atom, Var)]
+            passed |= {var: homes[var] for var in reads if homes.get(var, k) != k}
             for stmt in stmts:
                 homes |= dict.fromkeys(stmt.results, k + (stmt is stage.flat))
         return passed
 
     def run(
-        self, r: Rewriter, lo: Atom, hi: Atom, flat_map: Callable[[Block], Map]
+        self, r: Rewriter, vector_map: Callable[[Block], Map], lo: Atom, hi: Atom
     ) -> list[Output]:
         """Emit the stages for the rows `lo <= i < hi`."""
         assert self.offsets is not None
@@ -127,41 +140,37 @@ class Flattening:
         tile |= {view: r.slice(buffer, first, size) for view, buffer in self.views.items()}
         saved = {var: r.alloc(element(var), rows) for var in self.passed}
         unfolded: list[tuple[Var, str, Atom, Stmt]] = []
-        outputs: list[Output] = []
+
+        def row(k: int, spread: dict[Var, Var], i: Atom) -> list[Output]:
+            stage, index = self.stages[k], r.add(lo, i)
+            at, length = r.sub(r.span(offsets, ZERO, index), first), r.span(offsets, index, ONE)
+            env: Env = {var: r.slice(tile[var], at, length) for var in self.scratch}
+            env |= {var: r.load(saved[var], i) for var in saved if self.passed[var] < k}
+            for var, kind, buffer, source in unfolded:
+                env[var] = _fold(r, kind, r.slice(buffer, at, length), length, source)
+            keep, is_last = [v for v in saved if self.passed[v] == k], stage is self.stages[-1]
+            wanted = (*keep, *spread, *(self.body.results if is_last else ()))
+            block = Block(self.body.params, (*self.setup, *stage.rows), wanted)
+            values = iter(r.inline(block, [index], env))
+            for var in keep:
+                r.store(saved[var], i, next(values))
+            for buffer in spread.values():
+                r.emit(Fill(), [buffer, at, length, next(values)])
+            return outputs_of(self.op, list(values)) if is_last else []
+
         for k, stage in enumerate(self.stages):
-            spread = {
-                var: r.alloc(element(var), size)
-                for var in (free_vars(stage.flat) if stage.flat else [])
-                if var in self.local and var not in tile and self._reads(stage, var)
-            }
-
-            def row(i: Atom, k: int = k, spread: dict[Var, Var] = spread) -> list[Output]:
-                stage, index = self.stages[k], r.add(lo, i)
-                at, length = r.sub(r.span(offsets, ZERO, index), first), r.span(offsets, index, ONE)
-                env: Env = {var: r.slice(tile[var], at, length) for var in self.scratch}
-                env |= {var: r.load(saved[var], i) for var in saved if self.passed[var] < k}
-                for var, kind, buffer, source in unfolded:
-                    env[var] = _fold(r, kind, r.slice(buffer, at, length), length, source)
-                keep = [var for var in saved if self.passed[var] == k]
-                wanted = (*keep, *spread, *(() if stage.flat else self.body.results))
-                block = Block(self.body.params, (*self.setup, *stage.rows), wanted)
-                values = iter(r.inline(block, [index], env))
-                for var in keep:
-                    r.store(saved[var], i, next(values))
-                for buffer in spread.values():
-                    r.emit(Fill(), [buffer, at, length, next(values)])
-                return [] if stage.flat else outputs_of(self.op, list(values))
-
-            outputs = collect(r, rows, row, Map())
-            if stage.flat:
-                unfolded = _flat_stage(r, stage.flat, size, tile, spread, flat_map)
+            per_row = [v for v in _read_by(stage.flat) if v in self.local and v not in tile]
+            spread = {var: r.alloc(element(var), size) for var in per_row}
+            outputs = collect(r, rows, partial(row, k, spread), Map())
+            unfolded = (
+                _flat_stage(r, stage.flat, size, tile, spread, vector_map) if stage.flat else []
+            )
         return outputs
 
-    def _reads(self, stage: _Stage, var: Var) -> bool:
-        """Whether the flat stage's body reads `var`, which may be only the map's count."""
-        assert stage.flat is not None
-        body = stage.flat.blocks[0]
-        return var in body.results or any(var in operands(stmt) for stmt in walk(body))
+
+def _read_by(flat: Stmt | None) -> list[Var]:
+    """What a map's body reads from outside. Its count is no part of that."""
+    return free_vars(replace(flat, args=())) if flat else []
 
 
 def _fold(r: Rewriter, kind: str, values: Atom, length: Atom, like: Stmt) -> Atom:

@@ -11,6 +11,7 @@ from serrate.ir.nodes import (
     Block,
     Call,
     Fill,
+    If,
     Load,
     Loop,
     Map,
@@ -34,6 +35,12 @@ def is_loop(stmt: Stmt) -> bool:
 
 def has_loops(block: Block) -> bool:
     return any(map(is_loop, walk(block)))
+
+
+def outer_loops(block: Block) -> list[Stmt]:
+    """The loops and maps in `block` that no other is around."""
+    arms = [arm for stmt in block.stmts if isinstance(stmt.op, If) for arm in stmt.blocks]
+    return [*filter(is_loop, block.stmts), *(stmt for arm in arms for stmt in outer_loops(arm))]
 
 
 def cost(block: Block, trips: int = _GUESSED_TRIPS) -> int:

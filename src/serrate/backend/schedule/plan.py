@@ -1,0 +1,100 @@
+"""Which schedule a kernel gets, from its body and from what the call's rows are like."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import NamedTuple
+
+from serrate.backend.schedule import survey
+from serrate.backend.schedule.fission import is_mostly_stateless
+from serrate.errors import Position
+from serrate.ir.nodes import Atom, Block, Const, Map, Stmt, walk
+
+_SHORT_LANES = 8
+
+
+class Rows(Enum):
+    """What the row lengths of a call are like. Each kind may get its own machine code."""
+
+    SHORT = "short"
+    LONG = "long"
+    FEW = "too few to fill the lanes"
+    HUGE = "few and huge"
+
+
+def classify_rows(rows: int, elements: int, threads: int) -> Rows:
+    if elements < 12 * rows or elements < 1024:
+        return Rows.SHORT
+    if rows < 2 * threads and elements > rows << 17:
+        return Rows.HUGE
+    return Rows.FEW if rows < 8 else Rows.LONG
+
+
+class Way(Enum):
+    """How a map's iterations run. The value describes it, given the number of lanes."""
+
+    SCALAR = "scalar rows"
+    VECTOR = "vectors of {}"
+    SPLIT = "split loop, with vectors along each row"
+    LANES = "a row to each of {} lanes"
+    IN_TURN = "one row at a time"  # so that the maps inside it are kernels
+
+
+class Decision(NamedTuple):
+    where: Position | None
+    schedule: str
+    reason: str
+
+
+class Plan(NamedTuple):
+    rows: Rows
+    forced: str  # a schedule to use wherever it applies, or nothing
+    vector_bytes: int
+
+    def choose(self, kernel: Stmt) -> tuple[Way, str]:
+        """How to run an outermost map, and why."""
+        body, rows = kernel.blocks[0], self.rows
+        if self.forced == "scalar":
+            return Way.SCALAR, "asked for"
+        obstacle = survey.obstacle_to_lanes(kernel)
+        if not survey.has_loops(body) and not obstacle:
+            return Way.VECTOR, "it has no inner loops"
+        if self.forced == "lanes" and not obstacle:
+            return Way.LANES, "asked for"
+        maps = [s for s in walk(body) if isinstance(s.op, Map) and not _is_tiny(s.args[0])]
+        ordered = [loop for loop in survey.outer_loops(body) if loop not in maps]
+        if rows is Rows.HUGE and maps:
+            return Way.IN_TURN, "the rows are few and huge, so each uses all threads"
+        if self.forced == "split":
+            return Way.SPLIT, "asked for"
+        if obstacle:
+            return Way.SPLIT, f"rows cannot have a lane each: {obstacle}"
+        splits_well = rows is not Rows.SHORT and all(map(is_mostly_stateless, ordered))
+        if not ordered or splits_well or _cost(maps) > _cost(ordered):
+            return Way.SPLIT, "most of its work needs no carried state"
+        if rows in (Rows.FEW, Rows.HUGE) and survey.row_offsets(body):
+            return Way.SPLIT, f"the rows are {rows.value}"
+        return Way.LANES, "its loops carry state from one element to the next"
+
+    def vector_map(self, body: Block, count: Atom | None = None, is_row: bool = False) -> Map:
+        """The schedule of a map whose iterations fill the lanes. It may be over one row."""
+        if is_row and self.rows is Rows.SHORT:
+            return Map(lanes=_SHORT_LANES, short=True)
+        lanes = self.vector_bytes // survey.widest_element(body)
+        # Two registers at once hide the latency of carried state, and halve a light loop's trips.
+        if survey.has_loops(body) or survey.cost(body) <= 4:
+            lanes *= 2
+        if isinstance(count, Const):
+            lanes = min(lanes, 1 << max(count.value - 1, 0).bit_length())
+        return Map(lanes=min(lanes, 32))
+
+    def row_lanes(self) -> Map:
+        return Map(lanes=16 if self.vector_bytes == 64 else 8)
+
+
+def _is_tiny(count: Atom) -> bool:
+    return isinstance(count, Const) and count.value <= 4
+
+
+def _cost(loops: list[Stmt]) -> int:
+    return sum(survey.cost(loop.blocks[0]) for loop in loops)
