@@ -1,6 +1,6 @@
 """Each function is compiled and compared with CPython, on rows that include empty ones."""
 
-# ruff: noqa: B007, B023, E731
+# ruff: noqa: RUF007, B007, B023, E731
 
 import enum
 import functools

@@ -118,7 +118,10 @@ def test_anything_else_without_source_says_what_to_do(body):
 
 
 def test_python_dash_c():
-    code = "import serrate as sr; print(sr.jit(lambda x: x.sum(axis=1) + 1)(sr.array([[1], []])).tolist())"
+    code = (
+        "import serrate as sr\n"
+        "print(sr.jit(lambda x: x.sum(axis=1) + 1)(sr.array([[1], []])).tolist())"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[2, 1]\n"
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from serrate.errors import Refusal
 from serrate.frontend import iteration, messages, objects, operators, subscripts
+from serrate.frontend.instances import instantiate
 from serrate.frontend.iteration import Generator, Numbered, Reversed, Zipped, cursor_over
 from serrate.frontend.library import iterators, numeric, primitives
 from serrate.frontend.natives import (
@@ -42,7 +43,7 @@ from serrate.staged.values import Num, Value, as_num, is_number, number
 def _conversion(
     original: Callable[..., Any], special: str
 ) -> Callable[[Callable[..., Value]], None]:
-    """Register a builtin of one number. Constants are left to Python, and objects to their class."""
+    """Register a builtin of one number. Python converts constants, and a class its objects."""
 
     def register(body: Callable[..., Value]) -> None:
         def one(value: Value, *rest: Value) -> Value:
@@ -55,7 +56,8 @@ def _conversion(
                 return call(method, *rest)
             if isinstance(value, Tensor):
                 raise Refusal(
-                    f"`{original.__name__}` takes one number, and this is an array.\nPick an element, or use `.item()`."
+                    f"`{original.__name__}` takes one number, and this is an array.\n"
+                    "Pick an element, or use `.item()`."
                 )
             if objects.is_foreign(value):
                 objects.refuse(value, f"`{original.__name__}`")
@@ -279,8 +281,8 @@ def _on_constant_text(function: Callable[..., Any]) -> None:
     stands_for(function)(native)
 
 
-for _function in (ord, chr, bin, hex, oct, bytes):
-    _on_constant_text(_function)
+for _text_function in (ord, chr, bin, hex, oct, bytes):
+    _on_constant_text(_text_function)
 
 
 @stands_for(functools.partial, takes_unions=True)
@@ -325,16 +327,15 @@ def _constant_hash(value: Value) -> Value:
         if objects.class_of(value).__hash__ is None or isinstance(value, Tensor):
             fail(TypeError, f"unhashable type: '{type_name(value)}'")
         raise Refusal(
-            f"A `{type_name(value)}` cannot be a key in compiled code.\nUse numbers, constant text, or tuples of them."
+            f"A `{type_name(value)}` cannot be a key in compiled code.\n"
+            "Use numbers, constant text, or tuples of them."
         )
     return zlib.crc32(repr(value).encode())
 
 
 @method_of(tuple, name="_replace", takes_unions=True)
 def _replace(record: Value, **changes: Value) -> Value:
-    return split(
-        lambda r: objects.instantiate(type(r), (), dict(zip(r._fields, r)) | changes), record
-    )
+    return split(lambda r: instantiate(type(r), (), dict(zip(r._fields, r)) | changes), record)
 
 
 @method_of(tuple, name="_asdict")

@@ -9,11 +9,12 @@ import ast
 import enum
 import functools
 import types
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 
 from serrate.errors import Refusal
-from serrate.frontend import dicts, messages, objects, subscripts
+from serrate.frontend import dicts, messages, objects, operators, subscripts
 from serrate.frontend.frames import Frame, Function, function_of
+from serrate.frontend.instances import instantiate
 from serrate.frontend.iteration import Generator
 from serrate.frontend.natives import (
     FUNCTIONS,
@@ -24,14 +25,14 @@ from serrate.frontend.natives import (
     is_library,
     is_plain,
 )
-from serrate.frontend.operators import plain
+from serrate.frontend.operators import plain, truth
 from serrate.frontend.outside import Outside, is_trusted
 from serrate.frontend.source import NoSource
 from serrate.frontend.statements import Interpreter
 from serrate.frontend.tracing import trace
 from serrate.ops import BY_NUMPY, Op
 from serrate.staged import control
-from serrate.staged.control import fail, narrow, split
+from serrate.staged.control import check, fail, narrow, split
 from serrate.staged.numbers import type_name
 from serrate.staged.stage import changed, current
 from serrate.staged.values import Union, Value
@@ -51,9 +52,8 @@ def call(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Va
         return _native(function, args, kwargs)
     if isinstance(function, Outside):
         return _outside(function, args, kwargs)
-    if callable(function) and isinstance(function, Hashable):
-        if (known := FUNCTIONS.get(function) or BY_NUMPY.get(function)) is not None:
-            return call(known, args, kwargs)
+    if (known := _registered(function)) is not None:
+        return call(known, args, kwargs)
     if isinstance(function, types.FunctionType) and is_library(
         function.__code__, function.__module__
     ):
@@ -62,11 +62,9 @@ def call(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Va
         if issubclass(function, BaseException):
             return messages.new_exception(function, args)
         if isinstance(function, enum.EnumMeta):
-            return subscripts.get_item(
-                objects.new_object(dict, {m.value: m for m in function}), args[0]
-            )  # type: ignore[var-annotated]
+            return _member(function, *args)
         if not is_trusted(function) or function.__module__.startswith("serrate.frontend.library"):
-            return objects.instantiate(function, args, kwargs)
+            return instantiate(function, args, kwargs)
     values = [plain(narrow(value)) for value in (*args, *kwargs.values())]
     if (
         isinstance(function, types.BuiltinMethodType)
@@ -89,6 +87,18 @@ def call(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Va
     raise _unknown(function)
 
 
+def _registered(function: Value) -> Value:
+    is_key = callable(function) and type(function).__hash__ is not None
+    return (FUNCTIONS.get(function) or BY_NUMPY.get(function)) if is_key else None
+
+
+def _member(members: Value, value: Value) -> Value:
+    """`Colour(value)`."""
+    by_value = objects.new_object(dict, {member.value: member for member in members})
+    check(truth(operators.contains(by_value, value)), ValueError, f"not a valid {members.__name__}")
+    return subscripts.get_item(by_value, value)
+
+
 def _is_pure_method(function: types.BuiltinMethodType) -> bool:
     return function.__self__ is not None and is_plain(function.__self__)
 
@@ -97,10 +107,12 @@ def _unknown(function: object) -> Refusal:
     name = getattr(function, "__name__", type(function).__name__)
     if function is print or function is breakpoint:
         return Refusal(
-            f"`{name}` cannot run in compiled code.\nCall `f.reference(...)` in place of `f(...)` to run the same function in Python."
+            f"`{name}` cannot run in compiled code.\n"
+            "Call `f.reference(...)` in place of `f(...)` to run the same function in Python."
         )
     return Refusal(
-        f"`{name}` is not among the functions that can be compiled.\nCompute it outside and pass the result in, or write it in Python."
+        f"`{name}` is not among the functions that can be compiled.\n"
+        "Compute it outside and pass the result in, or write it in Python."
     )
 
 
@@ -120,7 +132,8 @@ def _native(function: Native | Op, args: Sequence[Value], kwargs: dict[str, Valu
         if not (problem := accepts(function.body, args, kwargs)):
             raise
     raise Refusal(
-        f"This call cannot be compiled with these arguments: {problem}.\nLeave that argument out, or check the call."
+        f"This call cannot be compiled with these arguments: {problem}.\n"
+        "Leave that argument out, or check the call."
     )
 
 
@@ -175,7 +188,8 @@ def _bind(function: Function, args: Sequence[Value], kwargs: dict[str, Value]) -
         problem = problem or f"missing the required argument {required[0]!r}"
     if problem and function.is_library:
         raise Refusal(
-            f"This call cannot be compiled with these arguments: it {problem}.\nLeave that argument out, or check the call."
+            f"This call cannot be compiled with these arguments: it {problem}.\n"
+            "Leave that argument out, or check the call."
         )
     if problem:
         fail(TypeError, f"{name}() {problem}")

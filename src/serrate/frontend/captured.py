@@ -18,7 +18,7 @@ from serrate.ir.nodes import Var
 from serrate.ir.types import BOOL, F64, I64, SCALARS
 from serrate.staged import forms
 from serrate.staged.forms import Form, Hole
-from serrate.staged.lists import Box, Columns, Fields, Items, List, Object
+from serrate.staged.storage import Box, Columns, Fields, Items, List, Object
 from serrate.staged.values import STORAGE, Num, Ref, Value, is_number
 
 R = TypeVar("R", bound=Ref)
@@ -118,10 +118,10 @@ def _check_few(items: Any, hint: str) -> None:
 
 def sequence(inputs: Any, obj: Any, place: str, role: str, hint: str) -> Value:
     is_pinned = inputs.is_pinned(role, hint)
-    if not is_pinned and (type(obj) is list or (type(obj) is tuple and len(obj) > _FEW_ITEMS)):
-        if made := _Reader(inputs, role, hint).alike(obj, place):
-            made.cls = type(obj)
-            return made
+    may_vary = type(obj) is list or (type(obj) is tuple and len(obj) > _FEW_ITEMS)
+    if may_vary and not is_pinned and (made := _Reader(inputs, role, hint).alike(obj, place)):
+        made.cls = type(obj)
+        return made
     _check_few(obj, hint)
     inputs.require(f"len({place}) == {len(obj)}")
     if is_pinned:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from serrate.errors import Refusal
 from serrate.frontend import objects
+from serrate.frontend.instances import instantiate
 from serrate.frontend.library import primitives
 from serrate.frontend.library.tables import Table, put_all
 from serrate.frontend.natives import call, method_of, stands_for
 from serrate.frontend.outside import Outside
 from serrate.staged import lists
 from serrate.staged.control import fail
-from serrate.staged.lists import Fields, Object
 from serrate.staged.numbers import to_index
 from serrate.staged.stage import current
+from serrate.staged.storage import Fields, Object
 from serrate.staged.values import Value
 
 
@@ -20,7 +21,7 @@ from serrate.staged.values import Value
 def new_dict() -> Value:
     s = current()
     if s.has_learned("hash table"):
-        return objects.instantiate(Table, (), {})
+        return instantiate(Table, (), {})
     made = Object(dict)
     s.state[made] = Fields({}, s.site)
     return made

@@ -67,8 +67,9 @@ class Expressions:
 
     def unsupported(self, node: ast.AST) -> NoReturn:
         self.at(node)
+        kind = "statement" if isinstance(node, ast.stmt) else "expression"
         raise Refusal(
-            f"This kind of {'statement' if isinstance(node, ast.stmt) else 'expression'} cannot be compiled.\nDo it outside the compiled function."
+            f"This kind of {kind} cannot be compiled.\nDo it outside the compiled function."
         )
 
     def condition(self, node: ast.expr) -> Atom:
@@ -115,7 +116,8 @@ class Expressions:
         if isinstance(node.value, complex):
             self.at(node)
             raise Refusal(
-                "Complex numbers cannot be compiled.\nKeep the real and imaginary parts in two floats."
+                "Complex numbers cannot be compiled.\n"
+                "Keep the real and imaginary parts in two floats."
             )
         return node.value
 

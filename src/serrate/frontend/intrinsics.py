@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from serrate.frontend import iteration, objects
@@ -13,11 +13,12 @@ from serrate.frontend.operators import plain
 from serrate.frontend.outside import Outside, OutsideSet
 from serrate.ir.nodes import ZERO, Atom, const
 from serrate.ir.types import F64, I64, U64
-from serrate.staged import control, forms, lists
+from serrate.staged import control, forms, lists, loops
 from serrate.staged.control import narrow, split
 from serrate.staged.numbers import static, to_index
 from serrate.staged.sequences import Indexable, Range
 from serrate.staged.stage import current
+from serrate.staged.storage import Columns, Items, List
 from serrate.staged.tensor import Tensor
 from serrate.staged.values import Value, as_num, is_number, number
 
@@ -37,19 +38,19 @@ def _store(target: Value, index: Value, value: Value) -> None:
 @stands_for(primitives.refill)
 def _refill(target: Value, size: Value, value: Value) -> None:
     s, count = current(), to_index(size)
-    held = s.state[target] if isinstance(target, lists.List) else None
-    if isinstance(held, lists.Items):
+    held = s.state[target] if isinstance(target, List) else None
+    if isinstance(held, Items):
         control.claim(target.birth, target.shared)
         form = forms.join(0, 1)  # any int
-        s.state[target] = lists.Columns.allocate(form, count)
-        control.loop(count, lambda i: lists.put(target, i, value))
-    elif isinstance(held, lists.Columns) and len(held.buffers) == 1:
+        s.state[target] = Columns.allocate(form, count)
+        loops.loop(count, lambda i: lists.put(target, i, value))
+    elif isinstance(held, Columns) and len(held.buffers) == 1:
         control.claim(target.birth, target.shared)
-        s.state[target] = lists.Columns(held.form, (s.resize(held.buffers[0], count),), count)
-        control.loop(count, lambda i: lists.put(target, i, value))
+        s.state[target] = Columns(held.form, (s.resize(held.buffers[0], count),), count)
+        loops.loop(count, lambda i: lists.put(target, i, value))
     else:
         lists.truncate(target, ZERO)
-        control.loop(count, lambda _: lists.append(target, value))
+        loops.loop(count, lambda _: lists.append(target, value))
     control.carry_on()
 
 
@@ -76,7 +77,7 @@ def _is_constant(value: Value) -> bool:
 def _is_unchanging(value: Value) -> bool:
     if isinstance(value, Tensor):
         return bool(value.memory.root().shared)
-    if isinstance(value, lists.List):
+    if isinstance(value, List):
         return value.cls is tuple or bool(value.shared)
     return isinstance(value, tuple | range | Range | str | bytes)
 
@@ -87,7 +88,7 @@ class Computed(Indexable):
     function: Value
     args: tuple[Value, ...]
 
-    def kind(self) -> Hashable:
+    def kind(self) -> object:
         return Computed, self.function
 
     def parts(self) -> Sequence[Value]:

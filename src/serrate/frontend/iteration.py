@@ -12,17 +12,17 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from types import GeneratorType
-from typing import Any
 
 from serrate.errors import Refusal
 from serrate.frontend import constants, objects
 from serrate.frontend.natives import call, from_python
 from serrate.ir.nodes import FOREVER, ZERO, Atom, Const, const
-from serrate.staged import control, lists, sequences
+from serrate.staged import control, lists, loops, sequences
 from serrate.staged.control import Label, branch, carry_on, check, fail, narrow, split
 from serrate.staged.numbers import exact, type_name
 from serrate.staged.sequences import Indexable, Range
 from serrate.staged.stage import changed, current
+from serrate.staged.storage import Box, List, Object
 from serrate.staged.values import (
     ExitSlot,
     Marker,
@@ -45,7 +45,7 @@ _SHORT_RANGE, _SHORT_LIST = 4, 8
 class Zipped(Indexable):
     sequences: tuple[Value, ...]
 
-    def kind(self) -> Any:
+    def kind(self) -> object:
         return Zipped, len(self.sequences)
 
     def parts(self) -> Sequence[Value]:
@@ -237,16 +237,16 @@ def _for_each(iterable: Value, body: Body) -> None:
     s = current()
     s.state.held.append(iterable)
     if isinstance(iterable, Generator):
-        return split(lambda state: _consume(iterable, state, body), s.state[iterable])
-    sequence, cursor, first = as_sequence(iterable), None, ZERO
+        split(lambda state: _consume(iterable, state, body), s.state[iterable])
+        return
+    sequence, cursor = as_sequence(iterable), None
+    first: Atom = ZERO
     if sequence is None and not isinstance(iterable, Cursor):
         return for_each(split(iterator_of, iterable), body)
     if isinstance(iterable, Cursor) and isinstance(state := _held(iterable), tuple):
         sequence, cursor, first = state[0], iterable, as_num(state[1]).atom
     watched = _lists_behind(sequence)
-    is_boxed = any(
-        isinstance(part, lists.Box) or isinstance(s.state[part], lists.Box) for part in watched
-    )
+    is_boxed = any(isinstance(part, Box) or isinstance(s.state[part], Box) for part in watched)
     if sequence is None or is_boxed or s.has_learned("changes"):
         return _one_at_a_time(iterator_of(iterable), body)
     s.state.held += watched
@@ -272,7 +272,7 @@ def _for_each(iterable: Value, body: Body) -> None:
                 trip(const(i))
     else:
         sequence = sequence if cursor else constants.table(sequence)
-        control.loop(count, trip, site)
+        loops.loop(count, trip, site)
         carry_on()
 
 
@@ -286,7 +286,7 @@ def _lists_behind(sequence: Value) -> list[Value]:
 def _dicts_behind(iterable: Value, sequence: Value) -> list[Ref]:
     """The dicts with constant keys whose keys, values or items a loop goes through."""
     parts = [] if isinstance(sequence, tuple) or lists.is_list(sequence) else [*contents(sequence)]
-    parts += contents(*(current().state[view] for view in parts if isinstance(view, lists.Object)))
+    parts += contents(*(current().state[view] for view in parts if isinstance(view, Object)))
     return [part for part in (iterable, *parts) if isinstance(part, Ref) and part.cls is dict]
 
 
@@ -308,7 +308,7 @@ def _one_at_a_time(iterator: Value, body: Body) -> None:
         body(pull(iterator, lambda: control.leave(end)))
 
     current().state.held.append(iterator)
-    control.block(end, lambda: control.loop(FOREVER, trip))
+    control.block(end, lambda: loops.loop(FOREVER, trip))
 
 
 def _consume(generator: Generator, state: Marker, body: Body) -> None:
@@ -330,14 +330,14 @@ def _consume(generator: Generator, state: Marker, body: Body) -> None:
         s.state[generator] = Generator.DONE
 
 
-def to_list(iterable: Value) -> lists.List:
+def to_list(iterable: Value) -> List:
     made = lists.new_list()
     current().state.held.append(made)
     extend(made, iterable)
     return made
 
 
-def extend(target: lists.List, iterable: Value) -> None:
+def extend(target: List, iterable: Value) -> None:
     if (items := lists.known_items(narrow(iterable))) is None:
         return for_each(iterable, lambda item: lists.append(target, item))
     for item in items:
@@ -353,7 +353,8 @@ def items_of(iterable: Value, count: int | None = None, what: str = "") -> tuple
         if not isinstance(size, Const):
             s.frontend.pin(size)
             raise Refusal(
-                f"{what} needs a number of items that is known before the function runs.\nUse a list instead."
+                f"{what} needs a number of items that is known before the function runs.\n"
+                "Use a list instead."
             )
         count = size.value
     message = f"wrong number of values to unpack (expected {count}, got {{0}})"

@@ -28,6 +28,7 @@ def _beyond_one(x: Atom) -> Atom:
     return current().prim("lt", 1.0, current().prim("abs", x))
 
 
+_OVERFLOWING = ("exp", "exp2", "expm1", "sinh", "cosh")
 # Each function's arguments outside its domain. Comparisons with NaN are false, so NaN passes.
 _OUTSIDE: dict[str, Callable[..., Atom]] = {
     "sqrt": lambda x: _below(x, 0.0),
@@ -42,11 +43,10 @@ _OUTSIDE: dict[str, Callable[..., Atom]] = {
     **dict.fromkeys(("sin", "cos", "tan"), is_infinite),
     **dict.fromkeys(("asin", "acos"), _beyond_one),
     **dict.fromkeys(
-        ["exp", "exp2", "expm1", "sinh", "cosh", "tanh", "atan", "atan2", "asinh", "cbrt", "erf", "erfc", "copysign"],
+        [*_OVERFLOWING, "tanh", "atan", "atan2", "asinh", "cbrt", "erf", "erfc", "copysign"],
         lambda *_: FALSE,
     ),
 }
-_OVERFLOWING = {"exp", "exp2", "expm1", "sinh", "cosh"}
 
 
 def _checked(name: str, *xs: Atom) -> Atom:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -27,7 +27,7 @@ class Message(Composite):
     def cls(self) -> type:
         return self.exception or str
 
-    def kind(self) -> Hashable:
+    def kind(self) -> object:
         return Message, self.template, self.exception, *(atom.type for atom in self.details)
 
     def parts(self) -> Sequence[Atom]:
@@ -53,7 +53,8 @@ def formatted(value: Value, conversion: str = "", spec: str = "") -> Value:
 def joined(pieces: Sequence[Value]) -> Value:
     if all(isinstance(piece, str) for piece in pieces):
         return "".join(pieces)
-    template, details = "", []
+    template = ""
+    details: list[Atom] = []
     for piece in pieces:
         fits = isinstance(piece, Message) and len(details) + len(piece.details) < MOST_DETAILS
         template += (

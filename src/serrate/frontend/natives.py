@@ -31,7 +31,7 @@ PROPERTIES: dict[tuple[type, str], Value] = {}
 
 @dataclass(frozen=True, eq=False)
 class Native:
-    """`body` is called once for each case of an argument that is a union, unless it `takes_unions`."""
+    """`body` is called for each case of an argument that is a union, unless it `takes_unions`."""
 
     body: Callable[..., Value]
     takes_unions: bool = False
@@ -45,7 +45,7 @@ class Method(Composite):
     args: tuple[Value, ...]
     cls = type(len)
 
-    def kind(self) -> Hashable:
+    def kind(self) -> object:
         return Method, len(self.args)
 
     def parts(self) -> Sequence[Value]:

@@ -41,7 +41,7 @@ def nested_call(
         if key not in s.frontend.callees:
             s.frontend.callees[key] = _stage(
                 name, lambda a, k: body(a, dict(zip(kwargs, k))), given, names
-            )  # type: ignore[arg-type]
+            )
         callee = s.frontend.callees[key]
     if callee is None:
         return _immutable(body(given[0], dict(zip(kwargs, given[1]))))

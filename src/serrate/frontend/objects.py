@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import enum
-import functools
 import inspect
 import types
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -28,9 +27,9 @@ from serrate.frontend.outside import Outside, OutsideSet, is_trusted
 from serrate.ir.types import Scalar
 from serrate.staged import lists
 from serrate.staged.control import SharedWrite, fail, narrow, split
-from serrate.staged.lists import Box, Fields, Object
 from serrate.staged.numbers import type_name
 from serrate.staged.stage import current
+from serrate.staged.storage import Box, Fields, Object
 from serrate.staged.values import Num, Value
 
 MISSING: Any = object()
@@ -68,7 +67,7 @@ def known_keys(value: Value) -> tuple[Value, ...] | None:
     return None
 
 
-def _is_ours(cls: type) -> bool:
+def is_ours(cls: type) -> bool:
     return cls.__module__.startswith("serrate.frontend.library")
 
 
@@ -76,9 +75,9 @@ def class_attribute(cls: type, name: str, after: type | None = None) -> Value:
     """What the user's or the library's classes among `cls`'s bases define under `name`, as is."""
     inputs = current().frontend.inputs
     bases = cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]
-    passed = []
+    passed: list[str] = []
     for base in bases:
-        if name in vars(base) and _is_ours(base):
+        if name in vars(base) and is_ours(base):
             return from_python(vars(base)[name])
         if is_trusted(base) and not issubclass(base, tuple):
             continue
@@ -117,12 +116,13 @@ def bound(attribute: Value, owner: Value, cls: type) -> Value:
         return Method(attribute, (owner,))
     if hasattr(type(raw), "__get__") and isinstance(attribute, Outside):
         raise Refusal(
-            f"The descriptor `{type(raw).__name__}` cannot be compiled.\nUse a plain attribute or a `property`."
+            f"The descriptor `{type(raw).__name__}` cannot be compiled.\n"
+            "Use a plain attribute or a `property`."
         )
     return attribute
 
 
-def _generated(attribute: Value) -> bool:
+def is_generated(attribute: Value) -> bool:
     """Whether `dataclass` or `namedtuple` wrote this method, so that it has no source."""
     raw = _raw(attribute)
     code = getattr(inspect.unwrap(raw), "__code__", None) if callable(raw) else None
@@ -142,7 +142,7 @@ def special_method(value: Value, name: str) -> Value | None:
         or (isinstance(value, tuple) and cls is not tuple)
     ):
         found = class_attribute(cls, name)
-        if found is not MISSING and found is not None and not _generated(found):
+        if found is not MISSING and found is not None and not is_generated(found):
             return bound(found, value, cls)
     entry = _registered(METHODS, value, name)
     return None if entry is None else Method(entry, (value,))
@@ -178,10 +178,8 @@ def _attribute(value: Value, name: str) -> Value:
         )
     if isinstance(value, tuple) and name in getattr(value, "_fields", ()):
         return value[value._fields.index(name)]  # type: ignore[attr-defined]
-    if (
-        (isinstance(value, Outside)
-        and name in getattr(value.obj, "__dict__", {}))
-        or _is_slot(value, name)
+    if (isinstance(value, Outside) and name in getattr(value.obj, "__dict__", {})) or _is_slot(
+        value, name
     ):
         return inputs.part(
             value, name, f"part of {value.role}".replace("part of part of", "part of")
@@ -230,7 +228,8 @@ def is_foreign(value: Value) -> bool:
 def _inherited(found: Value, value: Super, name: str) -> Value:
     if found is MISSING:
         raise Refusal(
-            f"`super().{name}` is not defined in Python code that can be compiled.\nCall it without `super`."
+            f"`super().{name}` is not defined in Python code that can be compiled.\n"
+            "Call it without `super`."
         )
     return bound(found, value.owner, own_class(value.owner))
 
@@ -247,11 +246,11 @@ def _from_class(value: Value, name: str) -> Value:
         return call(getter, value)
     if name == "__class__":
         return class_of(value)
-    if _is_ours(cls) or not is_trusted(cls):
+    if is_ours(cls) or not is_trusted(cls):
         found = class_attribute(cls, name)
         if (
             found is not MISSING
-            and not _generated(found)
+            and not is_generated(found)
             and not (
                 is_plain(value)
                 and not callable(_raw(found))
@@ -271,7 +270,8 @@ def _from_class(value: Value, name: str) -> Value:
         return evaluate(getattr, value, name)
     if hasattr(class_of(value), name) or hasattr(cls, "__getattr__"):
         raise Refusal(
-            f"`{type_name(value)}.{name}` cannot be compiled.\nWrite it with a loop, or compute it outside and pass it in."
+            f"`{type_name(value)}.{name}` cannot be compiled.\n"
+            "Write it with a loop, or compute it outside and pass it in."
         )
     if isinstance(value, Outside):
         current().frontend.inputs.require(
@@ -316,94 +316,6 @@ def new_object(cls: type, entries: dict[Hashable, Value]) -> Object:
     made = Object(cls)
     current().state[made] = Fields(entries)
     return made
-
-
-def instantiate(cls: type, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
-    """Call one of the user's classes, or one of the library's."""
-    if issubclass(cls, tuple) and hasattr(cls, "_fields"):
-        defaults = {
-            name: functools.partial(_constant, value) for name, value in cls._field_defaults.items()
-        }  # type: ignore[attr-defined]
-        return tuple.__new__(
-            cls, _match_fields(cls, cls._fields, cls._fields, defaults, args, kwargs).values()
-        )
-    bases_are_python = all(
-        base is object
-        or _is_ours(base)
-        or not is_trusted(base)
-        or base.__module__ in ("abc", "typing")
-        for base in cls.__mro__
-    )
-    hooks = [
-        name
-        for name in ("__new__", "__getattribute__", "__setattr__", "__del__")
-        if (found := class_attribute(cls, name)) is not MISSING and not _generated(found)
-    ]
-    if not bases_are_python or hooks or type(cls).__call__ is not type.__call__:
-        raise Refusal(
-            f"Instances of `{cls.__name__}` cannot be made in compiled code.\nUse a dataclass, a named tuple or a plain class."
-        )
-    made, initialiser = new_object(cls, {}), class_attribute(cls, "__init__")
-    if initialiser is not MISSING and not _generated(initialiser):
-        call(initialiser, made, *args, **kwargs)
-    elif dataclasses.is_dataclass(cls):
-        fields = dataclasses.fields(cls)
-        defaults = {
-            field.name: functools.partial(_default, field)
-            for field in fields
-            if _has_default(field)
-        }
-        positional = [field.name for field in fields if field.init and not field.kw_only]
-        names = [field.name for field in fields if field.init or field.name in defaults]
-        current().state[made] = Fields(
-            dict(_match_fields(cls, positional, names, defaults, args, kwargs).items())
-        )
-        if (finish := special_method(made, "__post_init__")) is not None:
-            call(finish)
-    elif args or kwargs:
-        fail(TypeError, f"{cls.__name__}() takes no arguments")
-    return made
-
-
-def _has_default(field: dataclasses.Field[Any]) -> bool:
-    return (
-        field.default is not dataclasses.MISSING or field.default_factory is not dataclasses.MISSING
-    )
-
-
-def _constant(value: Any) -> Value:
-    inputs = current().frontend.inputs
-    return from_python(value) if is_plain(value) else inputs.constant(value)
-
-
-def _default(field: dataclasses.Field[Any]) -> Value:
-    return (
-        _constant(field.default)
-        if field.default is not dataclasses.MISSING
-        else call(_constant(field.default_factory))
-    )
-
-
-def _match_fields(
-    cls: type,
-    positional: Sequence[str],
-    names: Sequence[str],
-    defaults: dict[str, Any],
-    args: Sequence[Value],
-    kwargs: dict[str, Value],
-) -> dict[str, Value]:
-    given = dict(zip(positional, args))
-    missing = [
-        name for name in names if name not in given and name not in kwargs and name not in defaults
-    ]
-    if (
-        len(args) > len(positional)
-        or missing
-        or any(key in given or key not in names for key in kwargs)
-    ):
-        fail(TypeError, f"{cls.__name__}() takes the fields {', '.join(names)}")
-    given |= kwargs
-    return {name: given[name] if name in given else defaults[name]() for name in names}
 
 
 def compared_fields(value: Value, method: str) -> tuple[Value, ...] | None:

@@ -22,6 +22,7 @@ from serrate.staged.forms import promoted
 from serrate.staged.lifting import only_element
 from serrate.staged.numbers import COMPARISONS, type_name
 from serrate.staged.stage import current
+from serrate.staged.storage import Box
 from serrate.staged.tensor import Tensor, size_of
 from serrate.staged.values import Num, Ref, Value, as_num, is_number, number
 
@@ -85,10 +86,7 @@ def _binary(name: str, a: Value, b: Value) -> Value:
         _is_numpy(b) and (_numeric(a) or listed[0])
     ):
         return call(np.matmul, a, b) if name == "matmul" else OPS[ufunc](a, b)
-    if _numeric(a) and _numeric(b):
-        result = _python_numbers(name, a, b)
-    else:
-        result = _by_methods(name, a, b)
+    result = (_python_numbers if _numeric(a) and _numeric(b) else _by_methods)(name, a, b)
     foreign = [value for value in (a, b) if objects.is_foreign(value)]
     if result is NotImplemented and foreign and a is not None and b is not None:
         objects.refuse(foreign[0], f"`{symbol}`")
@@ -146,9 +144,9 @@ def _by_methods(name: str, a: Value, b: Value) -> Value:
     method = BINARY[name][1]
     reflected = _MIRRORED.get(name) or f"r{method}"
     for owner, other, special in ((a, b, method), (b, a, reflected)):
-        if (found := objects.special_method(owner, f"__{special}__")) is not None:
-            if (result := narrow(call(found, other))) is not NotImplemented:
-                return result
+        found = objects.special_method(owner, f"__{special}__")
+        if found is not None and (result := narrow(call(found, other))) is not NotImplemented:
+            return result
     if name == "ne" and any(objects.special_method(v, "__eq__") is not None for v in (a, b)):
         return number(current().negate(truth(_binary("eq", a, b))), bool)
     if name not in COMPARISONS:
@@ -259,8 +257,8 @@ def _identical(a: Value, b: Value) -> Atom:
         if x.kind is not y.kind or x.type is BOOL:
             return s.prim("eq", x.atom, y.atom) if x.kind is y.kind else FALSE
     elif (
-        isinstance(a, Ref | lists.Box)
-        and isinstance(b, Ref | lists.Box)
+        isinstance(a, Ref | Box)
+        and isinstance(b, Ref | Box)
         and not (getattr(a, "shared", "") and getattr(b, "shared", ""))
     ):
         return as_num(split(_same_place, lists.identity_of(a), lists.identity_of(b))).atom

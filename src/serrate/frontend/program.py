@@ -72,7 +72,7 @@ class Frontend:
         if self._steps_left < 0:
             raise Refusal(
                 "With its helpers written out in place, this function is too large to compile.\n"
-                "Call helpers from a loop, or decorate those that are used many times with `sr.jit`."
+                "Call helpers from a loop, or decorate those that are used often with `sr.jit`."
             )
 
     @contextmanager
@@ -87,7 +87,7 @@ class Frontend:
             or self._recursions > _MOST_RECURSIONS
         ):
             raise Refusal(
-                f"`{syntax.name}` calls itself to a depth that depends on the data, or is too great.\n"
+                f"`{syntax.name}` calls itself too deeply, or to a depth that the data decides.\n"
                 "Write it as a loop, with a list as the stack of what is left to do."
             )
         self._running[syntax] += 1
@@ -147,7 +147,10 @@ def stage_call(
             raise error.args[0] from None
         except Exception as error:  # a gap in the compiler: the user still gets the place
             cause = error.with_traceback(None) if not os.environ.get("SERRATE_DEBUG") else error
-            message = "Serrate does not know how to compile this.\nWrite it in a plainer way, with numbers, lists and loops."
+            message = (
+                "Serrate does not know how to compile this.\n"
+                "Write it in a plainer way, with numbers, lists and loops."
+            )
         where = frontend.where
         raise CompileError(f"{where.excerpt()}\n{message}" if where else message) from cause
 
@@ -184,9 +187,8 @@ def _attempt(
     splits_lists: bool,
 ) -> Program:
     inputs = frontend.inputs
-    inputs.require(
-        f"len(args) == {len(args)} and {f'list(kwargs) == {inputs.name_of(list(kwargs))}' if kwargs else 'not kwargs'}"
-    )
+    inputs.require(f"len(args) == {len(args)}")
+    inputs.require(f"list(kwargs) == {inputs.name_of(list(kwargs))}" if kwargs else "not kwargs")
     names = _parameter_names(function, len(args))
     staged_args = []
     for k, arg in enumerate(args):

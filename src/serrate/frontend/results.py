@@ -10,6 +10,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from serrate.array import Array
 from serrate.errors import Refusal
 from serrate.frontend import objects
 from serrate.frontend.natives import is_plain
@@ -22,6 +23,7 @@ from serrate.staged.convert import Schema
 from serrate.staged.lifting import packed, stack_many
 from serrate.staged.numbers import type_name
 from serrate.staged.stage import current
+from serrate.staged.storage import Box, Object
 from serrate.staged.tensor import Ragged, Tensor, size_of
 from serrate.staged.values import Composite, Num, Union, Value, children, number, with_children
 
@@ -34,7 +36,7 @@ class Assembled(Composite):
     values: tuple[Value, ...]
     key: Hashable
 
-    def kind(self) -> Hashable:
+    def kind(self) -> object:
         return Assembled, self.key, len(self.values)
 
     def parts(self) -> Sequence[Value]:
@@ -50,8 +52,9 @@ class Nested(Composite):
 
     schema: Schema
     tensors: tuple[Tensor, ...]
+    cls = Array
 
-    def kind(self) -> Hashable:
+    def kind(self) -> object:
         return id(self.schema)
 
     def parts(self) -> Sequence[Value]:
@@ -74,7 +77,7 @@ class Listed(Composite):
     length: Atom
     columns: tuple[Tensor, ...]
 
-    def kind(self) -> Hashable:
+    def kind(self) -> object:
         return id(self.names)
 
     def parts(self) -> Sequence[Value]:
@@ -99,16 +102,21 @@ def _listed(sequence: Value) -> Listed:
 
 def _buffer_sizes(value: Value) -> dict[Atom, Atom]:
     """How much of each buffer in an outgoing value is in use. Of a case that is not live, none."""
-    s, sizes = current(), {}
+    s = current()
+    sizes: dict[Atom, Atom] = {}
+
+    def if_live(guard: Atom, case: Value) -> dict[Atom, Atom]:
+        names = [var for var in names_in(case) if isinstance(var.type, Buffer)]
+        counts = s.branch(
+            guard,
+            lambda: list(map(_buffer_sizes(case).__getitem__, names)),
+            lambda: [ZERO] * len(names),
+        )
+        return dict(zip(names, counts))
+
     if isinstance(value, Union):
         for guard, case in zip(value.guards, value.cases):
-            if names := [v for v in names_in(case) if isinstance(v.type, Buffer)]:
-                counts = s.branch(
-                    guard,
-                    lambda: [_buffer_sizes(case)[v] for v in names],
-                    lambda: [ZERO] * len(names),
-                )
-                sizes |= dict(zip(names, counts))
+            sizes |= if_live(guard, case)
     elif isinstance(value, Tensor):
         for k, axis in enumerate(value.axes):
             if isinstance(axis, Ragged):
@@ -159,7 +167,7 @@ def _outgoing(value: Value) -> Value:
         return _listed(value)
     if isinstance(value, sequences.Range):
         return Assembled(range, tuple(number(end, int) for end in value.parts()), range)
-    if isinstance(value, lists.Object | lists.Box) and objects.class_of(value) is value.cls:
+    if isinstance(value, Object | Box) and objects.class_of(value) is value.cls:
         return lists.fields_of(
             value,
             lambda f: record(value.cls, list(f.entries), [outgoing(v) for v in f.entries.values()]),

@@ -17,6 +17,7 @@ from serrate.staged.control import check, choose, fail, narrow, split
 from serrate.staged.convert import Schema
 from serrate.staged.lifting import same_size, stack_many
 from serrate.staged.stage import changed, current
+from serrate.staged.storage import Box, Object
 from serrate.staged.tensor import Memory, Tensor
 from serrate.staged.values import Num, Value, cases_of
 
@@ -73,7 +74,7 @@ def _parts(value: Value) -> tuple[type, tuple[Value, ...]] | None:
     """The class and keys of a tuple or record, each part of which becomes a column of its own."""
     if isinstance(value, tuple):
         return type(value), tuple(range(len(value)))
-    if isinstance(value, lists.Object | lists.Box) and convert.is_record_class(value.cls):
+    if isinstance(value, Object | Box) and convert.is_record_class(value.cls):
         return value.cls, lists.fields_of(value, lambda fields: tuple(fields.entries))
     return None
 
@@ -84,13 +85,14 @@ def _columns(value: Value, columns: list[Value]) -> Assemble:
     shapes = {_parts(case) for case in cases_of(value) if case is not None}
     if shapes - {None} and len(shapes) > 1:
         raise Refusal(
-            "Rows return tuples or records of different shapes.\nReturn the same parts on every path, with None for one that is missing."
+            "Rows return tuples or records of different shapes.\n"
+            "Return the same parts on every path, with None for one that is missing."
         )
     if shapes - {None}:
         cls, keys = shapes.pop()  # type: ignore[misc]
         parts = [
             _columns(split(lambda case, key=key: _part(case, key), value), columns) for key in keys
-        ]  # type: ignore[misc]
+        ]
         if issubclass(cls, tuple):
             return lambda made: tuple.__new__(cls, [part(made) for part in parts])
         return lambda made: objects.new_object(

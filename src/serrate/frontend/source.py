@@ -139,8 +139,8 @@ def _surrounds(node: Any, code: CodeType) -> bool:
         for each in ast.walk(node.body)
         if isinstance(each, ast.Lambda) and _surrounds(each, code)
     ]
-    returns = [span for span in spans if span[0] >= start]  # type: ignore[operator]
-    return bool(returns) and not inner and all(span[1] <= stop for span in returns)  # type: ignore[operator]
+    returns = [span for span in spans if span[0] >= start]
+    return bool(returns) and not inner and all(span[1] <= stop for span in returns)
 
 
 def _compiles_to(module: ast.Module, top: ast.stmt, node: ast.AST, code: CodeType) -> bool:

@@ -14,7 +14,7 @@ from serrate.frontend.iteration import for_each
 from serrate.frontend.natives import call
 from serrate.frontend.outside import is_trusted
 from serrate.ir.nodes import FOREVER, Atom
-from serrate.staged import control
+from serrate.staged import control, loops
 from serrate.staged.control import JUMP, Handler, Label, branch, carry_on, leave
 from serrate.staged.numbers import static
 from serrate.staged.stage import changed
@@ -104,7 +104,8 @@ class Interpreter(Expressions):
     def _module(self, name: str) -> Value:
         if not is_trusted(type(ast)(name)):
             raise Refusal(
-                f"`{name}` cannot be imported inside compiled code.\nImport it at the top of the file."
+                f"`{name}` cannot be imported inside compiled code.\n"
+                "Import it at the top of the file."
             )
         return importlib.import_module(name)
 
@@ -155,7 +156,7 @@ class Interpreter(Expressions):
                         lambda guard=guard: self.condition(guard)
                         for guard in [cases[0].guard]
                         if guard
-                    ],  # type: ignore[misc]
+                    ],
                 )
                 branch(matches, lambda: self.run(cases[0].body), lambda: first_match(cases[1:]))
 
@@ -202,7 +203,7 @@ class Interpreter(Expressions):
                     branch(self.s.negate(self.decide(node.test)), lambda: leave(end), lambda: None)
                 body()
 
-            control.block(end, lambda: control.loop(FOREVER, trip, node))
+            control.block(end, lambda: loops.loop(FOREVER, trip, node))
 
         self._loop(node, trips)
 
@@ -210,7 +211,8 @@ class Interpreter(Expressions):
         for item in node.items:
             if self.value(item.context_expr) is not NO_EFFECT or item.optional_vars:
                 raise Refusal(
-                    "`with` can be compiled only for `np.errstate`.\nPut it around the call instead."
+                    "`with` can be compiled only for `np.errstate`.\n"
+                    "Put it around the call instead."
                 )
         self.run(node.body)
 
@@ -223,7 +225,8 @@ class Interpreter(Expressions):
             for each in ast.walk(s)
         ):
             raise Refusal(
-                "A `finally` that jumps or raises cannot be compiled.\nMove that statement after the `try`."
+                "A `finally` that jumps or raises cannot be compiled.\n"
+                "Move that statement after the `try`."
             )
         # Whatever way the body is left, the jump waits while the `finally` runs. If the program
         # fails outright, nothing is left that could show whether it ran.

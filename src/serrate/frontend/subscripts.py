@@ -14,10 +14,10 @@ from serrate.ir.nodes import Const, const
 from serrate.ops import OPS, assignment
 from serrate.staged import lists, sequences
 from serrate.staged.control import SharedWrite, branch, fail, narrow, split
-from serrate.staged.lists import Fields
 from serrate.staged.numbers import to_index, type_name
 from serrate.staged.sequences import Range
 from serrate.staged.stage import current
+from serrate.staged.storage import Fields
 from serrate.staged.tensor import Tensor
 from serrate.staged.values import Num, Value, as_num, cases_of, is_number
 
@@ -80,7 +80,8 @@ def _slice(sequence: Value, key: slice) -> Value:
         return Range(start, s.add(start, s.mul(count, stride)), stride)
     if isinstance(sequence, str):
         raise Refusal(
-            "Text cannot be sliced at a place that depends on the data.\nWork with positions instead."
+            "Text cannot be sliced at a place that depends on the data.\n"
+            "Work with positions instead."
         )
     is_tuple = issubclass(objects.class_of(sequence), tuple)
     if isinstance(count, Const) and (is_tuple or count.value <= 16):

@@ -63,7 +63,8 @@ class Traced:
                 _needs_source("A long loop, or one that depends on the data,")
             return iteration.items_of(sequence)
 
-        return iter(_staged(items, self))
+        found: tuple[Any, ...] = _staged(items, self)
+        return iter(found)
 
     def __index__(self) -> int:
         return int(static(self._value, "An index into a list made in this function"))

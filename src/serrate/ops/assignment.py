@@ -12,9 +12,10 @@ from serrate.ops.elementwise import loop_types
 from serrate.ops.indexing import Selection, normal_keys, select, transposed
 from serrate.ops.registry import OPS
 from serrate.staged import lists
-from serrate.staged.control import fail, parallel, split
+from serrate.staged.control import fail, split
 from serrate.staged.convert import array_like, dense_array
 from serrate.staged.lifting import broadcast_to, copied
+from serrate.staged.loops import parallel
 from serrate.staged.numbers import converted
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor

@@ -11,9 +11,10 @@ from serrate.ir.types import I64
 from serrate.ops.elementwise import compare
 from serrate.ops.filling import checked_shape, filled, new_shape
 from serrate.ops.registry import normal_axes
-from serrate.staged.control import check, fail, parallel
+from serrate.staged.control import check, fail
 from serrate.staged.convert import array_like, cast
 from serrate.staged.lifting import packed, stack
+from serrate.staged.loops import parallel
 from serrate.staged.numbers import converted
 from serrate.staged.stage import changed, current
 from serrate.staged.tensor import Ragged, Tensor, as_length, size_of

@@ -1,4 +1,4 @@
-"""Control flow over staged values: branches, loops, jumps and failures.
+"""Control flow over staged values: unions, branches, jumps and failures.
 
 `break`, `continue`, `return` and a caught exception are all *jumps* to a `Label`. The slot `JUMP`
 says where the path is going: None while it runs on, and a union once that depends on data.
@@ -10,36 +10,30 @@ an expression, needs no guard of its own.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import NamedTuple, NoReturn
 
 from serrate.errors import Refusal
 from serrate.ir.builder import Scope
-from serrate.ir.nodes import FALSE, FOREVER, TRUE, Atom, Const, If, Loop, Output, Var
-from serrate.ir.types import I64, Buffer
+from serrate.ir.nodes import FALSE, TRUE, Atom, Const, If, Var
+from serrate.ir.types import Buffer
 from serrate.staged import forms
-from serrate.staged.stage import Failure, LoopHistory, Signal, changed, current, types_of
+from serrate.staged.stage import Failure, Signal, changed, current, types_of
 from serrate.staged.state import Changes
 from serrate.staged.values import (
     DEAD,
-    UNBOUND,
     Composite,
     ExitSlot,
     Marker,
-    Num,
-    Ref,
     Slot,
     Union,
     Value,
     cases_of,
-    clock,
-    contents,
     is_number,
 )
 
 MOST_NESTING = 1000
-_MOST_PASSES = 10
 
 
 class Label(Marker):
@@ -85,7 +79,8 @@ def guard_of(value: Value, test: Callable[[Value], bool]) -> Atom:
     passing = [test(case) for case in cases_of(value)]
     if all(passing) or not any(passing):
         return TRUE if passing[0] else FALSE
-    return reduce(current().either, [g for g, passes in zip(value.guards, passing) if passes])
+    guards: list[Atom] = [guard for guard, passes in zip(value.guards, passing) if passes]
+    return reduce(current().either, guards)
 
 
 def without(value: Value, test: Callable[[Value], bool]) -> Value:
@@ -145,14 +140,14 @@ def choose(condition: Atom, a: Value, b: Value) -> Value:
     condition = s.known(condition)
     if isinstance(condition, Const) or a is DEAD or b is DEAD:
         return a if b is DEAD or (a is not DEAD and condition is TRUE) else b
-    form = forms.join(a, b, _in_scope)
+    form = forms.join(a, b, in_scope)
     if any(isinstance(type_, Buffer) for type_ in forms.hole_types(form)):
         return branch(condition, lambda: a, lambda: b)
     pairs = zip(forms.flatten(s, a, form), forms.flatten(s, b, form))
     return forms.rebuild(s, form, iter([s.select(condition, x, y) for x, y in pairs]))
 
 
-def _in_scope(var: Var) -> bool:
+def in_scope(var: Var) -> bool:
     s = current()
     return s.depth(var) < len(s.scopes)
 
@@ -246,7 +241,7 @@ def _merge(*pair: _Arm) -> Value:
     s = current()
     arms = sorted(pair, key=lambda arm: not arm.holds)
     slots = {slot: None for arm in arms if not arm.is_dead for slot in arm.changes}
-    merged = {slot: forms.join(*(arm.end(slot) for arm in arms), _in_scope) for slot in slots}  # type: ignore[call-arg]
+    merged = {slot: forms.join(*(arm.end(slot) for arm in arms), in_scope) for slot in slots}  # type: ignore[call-arg]
     blocks = []
     for arm in arms:
         with s.inside(arm.scope):
@@ -268,7 +263,7 @@ def _merge(*pair: _Arm) -> Value:
 
 
 def _is_plain(atom: Atom) -> bool:
-    return not isinstance(atom.type, Buffer) and (isinstance(atom, Const) or _in_scope(atom))
+    return not isinstance(atom.type, Buffer) and (isinstance(atom, Const) or in_scope(atom))
 
 
 def region(body: Callable[[], Value]) -> Value:
@@ -353,7 +348,7 @@ def check(ok: Atom, exception: type[BaseException], message: str, *details: Atom
         s.check(ok, len(s.failures) - 1, [*details, *filter(None, [s.row])])
     elif handler.label is None:
         raise Refusal(
-            f"The {exception.__name__} that this whole-array operation may raise cannot be caught.\n"
+            f"The {exception.__name__} that this array operation may raise cannot be caught.\n"
             "Test for the problem before the operation, with `if`."
         )
     else:
@@ -391,7 +386,7 @@ class Caught(Composite):
     def __init__(self, failure: Failure, details: Sequence[Atom]) -> None:
         self.failure, self.details = failure, details
 
-    def kind(self) -> Hashable:
+    def kind(self) -> object:
         return self.failure
 
     def parts(self) -> Sequence[Atom]:
@@ -401,129 +396,7 @@ class Caught(Composite):
         return Caught(self.failure, parts)
 
 
-# ---- Loops ----
-
-
-def loop(count: Atom, body: Callable[[Atom], object], site: Hashable = None) -> None:
-    """Stage `body(i)` as a loop, which ends early on any jump. Afterwards `JUMP` may be anything.
-
-    The body is staged again until the forms of the slots that it changes have settled. What they
-    settled at in the last pass of the loop around is the first guess, so that nested loops do
-    not take exponential time.
-    """
-    s, slots = current(), current().state
-    history = s.history.next_at((site, *s.call_sites)) if s.history else LoopHistory()
-    guesses = {slot.renewed(): form for slot, form in history.forms.items()}
-    guesses = {k: f for k, f in guesses.items() if k in slots.values or not isinstance(k, Ref)}
-
-    def entry(slot: Slot) -> Value:
-        return narrow(slots[slot])
-
-    carried = {slot: forms.join(entry(slot), form, _in_scope) for slot, form in guesses.items()}
-    for _ in range(_MOST_PASSES):
-        history.visits.clear()
-        with changed(s, history=history):
-            trip = _trip(carried, body)
-        wider = {
-            k: forms.join(carried.get(k, entry(k)), v, _in_scope) for k, v in trip.ends.items()
-        }
-        unsettled = [k for k, f in wider.items() if not forms.same(f, carried.get(k, entry(k)))]
-        leaving = {slot: wider[slot] for slot in unsettled if slot.is_for_leaving}
-        unsettled = [slot for slot in unsettled if slot not in leaving]
-        if not unsettled:
-            break
-        carried |= {slot: wider[slot] for slot in unsettled}
-    else:
-        names = [f"`{slot.name}`" for slot in unsettled if hasattr(slot, "name")]
-        raise Refusal(
-            f"The type of {names[0] if names else 'a value'} changes on every trip of this loop.\n"
-            "Give it one shape throughout: grow a list, rather than a tuple or a chain of objects."
-        )
-    history.forms = {k: form for k, form in carried.items() if k.renewed() and _is_portable(form)}
-    carried |= leaving
-    trip.scope.params += _state_for(leaving)
-    with s.inside(trip.scope):
-        go_on = guard_of(trip.jump, lambda case: case is None)
-        after = [
-            atom for k, form in carried.items() for atom in forms.flatten(s, trip.ends[k], form)
-        ]
-    first = [atom for k, form in carried.items() for atom in forms.flatten(s, entry(k), form)]
-    block = trip.scope.block([go_on, *after])
-    results = iter(s.emit(Loop(), [count, *first], types_of(first), [block]))
-    slots.update({slot: forms.rebuild(s, form, results) for slot, form in carried.items()})
-    slots.update(dict.fromkeys(trip.unneeded, UNBOUND))
-    if count is FOREVER:
-        slots[JUMP] = without(slots[JUMP], lambda case: case is None)
-
-
-def _state_for(carried: Changes) -> tuple[Var, ...]:
-    return tuple(Var(type_) for form in carried.values() for type_ in forms.hole_types(form))
-
-
-class _Trip(NamedTuple):
-    scope: Scope
-    ends: Changes  # what outlives the trip
-    jump: Value
-    unneeded: list[Slot]
-
-
-def _trip(carried: Changes, body: Callable[[Atom], object]) -> _Trip:
-    """Stage a loop's body once, with the slots of these forms as its state."""
-    s, slots, began = current(), current().state, next(clock)
-    state = _state_for(carried)
-    with s.inside(Scope((Var(I64, "i"), *state), repeats=True)) as scope:
-        slots.begin()
-        atoms = iter(state)
-        slots.update({slot: forms.rebuild(s, form, atoms) for slot, form in carried.items()})
-        slots[JUMP] = None
-        slots.begin()
-        region(lambda: body(scope.params[0]))
-        jump, older = slots[JUMP], [slot for slot in slots.changes() if slot.birth < began]
-        unneeded = [slot for slot in older if not slot.is_needed()]
-        slots.update(dict.fromkeys(unneeded, UNBOUND))
-        slots.reconcile(slots.before)
-        ends = {k: v for k, v in slots.changes().items() if k.birth < began and k not in unneeded}
-        ends |= {ref: slots[ref] for ref in slots.reachable(ends.values()) if ref.birth > began}
-        ends = {slot: narrow(slots[slot]) for slot in {**carried, **ends}}
-        slots.undo()
-        slots.undo()
-    return _Trip(scope, dict.fromkeys(carried, DEAD) if jump is DEAD else ends, jump, unneeded)
-
-
-def repeat(count: Atom, first: Value, step: Callable[[Atom, Value], Value]) -> Value:
-    """What `count` applications of `step(i, value)` make of `first`."""
-    slots, slot = current().state, Slot()
-    slots[slot] = first
-    loop(count, lambda i: slots.update({slot: step(i, slots[slot])}))
-    carry_on()
-    value = slots[slot]
-    slots[slot] = DEAD
-    return value
-
-
-def _is_portable(form: Value) -> bool:
-    """Whether a form names nothing from the staging that found it."""
-    parts = [part.atom if isinstance(part, Num) else part for part in contents(form)]
-    return not any(isinstance(part, Var | Ref | Label) for part in parts)
-
-
-def parallel(count: Atom, body: Callable[[Atom], Sequence[Output]]) -> Sequence[Atom] | None:
-    """Stage a map. Returns its results, or None if every iteration fails."""
-    s = current()
-    unreachable = [handler._replace(label=None) for handler in s.handlers]
-    is_dead = False
-
-    def iteration(i: Atom) -> Sequence[Output]:
-        nonlocal is_dead
-        s.state.begin()
-        outputs = region(lambda: body(i))
-        s.state.undo()
-        is_dead = outputs is DEAD
-        return () if is_dead else outputs
-
-    with changed(s, handlers=unreachable, floor=next(clock), predicate=None):
-        results = s.map(count, iteration)
-    return None if is_dead else results
+# ---- Ownership ----
 
 
 def claim(birth: int, shared: str) -> None:

@@ -12,15 +12,16 @@ from typing import Any
 
 import numpy as np
 
+from serrate.array import Array
 from serrate.errors import Refusal
 from serrate.ir.nodes import ONE, ZERO, Atom, Const, Output, const
 from serrate.ir.types import BOOL, F64, I64, SCALARS, Scalar
 from serrate.staged import lists, sequences
 from serrate.staged.control import branch, check, fail, guard_of, narrow, split
 from serrate.staged.lifting import build, copied, stack
-from serrate.staged.lists import Box, Columns, Fields, Items, List, Object
 from serrate.staged.numbers import converted, operand, type_name
 from serrate.staged.stage import current
+from serrate.staged.storage import Box, Columns, Fields, Items, List, Object, StoredArray
 from serrate.staged.tensor import Axis, Ragged, Tensor, size_of
 from serrate.staged.values import (
     DEAD,
@@ -57,11 +58,11 @@ class Schema:
                 self.is_optional = True
             elif isinstance(case, Num | int | float):
                 self.kinds.add(as_num(case).kind if is_number(case) else int)
-                is_computed = isinstance(case, Num) and not isinstance(case.atom, Const)
-                self.computes_integers |= is_computed and case.type.is_integer
+                if isinstance(case, Num) and not isinstance(case.atom, Const):
+                    self.computes_integers |= case.type.is_integer
             elif isinstance(case, str):
                 self.labels += [case] * (case not in self.labels)
-            elif isinstance(case, Tensor | lists.StoredArray):
+            elif isinstance(case, Tensor | StoredArray):
                 self._add_array(case.axes, case.dtype)
             elif isinstance(case, tuple) and not (tuples_are_records and hasattr(case, "_fields")):
                 self._add_items(case, const(len(case)), tuples_are_records)
@@ -212,12 +213,13 @@ def _sequence_column(sequence: Value, schema: Schema, path: Path, dtype: Scalar 
     type_ = BOOL if VALID in path else dtype or _end(schema, path).dtype()
     if isinstance(sequence, List) and path == (None,) and not inner.is_optional:
         held = narrow(s.state[sequence])
-        if isinstance(held, Columns) and isinstance(held.form, Num) and held.buffers:
-            if held.form.type is type_:
-                return Tensor(held.buffers[0], (sequences.length(sequence),))
-    if isinstance(sequence, Tensor) and VALID not in path and sequence.dtype is type_:
-        if [isinstance(axis, Ragged) for axis in sequence.axes[1:]] == ragged:
-            return replace(sequence, is_serrate=False)
+        is_one_column = isinstance(held, Columns) and isinstance(held.form, Num) and held.buffers
+        if is_one_column and held.form.type is type_:
+            return Tensor(held.buffers[0], (sequences.length(sequence),))
+    is_ready = isinstance(sequence, Tensor) and VALID not in path and sequence.dtype is type_
+    if is_ready and [isinstance(axis, Ragged) for axis in sequence.axes[1:]] == ragged:
+        ready: Tensor = replace(sequence, is_serrate=False)
+        return ready
     count = sequences.length(sequence)
     if count is ZERO or not (
         isinstance(sequence, tuple | Tensor | sequences.Range) or _has_items(sequence)
@@ -335,6 +337,11 @@ def array_like(value: Value) -> Value:
         return value
     if isinstance(value, range):
         value = sequences.Range(const(value.start), const(value.stop), const(value.step))
+    if getattr(value, "cls", None) is Array:
+        raise Refusal(
+            "An array that may hold None, text or records can only be returned.\n"
+            "Make the row function return a number on every path."
+        )
     if isinstance(value, str | bytes) or not sequences.is_sequence(value):
         fail(TypeError, f"expected an array or a number, not {type_name(value)}")
     return dense_array(value)

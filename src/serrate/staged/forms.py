@@ -11,7 +11,7 @@ to `s` is one addition, and the guards die unread.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any
 
@@ -50,7 +50,7 @@ def nowhere(_: Var) -> bool:
     return False
 
 
-def kind_of(value: Value) -> Hashable:
+def kind_of(value: Value) -> object:
     if is_number(value):
         return as_num(value).kind
     if isinstance(value, Composite):

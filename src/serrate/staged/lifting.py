@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from serrate.ir.nodes import ONE, TRUE, ZERO, Atom, Const, Output, const, placeholder
 from serrate.ir.types import F64, I64
-from serrate.staged.control import check, parallel
+from serrate.staged.control import check
+from serrate.staged.loops import parallel
 from serrate.staged.stage import changed, current
 from serrate.staged.tensor import Axis, Ragged, Tensor, as_length, check_size, row_axes, size_of
 from serrate.staged.values import Num, Value, as_num
@@ -183,7 +184,10 @@ def _broadcast_sizes(sizes: Sequence[Atom], mismatch: type[Exception]) -> tuple[
             fits = s.either(
                 s.prim("eq", size, other), s.either(*(s.prim("eq", n, 1) for n in (size, other)))
             )
-            message = "operands could not be broadcast together: an axis has {0} items in one and {1} in another"
+            message = (
+                "operands could not be broadcast together: "
+                "an axis has {0} items in one and {1} in another"
+            )
             check(fits, mismatch, message, size, other)
             fixed = [n for n in (size, other) if isinstance(n, Const)]
             size = fixed[0] if fixed else as_length(s.select(s.prim("eq", size, 1), other, size))
@@ -273,10 +277,11 @@ def elementwise(body: Body, *operands: Value, mismatch: type[Exception] = ValueE
         value = item(ZERO)
         return replace(value, axes=axes) if isinstance(value, Tensor) else value
 
-    if (axes := known_axes(0, tensors)) and not any(t.axes == axes for t in tensors):
-        check_size(axes)
+    whole = known_axes(0, tensors)
+    if whole and not any(tensor.axes == whole for tensor in tensors):
+        check_size(whole)
     value = level(0, tensors)
-    return value if isinstance(value, Tensor) else stack(ONE, lambda _: value, axes)
+    return value if isinstance(value, Tensor) else stack(ONE, lambda _: value, whole)
 
 
 def _common_length(

@@ -1,34 +1,32 @@
-"""Staged lists and objects.
-
-A list starts as `Items`, a tuple of values. Once its length or an index depends on data it
-becomes `Columns`: a buffer for each hole in the form that its items share.
-
-Buffers hold only numbers, so a list or object that is put in such a list is *boxed*: its contents
-move to an arena, itself a list, and its place there is what is stored. The old name forwards to
-the box, so that both stay one object. An array is copied to an arena, and may not change after.
-
-The five operations here are all that `library/lists.py` needs to write the rest in Python.
-"""
+"""The operations on lists and objects. The library writes the rest of their methods in Python."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from serrate.errors import Refusal
-from serrate.ir.nodes import ONE, ZERO, Atom, Const, const
-from serrate.ir.types import I64, Buffer, Scalar
+from serrate.ir.nodes import ONE, ZERO, Atom, Const
+from serrate.ir.types import I64
 from serrate.staged import forms
-from serrate.staged.control import branch, carry_on, choose, claim, fail, loop, narrow, split
+from serrate.staged.control import branch, carry_on, choose, claim, fail, narrow, split
 from serrate.staged.forms import Form, Hole
 from serrate.staged.lifting import copied, packed
+from serrate.staged.loops import loop
 from serrate.staged.stage import changed, current
-from serrate.staged.tensor import Axis, Memory, Tensor, as_length, size_of
+from serrate.staged.storage import (
+    Box,
+    Columns,
+    Fields,
+    Items,
+    List,
+    Object,
+    StoredArray,
+    needs_boxing,
+)
+from serrate.staged.tensor import Memory, Tensor, as_length, size_of
 from serrate.staged.values import (
     DEAD,
-    Composite,
     Num,
     Ref,
     Union,
@@ -43,207 +41,6 @@ from serrate.staged.values import (
 
 _MOST_ITEMS = 64  # a longer list is kept in memory even if all about it is known
 _MOST_ARENAS = 8
-
-
-@dataclass(eq=False)
-class Items(Composite):
-    values: tuple[Value, ...]
-    site: Hashable = None  # where the list was made
-
-    def kind(self) -> Hashable:
-        return list
-
-    def layout(self) -> Hashable:
-        return len(self.values)
-
-    def parts(self) -> Sequence[Value]:
-        return self.values
-
-    def with_parts(self, parts: Sequence[Value]) -> Items:
-        return Items(tuple(parts), self.site)
-
-    def common(self, other: Items | Columns) -> tuple[Composite, Composite]:
-        if isinstance(other, Items) and len(other.values) == len(self.values):
-            return self, other
-        return self.as_columns_form().common(other)
-
-    def item_form(self) -> Form:
-        if needs_boxing(*self.values):
-            current().lessons.learn(("in memory", self.site))
-        return reduce(forms.join, self.values, DEAD)
-
-    def as_columns_form(self) -> Columns:
-        return Columns.form_for(self.item_form(), const(len(self.values)))
-
-    def laid_out_as(self, form: Items | Columns) -> Items | Columns:
-        if isinstance(form, Items):
-            return self
-        columns = Columns.allocate(form.form, const(len(self.values)))
-        for k, value in enumerate(self.values):
-            columns.put(const(k), value)
-        return columns
-
-
-@dataclass(eq=False)
-class Columns(Composite):
-    form: Form  # of one item
-    buffers: tuple[Atom, ...]
-    length: Atom
-
-    @staticmethod
-    def form_for(form: Form, length: Any) -> Columns:
-        holes: Any = tuple(Hole(type_.buffer) for type_ in _column_types(form))
-        return Columns(form, holes, length)
-
-    @staticmethod
-    def allocate(form: Form, length: Atom) -> Columns:
-        return Columns(form, tuple(current().alloc(t, length) for t in _column_types(form)), length)
-
-    def get(self, i: Atom) -> Value:
-        s = current()
-        return forms.rebuild(s, self.form, (s.load(buffer, i) for buffer in self.buffers))
-
-    def put(self, i: Atom, value: Value) -> None:
-        s = current()
-        for buffer, atom in zip(self.buffers, forms.flatten(s, value, self.form)):
-            s.store(buffer, i, atom)
-
-    def kind(self) -> Hashable:
-        return list
-
-    def layout(self) -> Hashable:
-        return _SameForm(self.form)
-
-    def parts(self) -> Sequence[Any]:
-        return self.length, *self.buffers, *self._refs()
-
-    def _refs(self) -> list[Ref]:
-        return [item for item in contents(self.form) if isinstance(item, Ref)]
-
-    def with_parts(self, parts: Sequence[Any]) -> Columns:
-        count = 1 + len(self.buffers)
-        renaming = dict(zip(self._refs(), parts[count:]))
-
-        def renamed(form: Form) -> Form:
-            if isinstance(form, Ref):
-                return renaming[form]
-            return with_children(form, [renamed(part) for part in children(form)])
-
-        return Columns(renamed(self.form), tuple(parts[1:count]), parts[0])
-
-    def common(self, other: Items | Columns) -> tuple[Columns, Columns]:
-        other = other.as_columns_form() if isinstance(other, Items) else other
-        if forms.same(self.form, other.form):
-            return self, other
-        form = forms.join(self.form, other.form)
-        return Columns.form_for(form, self.length), Columns.form_for(form, other.length)
-
-    def laid_out_as(self, form: Columns) -> Columns:
-        if forms.same(self.form, form.form):
-            return self
-        wider = Columns.allocate(form.form, self.length)
-        if self.form is not DEAD:
-            current().map(self.length, lambda i: wider.put(i, self.get(i)))
-        return wider
-
-
-@dataclass(eq=False)
-class _SameForm:
-    form: Form
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _SameForm) and forms.same(self.form, other.form)
-
-
-def _column_types(form: Form) -> list[Any]:
-    types = forms.hole_types(form)
-    assert not any(isinstance(type_, Buffer) for type_ in types), "an array was not boxed"
-    return types
-
-
-class List(Ref):
-    cls: type = list  # or `tuple`, for one whose length depends on data
-    default = Items(())
-    depth = 0  # how many lists this one is the arena of
-
-
-class Object(Ref):
-    """An instance of a Python class. Its contents are `Fields`."""
-
-    def __init__(self, cls: type) -> None:
-        super().__init__()
-        self.cls = cls
-
-
-@dataclass(eq=False)
-class Fields(Composite):
-    """Values under fixed keys: the attributes of an object, or the entries of a small dict."""
-
-    entries: dict[Hashable, Value]
-    site: Hashable = None  # where a dict was made
-
-    def kind(self) -> Hashable:
-        return self.site or (Fields, *self.entries)
-
-    def layout(self) -> Hashable:
-        return tuple(self.entries)
-
-    def common(self, other: Fields) -> tuple[Fields, Fields]:
-        if self.layout() != other.layout():
-            current().lessons.learn(("hash table", self.site))
-        return self, other
-
-    def parts(self) -> Sequence[Value]:
-        return tuple(self.entries.values())
-
-    def with_parts(self, parts: Sequence[Value]) -> Fields:
-        return replace(self, entries=dict(zip(self.entries, parts)))
-
-
-@dataclass(eq=False)
-class Box(Composite):
-    """Item `place` of `heads`: an object's fields, or where in `items` a list's items are."""
-
-    cls: type
-    place: Atom
-    heads: List
-    items: List
-
-    def kind(self) -> Hashable:
-        return Box, self.cls, self.heads
-
-    def parts(self) -> Sequence[Any]:
-        return self.place, self.heads, self.items
-
-    def with_parts(self, parts: Sequence[Any]) -> Box:
-        return Box(self.cls, *parts)
-
-    def head(self) -> tuple[Atom, Atom, Atom]:
-        """A list's start, length and capacity."""
-        start, length, capacity = (as_num(part).atom for part in get(self.heads, self.place))
-        return start, as_length(length), capacity
-
-    def set_head(self, *head: Atom) -> None:
-        put(self.heads, self.place, tuple(Num(atom, int) for atom in head))
-
-
-@dataclass(eq=False)
-class StoredArray(Composite):
-    """An array that lies in `items` from `start` on."""
-
-    dtype: Scalar
-    start: Atom
-    items: List
-    axes: tuple[Axis, ...]
-
-    def kind(self) -> Hashable:
-        return StoredArray, self.items, len(self.axes)
-
-    def parts(self) -> Sequence[Any]:
-        return self.start, self.items, *self.axes
-
-    def with_parts(self, parts: Sequence[Any]) -> StoredArray:
-        return StoredArray(self.dtype, parts[0], parts[1], tuple(parts[2:]))
 
 
 def is_list(value: Value) -> bool:
@@ -279,7 +76,7 @@ def length(target: List | Box) -> Atom:
     def of(held: Value) -> Value:
         if isinstance(held, Items):
             return len(held.values)
-        return number(held.head()[1] if isinstance(held, Box) else as_length(held.length), int)
+        return number(_head(held)[1] if isinstance(held, Box) else as_length(held.length), int)
 
     return as_num(resolve(target, of)).atom
 
@@ -287,7 +84,7 @@ def length(target: List | Box) -> Atom:
 def get(target: List | Box, i: Atom) -> Value:
     def of(held: Value) -> Value:
         if isinstance(held, Box):
-            return get(held.items, current().add(held.head()[0], i))
+            return get(held.items, current().add(_head(held)[0], i))
         if isinstance(held, Items):
             assert isinstance(target, List)
             if not held.values or isinstance(i, Const) or target.shared or len(held.values) <= 2:
@@ -314,7 +111,7 @@ def put(target: List | Box, i: Atom, value: Value) -> None:
     def into(held: Value) -> None:
         s = current()
         if isinstance(held, Box):
-            return put(held.items, s.add(held.head()[0], i), value)
+            return put(held.items, s.add(_head(held)[0], i), value)
         assert isinstance(target, List)
         claim(target.birth, target.shared)
         if isinstance(held, Items) and isinstance(i, Const):
@@ -348,8 +145,8 @@ def append(target: List | Box, value: Value) -> None:
 def truncate(target: List | Box, size: Atom) -> None:
     def of(held: Value) -> None:
         if isinstance(held, Box):
-            start, _, capacity = held.head()
-            return held.set_head(start, size, capacity)
+            start, _, capacity = _head(held)
+            return _set_head(held, start, size, capacity)
         assert isinstance(target, List)
         claim(target.birth, target.shared)
         if isinstance(held, Items) and isinstance(size, Const):
@@ -379,19 +176,20 @@ def _set_length(target: List, columns: Columns, size: Atom) -> Columns:
 # ---- Boxing ----
 
 
-def needs_boxing(*values: Value) -> bool:
-    for value in values:
-        if isinstance(value, Tensor) or (isinstance(value, List | Object) and not value.shared):
-            return True
-        if not isinstance(value, Box | StoredArray) and needs_boxing(*children(value)):
-            return True
-    return False
+def _head(box: Box) -> tuple[Atom, Atom, Atom]:
+    """A boxed list's start, length and capacity."""
+    start, size, capacity = (as_num(part).atom for part in get(box.heads, box.place))
+    return start, as_length(size), capacity
+
+
+def _set_head(box: Box, *head: Atom) -> None:
+    put(box.heads, box.place, tuple(Num(atom, int) for atom in head))
 
 
 def _arena(depth: int) -> List:
     if depth >= _MOST_ARENAS:
         raise Refusal(
-            f"Lists and objects are nested more than {_MOST_ARENAS} deep here, or refer to themselves.\n"
+            f"Lists and objects are nested over {_MOST_ARENAS} deep here, or contain themselves.\n"
             "Keep the nodes in one list, and link them by their positions in it."
         )
     arena = List()
@@ -457,7 +255,7 @@ def _extend(target: List, source: Value, count: Atom, start: Atom = ZERO) -> Non
 def _append_boxed(box: Box, value: Value) -> None:
     """A full list moves to the end of its arena, with twice the room."""
     s, items = current(), box.items
-    start, size, capacity = box.head()
+    start, size, capacity = _head(box)
     claim(items.birth, items.shared)
     stored = _boxed(value, getattr(s.state[items], "form", DEAD), items.depth)
     columns = _in_memory(items, s.state[items], stored)
@@ -474,7 +272,7 @@ def _append_boxed(box: Box, value: Value) -> None:
     )
     start, capacity = (as_num(part).atom for part in place)
     s.state[items].put(s.add(start, size), stored)
-    box.set_head(start, s.add(size, ONE), capacity)
+    _set_head(box, start, s.add(size, ONE), capacity)
 
 
 def _store_array(tensor: Tensor, like: Form, depth: int) -> StoredArray:

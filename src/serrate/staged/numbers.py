@@ -11,8 +11,9 @@ from collections.abc import Callable
 from serrate.errors import Refusal
 from serrate.ir.nodes import FALSE, TRUE, Atom, Const, const
 from serrate.ir.types import BOOL, F64, I64, U64, Scalar
-from serrate.staged.control import branch, check, fail, narrow, repeat, split
+from serrate.staged.control import branch, check, fail, narrow, split
 from serrate.staged.forms import promoted
+from serrate.staged.loops import repeat
 from serrate.staged.stage import current
 from serrate.staged.values import Num, Value, as_num, children, is_number, number, with_children
 
@@ -298,7 +299,6 @@ def python_unary(name: str, a: Num) -> Value:
 
 def compare_with_huge(name: str, num: Num, huge: int) -> Value:
     """`num` against a Python int of more than 64 bits."""
-    s = current()
     if num.type.is_float or (num.type is U64 and 0 <= huge <= U64.high):
         return number(
             compare_atoms(name, num.atom, const(huge, num.type)), bool if num.is_python else BOOL

@@ -118,11 +118,11 @@ def slice_range(key: slice, size: Atom) -> tuple[Atom, Atom, Atom]:
     last = end(key.stop, s.select(falls, lowest, highest))
     if key.start is None and key.stop is None and s.prim("abs", step) is ONE:
         return first, step, size
-    if step is ONE and isinstance(key.start or 0, int) and isinstance(key.stop or 0, int):
-        # Trimming a fixed number from the ends has one spelling, so `x[1:]` and `x[:-1]` fuse.
-        if (key.start or 0) >= 0 and (key.stop is None or key.stop < 0):
-            trimmed = min((key.start or 0) - (key.stop or 0), I64.high)
-            return first, step, as_length(s.prim("max", s.sub(size, trimmed), 0))
+    # Trimming a fixed number from the ends has one spelling, so `x[1:]` and `x[:-1]` fuse.
+    is_fixed = step is ONE and isinstance(key.start or 0, int) and isinstance(key.stop or 0, int)
+    if is_fixed and (key.start or 0) >= 0 and (key.stop is None or key.stop < 0):
+        trimmed = min((key.start or 0) - (key.stop or 0), I64.high)
+        return first, step, as_length(s.prim("max", s.sub(size, trimmed), 0))
     span = s.prim("max", s.select(falls, s.sub(first, last), s.sub(last, first)), 0)
     stride = s.prim("abs", s.prim("max", step, -I64.high))
     return first, step, as_length(s.add(s.prim("floordiv", s.sub(span, 1), stride), 1))

@@ -1,4 +1,4 @@
-"""The state of one staging: the IR so far, the slots, and the ways in which the program can fail."""
+"""The state of one staging: the IR so far, the slots, and how the program can fail."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ lets fusion follow it. A *view* has a start and strides instead, and only dense 
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -136,11 +136,11 @@ class Tensor(Composite):
 
     # ---- Merging ----
 
-    def kind(self) -> Hashable:
+    def kind(self) -> object:
         pattern = [(isinstance(axis, Ragged), self.is_ragged and axis is ONE) for axis in self.axes]
         return Tensor, self.dtype, self.cls, *pattern
 
-    def layout(self) -> Hashable:
+    def layout(self) -> object:
         return self.strides is None, bool(self.memory.root().shared)
 
     def parts(self) -> Sequence[Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from serrate.ir.nodes import Atom, Const, const
@@ -83,7 +83,7 @@ def cases_of(value: Value) -> tuple[Value, ...]:
 class Composite:
     """An immutable value made of atoms and other values. Those of one `kind` merge part by part."""
 
-    def kind(self) -> Hashable:
+    def kind(self) -> object:
         return type(self)
 
     def parts(self) -> Sequence[Any]:
@@ -92,7 +92,7 @@ class Composite:
     def with_parts(self, parts: Sequence[Any]) -> Self:
         raise NotImplementedError
 
-    def layout(self) -> Hashable:
+    def layout(self) -> object:
         """What two values of one kind must share for their parts to line up."""
         return None
 

@@ -1,0 +1,156 @@
+"""Loops, whose state is found by staging the body until it settles, and maps."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+from serrate.errors import Refusal
+from serrate.ir.builder import Scope
+from serrate.ir.nodes import FOREVER, Atom, Loop, Output, Var
+from serrate.ir.types import I64
+from serrate.staged import forms
+from serrate.staged.control import (
+    JUMP,
+    Label,
+    carry_on,
+    guard_of,
+    in_scope,
+    narrow,
+    region,
+    without,
+)
+from serrate.staged.stage import LoopHistory, changed, current, types_of
+from serrate.staged.state import Changes
+from serrate.staged.values import (
+    DEAD,
+    UNBOUND,
+    Num,
+    Ref,
+    Slot,
+    Value,
+    clock,
+    contents,
+)
+
+_MOST_PASSES = 10
+
+
+def loop(count: Atom, body: Callable[[Atom], object], site: Hashable = None) -> None:
+    """Stage `body(i)` as a loop, which ends early on any jump. Afterwards `JUMP` may be anything.
+
+    The body is staged again until the forms of the slots that it changes have settled. What they
+    settled at in the last pass of the loop around is the first guess, so that nested loops do
+    not take exponential time.
+    """
+    s, slots = current(), current().state
+    history = s.history.next_at((site, *s.call_sites)) if s.history else LoopHistory()
+    guesses = {slot.renewed(): form for slot, form in history.forms.items()}
+    guesses = {k: f for k, f in guesses.items() if k in slots.values or not isinstance(k, Ref)}
+
+    def entry(slot: Slot) -> Value:
+        return narrow(slots[slot])
+
+    carried = {slot: forms.join(entry(slot), form, in_scope) for slot, form in guesses.items()}
+    for _ in range(_MOST_PASSES):
+        history.visits.clear()
+        with changed(s, history=history):
+            trip = _trip(carried, body)
+        wider = {k: forms.join(carried.get(k, entry(k)), v, in_scope) for k, v in trip.ends.items()}
+        unsettled = [k for k, f in wider.items() if not forms.same(f, carried.get(k, entry(k)))]
+        leaving = {slot: wider[slot] for slot in unsettled if slot.is_for_leaving}
+        unsettled = [slot for slot in unsettled if slot not in leaving]
+        if not unsettled:
+            break
+        carried |= {slot: wider[slot] for slot in unsettled}
+    else:
+        names = [f"`{slot.name}`" for slot in unsettled if hasattr(slot, "name")]
+        raise Refusal(
+            f"The type of {names[0] if names else 'a value'} changes on every trip of this loop.\n"
+            "Give it one shape throughout: grow a list, rather than a tuple or a chain of objects."
+        )
+    history.forms = {k: form for k, form in carried.items() if k.renewed() and _is_portable(form)}
+    carried |= leaving
+    trip.scope.params += _state_for(leaving)
+    with s.inside(trip.scope):
+        go_on = guard_of(trip.jump, lambda case: case is None)
+        after = [
+            atom for k, form in carried.items() for atom in forms.flatten(s, trip.ends[k], form)
+        ]
+    first = [atom for k, form in carried.items() for atom in forms.flatten(s, entry(k), form)]
+    block = trip.scope.block([go_on, *after])
+    results = iter(s.emit(Loop(), [count, *first], types_of(first), [block]))
+    slots.update({slot: forms.rebuild(s, form, results) for slot, form in carried.items()})
+    slots.update(dict.fromkeys(trip.unneeded, UNBOUND))
+    if count is FOREVER:
+        slots[JUMP] = without(slots[JUMP], lambda case: case is None)
+
+
+def _state_for(carried: Changes) -> tuple[Var, ...]:
+    return tuple(Var(type_) for form in carried.values() for type_ in forms.hole_types(form))
+
+
+class _Trip(NamedTuple):
+    scope: Scope
+    ends: Changes  # what outlives the trip
+    jump: Value
+    unneeded: list[Slot]
+
+
+def _trip(carried: Changes, body: Callable[[Atom], object]) -> _Trip:
+    """Stage a loop's body once, with the slots of these forms as its state."""
+    s, slots, began = current(), current().state, next(clock)
+    state = _state_for(carried)
+    with s.inside(Scope((Var(I64, "i"), *state), repeats=True)) as scope:
+        slots.begin()
+        atoms = iter(state)
+        slots.update({slot: forms.rebuild(s, form, atoms) for slot, form in carried.items()})
+        slots[JUMP] = None
+        slots.begin()
+        region(lambda: body(scope.params[0]))
+        jump, older = slots[JUMP], [slot for slot in slots.changes() if slot.birth < began]
+        unneeded = [slot for slot in older if not slot.is_needed()]
+        slots.update(dict.fromkeys(unneeded, UNBOUND))
+        slots.reconcile(slots.before)
+        ends = {k: v for k, v in slots.changes().items() if k.birth < began and k not in unneeded}
+        ends |= {ref: slots[ref] for ref in slots.reachable(ends.values()) if ref.birth > began}
+        ends = {slot: narrow(slots[slot]) for slot in {**carried, **ends}}
+        slots.undo()
+        slots.undo()
+    return _Trip(scope, dict.fromkeys(carried, DEAD) if jump is DEAD else ends, jump, unneeded)
+
+
+def repeat(count: Atom, first: Value, step: Callable[[Atom, Value], Value]) -> Value:
+    """What `count` applications of `step(i, value)` make of `first`."""
+    slots, slot = current().state, Slot()
+    slots[slot] = first
+    loop(count, lambda i: slots.update({slot: step(i, slots[slot])}))
+    carry_on()
+    value = slots[slot]
+    slots[slot] = DEAD
+    return value
+
+
+def _is_portable(form: Value) -> bool:
+    """Whether a form names nothing from the staging that found it."""
+    parts = [part.atom if isinstance(part, Num) else part for part in contents(form)]
+    return not any(isinstance(part, Var | Ref | Label) for part in parts)
+
+
+def parallel(count: Atom, body: Callable[[Atom], Sequence[Output]]) -> Sequence[Atom] | None:
+    """Stage a map. Returns its results, or None if every iteration fails."""
+    s = current()
+    unreachable = [handler._replace(label=None) for handler in s.handlers]
+    is_dead = False
+
+    def iteration(i: Atom) -> Sequence[Output]:
+        nonlocal is_dead
+        s.state.begin()
+        outputs = region(lambda: body(i))
+        s.state.undo()
+        is_dead = outputs is DEAD
+        return () if is_dead else outputs
+
+    with changed(s, handlers=unreachable, floor=next(clock), predicate=None):
+        results = s.map(count, iteration)
+    return None if is_dead else results
