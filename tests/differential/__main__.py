@@ -1,6 +1,6 @@
 """Checks many seeds, each in a process of its own, since a bug may crash it.
 
-From `tests/`: `python -m differential rows 0 1000`, or `chains`, or `both`.
+From `tests/`: `python -m differential rows 0 1000`, or `chains`, `both` of them, or `objects`.
 """
 
 import argparse
@@ -13,12 +13,14 @@ from pathlib import Path
 
 import serrate as sr
 from differential.chains import chain_program
-from differential.compare import Mismatch, check_chain, check_rows
+from differential.compare import Mismatch, check_chain, check_objects, check_rows, refusal_label
+from differential.objects import object_program
 from differential.rows import row_program
 from differential.shrink import shrink
 from serrate.settings import settings
 
 KINDS = {"rows": (row_program, check_rows), "chains": (chain_program, check_chain)}
+KINDS["objects"] = (object_program, check_objects)
 
 
 def verdict(check, source, seed, seconds=30):
@@ -30,7 +32,7 @@ def verdict(check, source, seed, seconds=30):
             check(source, seed)
             report = "\n"
         except sr.CompileError as error:
-            report = f"refused\n{error}"
+            report = f"{refusal_label(error)}\n{error}"
         except Mismatch as error:
             cause = traceback.format_exception(error.__cause__, limit=-3) if error.__cause__ else []
             report = "\n".join([*error.args, "".join(cause)[:1500]])
@@ -72,7 +74,7 @@ def main():
         settings.cache_dir = Path(cache)
         sr.array([[1.0]]) + 1  # so that the children find the runtime loaded
         for seed in range(options.first, options.stop):
-            for kind in KINDS if options.kind == "both" else [options.kind]:
+            for kind in ["rows", "chains"] if options.kind == "both" else [options.kind]:
                 tally[investigate(kind, seed, options.shrink)] += 1
             if seed % 20 == 19 or seed == options.stop - 1:
                 print(f"--- up to seed {seed}: {dict(tally)}", flush=True)

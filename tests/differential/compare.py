@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
-from support import using
+from support import is_close, plain, using
 
 import serrate as sr
 from differential.running import define, interpreted, staged
@@ -17,6 +17,7 @@ from serrate.passes import optimise
 DTYPES = ["float64"] * 4 + ["float32", "float32", "int64", "int64", "int32", "int8", "uint8"]
 SHORT = (3, 0, 1, 2, 5, 8, 4, 9, 7, 17, 1, 6, 3, 2, 0, 4, 11, 33, 2, 5)
 LONG = (40, 65, 0, 31, 32, 100, 17, 1, 64, 129, 48, 16, 90, 33, 7, 200, 63, 80, 55)
+TINY = (3, 0, 1, 2, 5, 8, 4, 9, 7, 1, 6, 3, 2, 0, 4, 2, 5, 1, 3, 4)
 FEW, HUGE = (700, 1, 513), (270_000, 3)
 WAYS = [
     {"schedule": "scalar", "threads": 1},
@@ -26,6 +27,8 @@ WAYS = [
     {"schedule": "lanes", "threads": 2},
     {"schedule": "", "threads": 2, "cpu": "haswell"},
 ]
+EXPECTED = (ArithmeticError, LookupError, ValueError, AssertionError, TypeError, NameError)
+EXPECTED += (StopIteration, RuntimeError)
 
 
 class Mismatch(AssertionError):
@@ -53,12 +56,12 @@ class Batch(NamedTuple):
         return (*columns, self.w, 2)
 
 
-def batch(seed, lengths):
+def batch(seed, lengths, dtypes=DTYPES, chance_of_extremes=0.2):
     """Floats are eighths, so that sums of them are exact in any order."""
     rng = np.random.default_rng(seed)
-    dtypes = [np.dtype(name) for name in rng.choice(DTYPES, 3)]
+    dtypes = [np.dtype(name) for name in rng.choice(dtypes, 3)]
     others = lengths if rng.random() < 0.5 else rng.permutation(lengths)
-    has_extremes = rng.random() < 0.2
+    has_extremes = rng.random() < chance_of_extremes
 
     def values(dtype, count):
         if dtype.kind == "f":
@@ -79,9 +82,15 @@ def outcome(function, *args):
             return function(*args)
     except sr.CompileError:
         raise
-    except (ArithmeticError, LookupError, ValueError, AssertionError, TypeError) as error:
+    except EXPECTED as error:
         row = re.search(r"in row (\d+)", " ".join(getattr(error, "__notes__", ())))
         return Raised(type(error), row and int(row[1]))
+
+
+def refusal_label(error):
+    """No generated program gives cause for these two refusals, so they count as faults."""
+    faults = {"does not know how to": "generic refusal", "changes on every trip": "unsettled loop"}
+    return next((label for text, label in faults.items() if text in str(error)), "refused")
 
 
 def parts(column):
@@ -220,6 +229,38 @@ def check_rows(source, seed):
         _check_batch(function, compiled, batch(seed, lengths), ways, seed, interprets=False)
     if seed % 4 == 1:
         check_machine_code(compiled, batch(seed, HUGE).arguments(), WAYS[:3])
+
+
+def _require_rows(label, got, wants, rows):
+    if isinstance(got, Raised):
+        raise Mismatch(f"{label} raises {got.kind.__name__}", f"{got} among rows {rows}")
+    for number, column in enumerate(plain(got)):
+        for row, value in zip(rows, column, strict=True):
+            if not is_close(value, want := plain(wants[row][number]), 1e-12):
+                raise Mismatch(label, f"result {number} of row {row}: {value}, not {want}"[:600])
+
+
+def check_objects(source, seed):
+    """Results of any structure equal CPython's. Their types show only where the program asks."""
+    function = define(source)
+    compiled = sr.rowwise(function)
+    data = batch(seed, TINY, ["float64", "float64", "int64"], chance_of_extremes=0)
+    wants = [outcome(function, *row, 2) for row in zip(*data)]
+    good = [row for row, want in enumerate(wants) if not isinstance(want, Raised)]
+    bad = [row for row in range(len(wants)) if row not in good]
+    for way in WAYS[:2]:
+        label = f"schedule={way['schedule'] or 'default'}"
+        with using(**way), step(label):
+            if good:
+                _require_rows(label, outcome(compiled, *data.take(good).arguments()), wants, good)
+            for row in bad[:4]:
+                rows = sorted([*good, row])
+                got = outcome(compiled, *data.take(rows).arguments())
+                want = Raised(wants[row].kind, rows.index(row))
+                if not isinstance(got, Raised) or got != want:
+                    raise Mismatch(
+                        f"{label} exception", f"row {row}: {got}"[:300] + f", not {want}"
+                    )
 
 
 def check_chain(source, seed):

@@ -2,8 +2,18 @@
 
 import pytest
 
+import serrate as sr
 from differential.chains import chain_program
-from differential.compare import Mismatch, Raised, check_chain, check_rows, require_same
+from differential.compare import (
+    Mismatch,
+    Raised,
+    check_chain,
+    check_objects,
+    check_rows,
+    refusal_label,
+    require_same,
+)
+from differential.objects import object_program
 from differential.rows import row_program
 from differential.shrink import shrink
 
@@ -20,6 +30,18 @@ def test_chain_of_array_ops(seed):
     source = chain_program(seed)
     print(source)
     check_chain(source, seed)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_containers_and_control_flow(seed):
+    source = object_program(seed)
+    print(source)
+    try:
+        check_objects(source, seed)
+    except sr.CompileError as error:
+        if refusal_label(error) != "refused":
+            raise
+        pytest.skip(f"refused: {str(error).splitlines()[-2]}")
 
 
 @pytest.mark.parametrize(
