@@ -3,5 +3,6 @@
 from serrate.array.core import Array, array
 from serrate.array.layout import Layout
 from serrate.array.offsets import Offsets
+from serrate.array.text import from_text_layout, text_layout
 
-__all__ = ["Array", "Layout", "Offsets", "array"]
+__all__ = ["Array", "Layout", "Offsets", "array", "from_text_layout", "text_layout"]
