@@ -1,6 +1,11 @@
 """The op catalogue. Each op has one body, which serves eager calls, `jit` and rows."""
 
-from serrate.ops import elementwise, filling, indexing, reductions, structure
+import importlib
+import pkgutil
+
 from serrate.ops.registry import BY_NUMPY, OPS, Op
 
-__all__ = ["BY_NUMPY", "OPS", "Op", "elementwise", "filling", "indexing", "reductions", "structure"]
+__all__ = ["BY_NUMPY", "OPS", "Op"]
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -20,14 +20,27 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 @dataclass(frozen=True, eq=False)
 class Op:
-    """`body` works on staged values, and its signature and docstring are the op's."""
+    """`body` works on staged values; the specs name its parameters, and its docstring is the doc."""
 
     name: str
     body: Callable[..., Value]
+    other_names: Sequence[str] = ()
+    inputs: Sequence[str] = ()
+    outputs: Sequence[str] = ()
+    attrs: Sequence[str] = ()
+    ragged: Sequence[str] = ()  # the inputs that may be ragged
+    moves: Sequence[str] = ()  # the inputs whose elements reach the outputs unread
+    orders: Sequence[str] = ()  # the inputs whose elements are only compared and moved
+    tensorflow: str = ""
+    awkward: str = ""
     is_public: bool = True  # whether it is `sr.NAME` too
+    namespace: str = ""
 
     def __call__(self, *args: Value, **kwargs: Value) -> Value:
         """Stage the op as NumPy would call it: the result is an `sr.Array` if an operand is."""
+        for handler in HANDLERS:
+            if (handled := handler(self, args, kwargs)) is not NotImplemented:
+                return handled
 
         def one(*values: Value) -> Value:
             result = self.body(*values[: len(args)], **dict(zip(kwargs, values[len(args) :])))
@@ -43,23 +56,27 @@ def as_serrate(value: Value) -> Value:
     return with_children(value, [as_serrate(part) for part in children(value)])
 
 
-OPS: dict[str, Op] = {}
+OPS: dict[str, Op] = {}  # by full name, as in "sum" and "strings.upper"
 BY_NUMPY: dict[Callable[..., Any], Op] = {}
+# Each may take a call away from the op's body, or return NotImplemented.
+HANDLERS: list[Callable[[Op, tuple[Value, ...], dict[str, Value]], Value]] = []
 
 
-def register(name: str, body: Callable[..., Value], *also: str, is_public: bool = True) -> Op:
+def register(name: str, body: Callable[..., Value], *other_names: str, **fields: Any) -> Op:
     """Add an op under `name` and its other names, and for NumPy's functions of those names."""
-    made = Op(name, body, is_public)
-    for each in (name, *also):
-        OPS[each] = made
-        if hasattr(np, each):
+    made = Op(name, body, other_names, **fields)
+    for each in (name, *other_names):
+        OPS[f"{made.namespace}.{each}".lstrip(".")] = made
+        if not made.namespace and hasattr(np, each):
             BY_NUMPY[getattr(np, each)] = made
     return made
 
 
-def op(*also: str, is_public: bool = True) -> Callable[[F], F]:
+def op(*other_names: str, **fields: Any) -> Callable[[F], F]:
+    """Declare the op whose body this decorates. The keywords are the fields of `Op`."""
+
     def decorate(body: F) -> F:
-        register(body.__name__.rstrip("_"), body, *also, is_public=is_public)
+        register(body.__name__.rstrip("_"), body, *other_names, **fields)
         return body
 
     return decorate
