@@ -1,10 +1,12 @@
 """Calls from several threads, after `fork`, and under Ctrl-C."""
 
 import signal
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from children import finish, output, start
 from kernels import KERNELS, batch, bits, drawdown
@@ -120,3 +122,71 @@ def test_ctrl_c_stops_an_endless_loop(tmp_path, threads, endless):
         child.send_signal(signal.SIGINT)
     done = finish(child)
     assert (done.returncode, done.stdout) == (0, "interrupted 0 {8.0}\n"), done.stderr
+
+
+@pytest.mark.parametrize(
+    "body", ["return np.sum(np.arange(n) % 7)", "for i in np.arange(n): total = 3 * total + i"]
+)
+def test_a_signal_stops_a_loop_over_an_array_that_was_never_made(tmp_path, body):
+    source = f"""
+        import signal
+
+        @sr.jit
+        def long(n):
+            total = 0
+            {body}
+            return total
+
+        assert long(20) == long.reference(20)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        try:
+            long(10**14)
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert output(tmp_path, source, SERRATE_NUM_THREADS="2") == "interrupted\n"
+
+
+def test_a_fold_over_many_tiles():
+    count = 7 * 10**7
+    with using(threads=2):
+        assert sr.jit(lambda n: np.sum(np.arange(n) % 7))(count) == 3 * count
+
+
+def test_python_exits_while_a_daemon_thread_is_in_a_call(tmp_path):
+    ending = """
+    import threading, time
+
+    class SlowToGo:
+        def __del__(self, sleep=time.sleep):
+            sleep(0.3)
+
+    sys.slow = SlowToGo()
+    threading.Thread(target=collatz_steps, args=[bad], daemon=True).start()
+    time.sleep(0.1)
+    """
+    source = ENDLESS.format(endless=":").partition("    try:")[0] + ending
+    output(tmp_path, source, SERRATE_NUM_THREADS="2")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads each thread's time from /proc")
+def test_workers_beyond_the_number_asked_for_stay_idle(tmp_path):
+    source = """
+        from pathlib import Path
+        from support import using
+
+        def ticks():
+            stats = {task.name: task / "stat" for task in Path("/proc/self/task").iterdir()}
+            return {name: int(stat.read_text().split()[13]) for name, stat in stats.items()}
+
+        work = sr.jit(lambda n: np.max(np.sin(np.arange(n) * 0.001)))
+        with using(threads=5):
+            work(10**6)
+        before = ticks()
+        with using(threads=2):
+            work(2 * 10**8)
+        spent = [now - before[name] for name, now in ticks().items()]
+        assert sum(each > sum(spent) / 10 for each in spent) <= 2, spent
+    """
+    output(tmp_path, source, OPENBLAS_NUM_THREADS="1")

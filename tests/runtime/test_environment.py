@@ -4,6 +4,7 @@ import os
 
 import pytest
 from children import finish, output, start
+from kernels import RUNS_HASWELL
 
 from serrate.settings import from_environment
 
@@ -41,3 +42,19 @@ def test_pyarrow_is_not_imported_until_it_is_needed(tmp_path):
         assert "pyarrow" not in sys.modules
     """
     output(tmp_path, source)
+
+
+@pytest.mark.skipif(not RUNS_HASWELL, reason="these processors need AVX")
+@pytest.mark.parametrize("cpu", ["x86-64", "nehalem", "bdver2", "znver3"])
+def test_code_for_another_processor_runs_here(tmp_path, cpu):
+    source = """
+        from kernels import KERNELS, batch, bits
+        from support import using
+
+        for name in ["softmax", "keep_positive", "drawdown"]:
+            function, dtype = KERNELS[name]
+            with using(cpu=""):
+                want = bits(function(batch(dtype, "medium")))
+            assert bits(function(batch(dtype, "medium"))) == want, name
+    """
+    output(tmp_path, source, SERRATE_CPU=cpu)

@@ -82,9 +82,8 @@ class Value:
 
     def _compare(self, relation: str, other: Operand) -> Value:
         if self.type.is_float:
-            return self.binary(
-                "fcmp " + ("une" if relation == "ne" else "o" + relation), other, BOOL
-            )
+            order = "u" if relation == "ne" else "o"  # of NaN, only `!=` holds
+            return self.binary(f"fcmp {order}{relation}", other, BOOL)
         sign = "" if relation in ("eq", "ne") else "s" if self.type.kind == "i" else "u"
         return self.binary(f"icmp {sign}{relation}", other, BOOL)
 
@@ -124,9 +123,9 @@ class Value:
         return self.like(other) / self
 
     def __neg__(self) -> Value:
-        return (
-            self.fn.emit(f"fneg {self}", self.type, self.width) if self.type.is_float else 0 - self
-        )
+        if self.type.is_float:
+            return self.fn.emit(f"fneg {self}", self.type, self.width)
+        return 0 - self
 
     def __invert__(self) -> Value:
         return self ^ -1
@@ -159,9 +158,9 @@ class Value:
         """The same bits, read as another type of the same size."""
         if type_text(to) == type_text(self.type):
             return Value(self.fn, self.text, to, self.width)
-        return self.convert(
-            "ptrtoint" if self.type is PTR else "inttoptr" if to is PTR else "bitcast", to
-        )
+        if self.type is PTR:
+            return self.convert("ptrtoint", to)
+        return self.convert("inttoptr" if to is PTR else "bitcast", to)
 
     def cast(self, to: Scalar) -> Value:
         """The same number in another type. A float out of an integer's range gives any value."""
@@ -204,9 +203,9 @@ class Value:
         """This mask as an integer, one bit a lane."""
         type_ = UNSIGNED[max(self.width // 8, 1)]
         bits = self.fn.emit(f"bitcast {self} to i{self.width}", type_)
-        return (
-            bits if self.width >= 8 else self.fn.emit(f"zext i{self.width} {bits.text} to i8", U8)
-        )
+        if self.width >= 8:
+            return bits
+        return self.fn.emit(f"zext i{self.width} {bits.text} to i8", U8)
 
     def fold(self, combine: Callable[[Value, Value], Value]) -> Value:
         """Combine the lanes by halving."""
@@ -239,7 +238,8 @@ class Value:
         zeros = self.fn.const(0, type_, max(width, self.width))
         if self.width == 1 and mask is None:
             return self.fn.emit(f"load {zeros.llvm_type}, {self}, align 1", type_, width)
-        name = f"llvm.masked.{'load' if self.width == 1 else 'gather'}.{zeros.suffix}.{self.suffix}"
+        action = "load" if self.width == 1 else "gather"
+        name = f"llvm.masked.{action}.{zeros.suffix}.{self.suffix}"
         mask = self.fn.const(1, BOOL, self.width) if mask is None else mask
         return self.fn.call(name, type_, self, mask, zeros, width=zeros.width)
 
@@ -248,9 +248,8 @@ class Value:
         value = (value.cast(U8) if value.type is BOOL else value).spread(self.width)
         if self.width == 1 and mask is None:
             return self.fn.write(f"store {value}, {self}, align 1")
-        name = (
-            f"llvm.masked.{'store' if self.width == 1 else 'scatter'}.{value.suffix}.{self.suffix}"
-        )
+        action = "store" if self.width == 1 else "scatter"
+        name = f"llvm.masked.{action}.{value.suffix}.{self.suffix}"
         mask = self.fn.const(1, BOOL, self.width) if mask is None else mask
         self.fn.call(name, None, value, self, mask)
 

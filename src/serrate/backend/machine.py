@@ -22,11 +22,11 @@ class Machine:
     def __init__(self, cpu: str, features: str) -> None:
         _initialise()
         self.triple = llvm.get_process_triple()
-        self.name = f"{self.triple} {cpu} {features} llvmlite-{llvmlite.__version__}"
         self.cpu = cpu
         self.vector_bytes = _register_bytes(features) if features else _probe(self.triple, cpu)
         if not features and self.triple.startswith("x86_64"):
-            features = "+64bit"  # or LLVM aborts on the name of a 32-bit processor
+            features = _limits(self.vector_bytes)
+        self.name = f"{self.triple} {cpu} {features} llvmlite-{llvmlite.__version__}"
         target = llvm.Target.from_triple(self.triple)
         self._llvm, self._hasty = (
             target.create_target_machine(cpu, features, level, "pic", "small") for level in (2, 0)
@@ -56,6 +56,18 @@ class Machine:
 def _register_bytes(features: str) -> int:
     enabled = features.split(",")
     return 64 if "+avx512vl" in enabled else 32 if "+avx2" in enabled else 16
+
+
+def _limits(vector_bytes: int) -> str:
+    """The changes to a named x86 processor's features.
+
+    Code that may run here does without what the host lacks, such as another maker's extensions.
+    """
+    host = llvm.get_host_cpu_features().flatten()
+    lacking = [feature for feature in host.split(",") if feature.startswith("-")]
+    may_run = vector_bytes <= _register_bytes(host)
+    # Without 64bit, LLVM aborts on the name of a 32-bit processor.
+    return ",".join(["+64bit", *(lacking if may_run else [])])
 
 
 def _probe(triple: str, cpu: str) -> int:

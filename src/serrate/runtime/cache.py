@@ -21,9 +21,8 @@ _CHECKSUM_BYTES = 32
 def _compiler_version() -> str:
     """Changes whenever the code that turns staged IR into machine code does."""
     package = Path(__file__).parents[1]
-    files = sorted(
-        path for part in ("ir", "passes", "backend") for path in (package / part).rglob("*.py")
-    )
+    parts = ("ir", "passes", "backend", "runtime")
+    files = sorted(path for part in parts for path in (package / part).rglob("*.py"))
     stamps = [(path.name, (status := path.stat()).st_size, status.st_mtime_ns) for path in files]
     return repr((sys.version, stamps))
 
@@ -69,11 +68,9 @@ def _write(path: Path, data: bytes) -> None:
 
 
 def _trim(folder: Path) -> None:
-    entries = sorted(
-        ((entry.stat(), entry.path) for entry in os.scandir(folder)), key=lambda e: -e[0].st_mtime
-    )
+    newest_first = sorted(os.scandir(folder), key=lambda entry: -entry.stat().st_mtime)
     total = 0
-    for status, path in entries:
-        total += status.st_size
+    for entry in newest_first:
+        total += entry.stat().st_size
         if total > _MOST_BYTES:
-            os.unlink(path)
+            os.unlink(entry.path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,15 +11,15 @@ from typing import Any
 from serrate.backend.emit import emit
 from serrate.backend.machine import current_machine
 from serrate.backend.schedule import Rows, classify_rows, schedule
-from serrate.errors import CompileError
 from serrate.frontend import stage_call
 from serrate.frontend.natives import Method, Native, call, stands_for
 from serrate.frontend.nested import nested_call
 from serrate.frontend.rows import over_rows
 from serrate.ir import printer
 from serrate.runtime import reference
-from serrate.runtime.executable import Executable, Failed, compiling
+from serrate.runtime.executable import Executable, compiling
 from serrate.runtime.explain import explanation
+from serrate.runtime.failures import Failed, OurFramesHidden
 from serrate.settings import settings
 from serrate.staged.values import Value
 
@@ -43,15 +44,23 @@ class Compiled:
             if (bound := version.bind(args, kwargs)) is not None:
                 break
         else:
-            try:
+            with OurFramesHidden():
                 version, bound = self._version(args, kwargs)
-            except CompileError as error:
-                raise error.with_traceback(None) from error.__cause__
         try:
-            return version.run(bound)
-        except Failed as failed:
-            raised = self._exception(failed, args, kwargs)
-        raise raised
+            return version.run(bound, args)
+        except Failed as caught:
+            failed = caught.with_traceback(None)
+        # Outside the handler, or `failed` would be shown as the context of the user's exception.
+        with OurFramesHidden():
+            raise self._exception(failed, args, kwargs)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """By name, as a function is, if that finds it. Otherwise it is made again, uncompiled."""
+        name = getattr(self, "__qualname__", "")
+        found: object = sys.modules.get(self.__module__)
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        return name if found is self else (type(self), (self.function,))
 
     def __get__(self, owner: Any, cls: type | None = None) -> Any:
         return self if owner is None else BoundMethod(self, owner)
@@ -82,9 +91,8 @@ class Compiled:
     ) -> Value:
         """What a call of this function means inside another compiled one."""
         name = getattr(self, "__name__", "function").strip("<>")
-        return nested_call(
-            (type(self), function), name, functools.partial(self._apply, function), args, kwargs
-        )
+        body = functools.partial(self._apply, function)
+        return nested_call((type(self).__name__, function), name, body, args, kwargs)
 
     def reference(self, /, *args: Any, **kwargs: Any) -> Any:
         """The same call, run by Python: for `print`, `pdb` and comparison."""
@@ -96,21 +104,24 @@ class Compiled:
 
     def ir(self, /, *args: Any, **kwargs: Any) -> str:
         """The optimised IR for these arguments, before it is scheduled."""
+        with OurFramesHidden():
+            version, _ = self._version(args, kwargs)
         with compiling():
-            return printer.text(self._inspect(args, kwargs)[0].optimised)
+            return printer.text(version.optimised)
 
     def assembly(self, /, *args: Any, **kwargs: Any) -> str:
         """The machine code for these arguments."""
-        with compiling():
+        with OurFramesHidden():
             version, rows = self._inspect(args, kwargs)
-            return current_machine().assembly(
-                str(emit(schedule(version.optimised, version.plan(rows))[0]))
-            )
+        with compiling():
+            scheduled, _ = schedule(version.optimised, version.plan(rows))
+            return current_machine().assembly(str(emit(scheduled)))
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """What was decided for these arguments, and why: branches, kernels, schedules, memory."""
-        with compiling():
+        with OurFramesHidden():
             version, bound = self._version(args, kwargs)
+        with compiling():
             return explanation(version, bound[0], bound[1])
 
     def __repr__(self) -> str:
@@ -142,14 +153,13 @@ class Rowwise(Compiled):
         return error
 
 
-class BoundMethod(functools.partial):  # type: ignore[type-arg]
+class BoundMethod(functools.partial[Any]):
     """A compiled method of one object. `reference`, `explain` and the rest are bound too."""
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.func, name)
-        return (
-            functools.partial(found, *self.args) if isinstance(found, types.MethodType) else found
-        )
+        is_method = isinstance(found, types.MethodType)
+        return functools.partial(found, *self.args) if is_method else found
 
 
 def jit(function: Callable[..., Any]) -> Compiled:

@@ -7,7 +7,7 @@ import os
 from serrate.backend.machine import current_machine
 from serrate.backend.schedule import classify_rows, schedule
 from serrate.errors import Position
-from serrate.ir.nodes import Alloc, Block, Check, Map, Stmt, map_outputs, walk
+from serrate.ir.nodes import Alloc, Block, Check, Map, Stmt, Var, map_outputs, walk
 from serrate.ir.types import Buffer
 from serrate.passes.aliases import Aliases
 from serrate.runtime.executable import Executable
@@ -60,6 +60,11 @@ def _allocations(body: Block) -> list[str]:
     kernels = [stmt for stmt in walk(body) if isinstance(stmt.op, Map) and stmt.op.threads]
     inside = {inner for kernel in kernels for inner in walk(kernel.blocks[0])}
 
+    def role(var: Var, stmt: Stmt) -> str:
+        if aliases.group(var) in returned:
+            return "result"
+        return "scratch, reused by each thread" if stmt in inside else "temporary"
+
     def describe(stmt: Stmt) -> list[str]:
         made = stmt.results if isinstance(stmt.op, Alloc) else []
         if isinstance(stmt.op, Map):
@@ -68,14 +73,6 @@ def _allocations(body: Block) -> list[str]:
                 for var, output in map_outputs(stmt).items()
                 if output.kind in ("keep", "concat")
             ]
-        roles = [
-            "result"
-            if aliases.group(v) in returned
-            else "scratch, reused by each thread"
-            if stmt in inside
-            else "temporary"
-            for v in made
-        ]
-        return [f"{_line(stmt.where)}: {var.type} {role}" for var, role in zip(made, roles)]
+        return [f"{_line(stmt.where)}: {var.type} {role(var, stmt)}" for var in made]
 
     return [entry for stmt in walk(body) for entry in describe(stmt)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -61,10 +62,7 @@ def exception_in_row(
     try:
         _row_caller(function, args, kwargs)[1](row)
     except Exception as error:
-        trace = error.__traceback__
-        while trace and trace.tb_next and trace.tb_frame.f_globals is globals():
-            trace = trace.tb_next
-        return error.with_traceback(trace)
+        return error
     return None
 
 
@@ -84,31 +82,30 @@ def _columns(results: list[Any]) -> Any:
     """The rows' results as `rowwise` returns them: each part of a tuple or record is a column."""
     model = next((result for result in results if result is not None), None)
 
-    def column(part: Callable[[Any], Any]) -> Any:
-        return _columns([None if result is None else part(result) for result in results])
+    def column(get: Callable[[Any, Any], Any], key: Any) -> Any:
+        return _columns([None if result is None else get(result, key) for result in results])
 
     if isinstance(model, tuple):
-        return tuple.__new__(type(model), [column(lambda r, k=k: r[k]) for k in range(len(model))])  # type: ignore[misc]
+        return tuple.__new__(type(model), [column(getitem, k) for k in range(len(model))])
     if isinstance(model, dict):
-        return {key: column(lambda r, key=key: r[key]) for key in model}  # type: ignore[misc]
+        return {key: column(getitem, key) for key in model}
     if dataclasses.is_dataclass(model):
         made: Any = object.__new__(type(model))
         for field in dataclasses.fields(model):
-            object.__setattr__(
-                made, field.name, column(lambda r, name=field.name: getattr(r, name))
-            )  # type: ignore[misc]
+            object.__setattr__(made, field.name, column(getattr, field.name))
         return made
     kinds: set[Any] = set()
     plain = [_plain(result, kinds) for result in results]
-    is_numeric = kinds and all(
-        isinstance(kind, np.dtype) or kind in (bool, int, float) for kind in kinds
-    )
-    return array(
-        plain,
-        np.result_type(*(k if isinstance(k, np.dtype) else k() for k in kinds))
-        if is_numeric
-        else None,
-    )
+    return array(plain, _common_dtype(kinds))
+
+
+def _common_dtype(kinds: set[Any]) -> np.dtype[Any] | None:
+    """The promotion of these dtypes and classes, if all are of numbers."""
+    dtypes = [kind for kind in kinds if isinstance(kind, np.dtype)]
+    classes = [kind for kind in kinds if not isinstance(kind, np.dtype)]
+    if not kinds or not {bool, int, float}.issuperset(classes):
+        return None
+    return np.result_type(*dtypes, *(cls() for cls in classes))  # only instances are weak
 
 
 def _plain(value: Any, kinds: set[Any]) -> Any:
@@ -121,8 +118,6 @@ def _plain(value: Any, kinds: set[Any]) -> Any:
     if isinstance(value, list | tuple | range):
         return [_plain(item, kinds) for item in value]
     kinds.add(type(value))
-    return (
-        {key: _plain(item, kinds) for key, item in value.items()}
-        if isinstance(value, dict)
-        else value
-    )
+    if isinstance(value, dict):
+        return {key: _plain(item, kinds) for key, item in value.items()}
+    return value

@@ -42,29 +42,38 @@ class _View:
 
 
 class Outcome:
-    """One finished call: its words, its arguments, and the blocks that it handed over."""
+    """One finished call: its words, its arguments, and the blocks that it handed over.
 
-    __slots__ = ("args", "blocks", "words")
+    `args` are the numbers and buffers that the code took; `inputs` are what the user passed.
+    """
 
-    def __init__(self, words: Any, args: Sequence[Any], blocks: dict[int, Block]) -> None:
-        self.words, self.args, self.blocks = words, args, blocks
+    __slots__ = ("args", "blocks", "inputs", "words")
+
+    def __init__(
+        self, words: Any, args: Sequence[Any], blocks: dict[int, Block], inputs: Sequence[Any] = ()
+    ) -> None:
+        self.words, self.args, self.blocks, self.inputs = words, args, blocks, inputs
+
+    def offsets(self, ends: np.ndarray) -> Offsets:
+        """The offsets with this array: an input's own, if the result keeps its row lengths."""
+        for given in self.inputs:
+            if isinstance(given, Array):
+                for axis in given.layout.axes:
+                    if isinstance(axis, Offsets) and axis.array is ends:
+                        return axis
+        return Offsets(ends)
 
     def array(self, word: int, dtype: np.dtype[Any], count: int) -> np.ndarray:
         address, owner = self.words[word], self.words[word + 1]
         if owner < 0:
             given: np.ndarray = self.args[-1 - owner]
-            return (
-                given
-                if given.shape == (count,) and not given.flags.writeable
-                else _read_only(given.reshape(-1)[:count])
-            )
+            if given.shape == (count,) and not given.flags.writeable:
+                return given
+            return _read_only(given.reshape(-1)[:count])
         if not count:
             return np.zeros(0, dtype)
         view = _View()
-        # Without a block of its own it lies in another result, or else in an argument.
-        view.owner = self.blocks.get(word) or next(
-            (b for b in self.blocks.values() if b.holds(address)), self.args
-        )
+        view.owner = self.blocks.get(word) or self._lender(address)
         view.__array_interface__ = {
             "data": (address, True),
             "shape": (count,),
@@ -72,6 +81,10 @@ class Outcome:
             "version": 3,
         }
         return np.asarray(view)
+
+    def _lender(self, address: int) -> object:
+        """What keeps alive a result with no block of its own: another's block, or the arguments."""
+        return next((block for block in self.blocks.values() if block.holds(address)), self.args)
 
 
 def _read_only(view: np.ndarray) -> np.ndarray:
@@ -104,11 +117,9 @@ class Results:
         if isinstance(atom, Const):
             return lambda _: atom.value
         word, type_ = self.words[atom], element(atom)
-        return (
-            (lambda o: o.words[word])
-            if type_.kind == "i"
-            else lambda o: from_word(o.words[word], type_)
-        )
+        if type_.kind == "i":
+            return lambda o: o.words[word]
+        return lambda o: from_word(o.words[word], type_)
 
     def _buffer(self, atom: Atom) -> Callable[[Outcome, int], np.ndarray]:
         dtype = element(atom).numpy
@@ -150,7 +161,8 @@ class Results:
             words = np.zeros((count, item.size), np.int64)
             for name, (_, axes, values) in zip(value.names, columns):
                 if isinstance(name.type, Buffer):
-                    values = values.ctypes.data + values.itemsize * axes[0].array[:-1]  # type: ignore[union-attr]
+                    assert isinstance(axes[0], Offsets)
+                    values = values.ctypes.data + values.itemsize * axes[0].array[:-1]
                 elif name.type.is_float:
                     values = values.astype(np.float64).view(np.int64)
                 words[:, item.words[name]] = values
@@ -177,7 +189,8 @@ class Results:
                     continue
                 first = number(o)
                 ends = buffer(o, first + count + 1)
-                axes.append(offsets := Offsets(ends[first:] - ends[first] if first else ends))
+                offsets = Offsets(ends[first:] - ends[first]) if first else o.offsets(ends)
+                axes.append(offsets)
                 count = offsets.total
             return Layout(rows, tuple(axes), values(o, count))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import threading
 from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
@@ -27,6 +28,7 @@ def _reset() -> None:
     in_use = _state[State.IN_USE]
     ctypes.memset(_address, 0, 8 * State.SIZE)
     _state[State.POOL_LIMIT], _state[State.IN_USE] = POOL_BYTES, in_use
+    _state[State.MAIN_THREAD] = threading.main_thread().ident or 0
 
 
 _reset()
@@ -40,9 +42,8 @@ def pack(module: Module, target: machine.Machine) -> bytes:
         for name in module.declarations
         if name.startswith("serrate_") and name not in module.functions
     ]
-    return f"{' '.join(module.functions)}\n{' '.join(needs)}\n".encode() + target.object_code(
-        str(module)
-    )
+    header = f"{' '.join(module.functions)}\n{' '.join(needs)}\n"
+    return header.encode() + target.object_code(str(module))
 
 
 def link(packed: bytes, target: machine.Machine, exports: Iterable[str] | None = None) -> Any:
@@ -52,11 +53,9 @@ def link(packed: bytes, target: machine.Machine, exports: Iterable[str] | None =
 
 
 def _symbol(name: str, target: machine.Machine) -> int:
-    return (
-        _address
-        if name == "serrate_state"
-        else int(_library(native.library_of(name), target)[name])
-    )
+    if name == "serrate_state":
+        return _address
+    return int(_library(native.library_of(name), target)[name])
 
 
 @cache

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from serrate.backend import mathlib
 from serrate.backend.llvm import Value, align, greatest, intrinsic, least, select
-from serrate.ir.nodes import Const, Prim, Stmt
+from serrate.ir.nodes import Atom, Const, Prim, Stmt
 from serrate.ir.types import BOOL, F64, U64, UNSIGNED
 
 
@@ -36,9 +36,8 @@ def _float_divmod(a: Value, b: Value) -> tuple[Value, Value]:
     whole = select(quotient - whole > 0.5, whole + 1, whole)
     whole = select(quotient.eq(0), intrinsic("copysign", zero, a / b), whole)
     signed = select(rounds, remainder + b, remainder)
-    return select(b.eq(0), a / b, whole), select(
-        remainder.eq(0), intrinsic("copysign", zero, b), signed
-    )
+    whole = select(b.eq(0), a / b, whole)
+    return whole, select(remainder.eq(0), intrinsic("copysign", zero, b), signed)
 
 
 def _divmod(a: Value, b: Value) -> tuple[Value, Value]:
@@ -104,15 +103,21 @@ _OPS: dict[str, Callable[..., Value]] = {
 }
 
 
+def _exact_log2(atom: Atom) -> int | None:
+    """`k`, if this is the integer constant `2**k`."""
+    if not (isinstance(atom, Const) and atom.type.is_integer):
+        return None
+    number = int(atom.value)
+    return number.bit_length() - 1 if number > 0 and number.bit_count() == 1 else None
+
+
 def compute(stmt: Stmt, args: list[Value]) -> Value:
-    op, last = stmt.op, stmt.args[-1]
+    op = stmt.op
     assert isinstance(op, Prim)
     if op.to is not None:
         return args[0].cast(op.to) if op.name == "cast" else args[0].bitcast(op.to)
-    if op.name in ("floordiv", "mod") and isinstance(last, Const) and last.type.is_integer:
-        if last.value > 0 and last.value.bit_count() == 1:
-            shift = last.value.bit_length() - 1
-            return args[0] >> shift if op.name == "floordiv" else args[0] & (last.value - 1)
+    if op.name in ("floordiv", "mod") and (shift := _exact_log2(stmt.args[1])) is not None:
+        return args[0] >> shift if op.name == "floordiv" else args[0] & ((1 << shift) - 1)
     if op.name in _OPS:
         return _OPS[op.name](*args)
     if op.name in mathlib.FUNCTIONS:

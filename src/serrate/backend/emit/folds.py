@@ -52,9 +52,8 @@ class Fold:
     def add(self, value: Value, mask: Value | None, index: Value, width: int) -> None:
         old = self.cell.get()
         if self.counts_lanes:
-            return self.cell.set(
-                old + count_lanes(value.spread(width) if mask is None else value & mask)
-            )
+            counted = value.spread(width) if mask is None else value & mask
+            return self.cell.set(old + count_lanes(counted))
         new = self.combine(old, self._encode(value))
         self.cell.set(new if mask is None else select(mask, new, old))
 

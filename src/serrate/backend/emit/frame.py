@@ -19,24 +19,20 @@ from serrate.backend.native.layout import (
 )
 from serrate.errors import MOST_DETAILS
 from serrate.ir.nodes import UNNAMED
-from serrate.ir.types import BOOL, F64, I32, I64, U8, U64, Scalar
+from serrate.ir.types import BOOL, F64, I32, I64, U64, Scalar
 
 _POLL_EVERY = 1 << 16  # trips
 
 
 def to_word(value: Value) -> Value:
     """A number in the eight bytes by which it goes to Python: a double or an integer."""
-    return (
-        value.cast(F64) if value.type.is_float else value if value.type is PTR else value.cast(I64)
-    )
+    return value if value.type is PTR else value.cast(F64 if value.type.is_float else I64)
 
 
 def from_word(address: Value, type_: Scalar) -> Value:
-    return (
-        address.load(PTR)
-        if type_ is PTR
-        else address.load(F64 if type_.is_float else I64).cast(type_)
-    )
+    if type_ is PTR:
+        return address.load(PTR)
+    return address.load(F64 if type_.is_float else I64).cast(type_)
 
 
 class Frame:
@@ -145,4 +141,4 @@ class Frame:
 
     def store_if(self, condition: Value, address: Value, value: Value) -> None:
         """A scalar store with no branch: if it is not wanted, it goes to a spare word."""
-        select(condition, address, self.fn.stack(8 * U8.size)).store(value)
+        select(condition, address, self.fn.stack(8)).store(value)

@@ -11,12 +11,12 @@ from collections.abc import Sequence
 from serrate.backend.emit.frame import from_word, to_word
 from serrate.backend.emit.maps import SerialMap
 from serrate.backend.emit.statements import Emitter, machine_type
-from serrate.backend.llvm import PTR, Function, Module, Value, select
+from serrate.backend.llvm import PTR, Function, Module, Value
 from serrate.backend.native.layout import Run, field, read, write
 from serrate.backend.native.threads import PIECE_FIELDS
 from serrate.ir.nodes import Atom, Call, Func, Map, Stmt, element, free_vars, map_outputs
 from serrate.ir.printer import callees
-from serrate.ir.types import F64, I32, I64, Buffer
+from serrate.ir.types import F64, I32, I64, Buffer, Scalar
 from serrate.passes.aliases import Aliases
 
 ENTRY = "entry"
@@ -50,9 +50,10 @@ class _ModuleWriter:
         self.module = Module()
         self.names: dict[Func, str] = {}
 
-    def _start(self, kind: str, last: object, aliases: Aliases, inputs: Sequence[Atom]) -> Emitter:
+    def _start(self, kind: str, last: Scalar, aliases: Aliases, inputs: Sequence[Atom]) -> Emitter:
+        """Begin a function of `(run, rank, inputs, last)`, and read its inputs."""
         name = f"{kind}{len(self.module.functions)}"
-        fn = Function(self.module, name, [PTR, I64, PTR, PTR if last is PTR else I64], I32)
+        fn = Function(self.module, name, [PTR, I64, PTR, last], I32)
         e = Emitter(fn, aliases, {Map: self._map, Call: self._call})
         for k, atom in enumerate(inputs):
             e.values[atom] = from_word(field(fn.params[2], k), machine_type(atom))
@@ -120,16 +121,14 @@ class _ModuleWriter:
         words = _pack(fn, [*map(e.value, captured), *tables])
         status = fn.call("serrate_launch", I32, frame.run, frame.rank, task, words, chunks)
         for var, table in zip(stmt.results, tables):
-            slot, size = e.slot_for(var), element(var).size
-            joined = fn.call(
-                "serrate_join_pieces", I32, frame.run, frame.rank, table, chunks, slot, size
-            )
-            status = select(status.ne(0), status, joined)
+            slot = e.slot_for(var)
+            pieces = (table, chunks, slot, element(var).size)
+            status = fn.call("serrate_join_pieces", I32, frame.run, frame.rank, *pieces, status)
             e.values[var] = slot.load(PTR)
         frame.stop_if(status)
 
     def _task(self, stmt: Stmt, aliases: Aliases, captured: Sequence[Atom]) -> str:
-        """`(run, rank, captured, chunk)`. A growing output is left in the chunk's row of a table."""
+        """`(run, rank, captured, chunk)`. A growing output goes in the chunk's row of a table."""
         e = self._start("task", I64, aliases, captured)
         words, chunk = e.fn.params[2:]
         e.values[stmt.blocks[0].params[0]] = chunk

@@ -6,6 +6,7 @@ from serrate.backend.emit.folds import FloatSum, Fold, count_lanes
 from serrate.backend.emit.statements import Emitter, Linear, masked
 from serrate.backend.emit.windows import windowed_rows
 from serrate.backend.llvm import Value, greatest, least, select
+from serrate.backend.native.tiles import COLUMNS
 from serrate.backend.schedule.cuts import is_float_sum
 from serrate.backend.schedule.survey import cost, has_loops
 from serrate.ir.nodes import (
@@ -85,9 +86,8 @@ class _Concat:
             target = self.reserve(length)
             with fn.count(length, width) as first:
                 mask = first_lanes(length - first, width)
-                target.at(first, self.type).store(
-                    piece.at(first, self.type).load(self.type, width, mask)
-                )
+                part = piece.at(first, self.type).load(self.type, width, mask)
+                target.at(first, self.type).store(part)
         self.used.set(self.used.get() + length)
 
     def result(self) -> Value:
@@ -122,6 +122,8 @@ def first_lanes(count: Value, width: int) -> Value:
 
 
 class SerialMap:
+    """It runs `across` lanes of its own, or else inside those of a map around it, if any."""
+
     def __init__(self, e: Emitter, stmt: Stmt) -> None:
         assert isinstance(stmt.op, Map)
         self.e, self.stmt, self.body = e, stmt, stmt.blocks[0]
@@ -170,9 +172,8 @@ class SerialMap:
         e, fn, width = self.e, self.e.fn, self.width
         if not self.across:
             with fn.count(stop, start=first) as index:
-                self._trip(
-                    index, masked(e.mask, index < self.count) if self.count.width > 1 else e.mask
-                )
+                mask = masked(e.mask, index < self.count) if self.count.width > 1 else e.mask
+                self._trip(index, mask)
         elif self.is_short or has_loops(self.body) or cost(self.body) > _LIGHT:
             with fn.count(stop, width, first) as index:
                 self._trip(index, first_lanes(stop - index, width))
@@ -187,9 +188,8 @@ class SerialMap:
         e = self.e
         e.values[self.body.params[0]] = Linear(index, 1) if self.across else index
         if self.across:
-            e.window_rows = (
-                windowed_rows(self.body) if self.width >= 8 and has_loops(self.body) else {}
-            )
+            suits_windows = self.width >= COLUMNS and has_loops(self.body)
+            e.window_rows = windowed_rows(self.body) if suits_windows else {}
         with e.lanes(self.width, mask):
             e.block(self.body)
             for var, sink in self.sinks.items():

@@ -16,6 +16,7 @@ from serrate.backend.emit.frame import Frame
 from serrate.backend.emit.windows import Use, Window
 from serrate.backend.llvm import PTR, Cell, Function, Value, select
 from serrate.backend.native.layout import Run, read
+from serrate.backend.schedule.survey import walks_memory
 from serrate.ir.nodes import (
     TRUE,
     ZERO,
@@ -148,9 +149,7 @@ class Emitter:
         elif isinstance(op, Store):
             self._store(*args)
         elif isinstance(op, Span):
-            first, count = self.held(args[1]), self.held(args[2])
-            result = self._load(args[0], count if args[1] is ZERO else self._sum(first, count))
-            result = result if args[1] is ZERO else result - self._load(args[0], first)
+            result = self._span(*args)
         elif isinstance(op, Slice):
             result = self._slice(stmt)
         elif isinstance(op, Check):
@@ -186,11 +185,9 @@ class Emitter:
         a, b = (arg if isinstance(arg, Linear) else Linear(arg, 0) for arg in args)
         if name == "mul":
             line, factor = (a, args[1]) if isinstance(args[0], Linear) else (b, args[0])
-            return (
-                Linear(line.start * factor, factor * line.step)
-                if isinstance(factor, Value)
-                else None
-            )
+            if isinstance(factor, Linear):
+                return None
+            return Linear(line.start * factor, factor * line.step)
         if name == "add":
             return Linear(a.start + b.start, a.step + b.step)
         return Linear(a.start - b.start, a.step - b.step)
@@ -199,6 +196,12 @@ class Emitter:
         return self._linear("add", [a, b]) or self._vector(a) + self._vector(b)
 
     # ---- Memory ----
+
+    def _span(self, offsets: Atom, first: Atom, count: Atom) -> Value:
+        if first is ZERO:  # offsets start at 0
+            return self._load(offsets, self.held(count))
+        end = self._load(offsets, self._sum(self.held(first), self.held(count)))
+        return end - self._load(offsets, self.held(first))
 
     def _slice(self, stmt: Stmt) -> Value:
         row, type_ = stmt.results[0], element(stmt.args[0])
@@ -211,7 +214,7 @@ class Emitter:
         return start
 
     def _access(self, buffer: Atom, index: Value | Linear, use: Callable[[Value], None]) -> None:
-        """Call `use` with a scalar address if the lanes' elements are consecutive, else a vector."""
+        """Call `use` with one address if the lanes' elements are consecutive, else with many."""
         start, type_ = self.value(buffer), element(buffer)
         if isinstance(index, Linear) and start.width == 1:
             if _is_one(index.step):
@@ -253,9 +256,11 @@ class Emitter:
     def _fill(self, buffer: Value, start: Value, length: Value, value: Value) -> None:
         first, vector = buffer.at(start, value.type), value.spread(_FILL_WIDTH)
         first.store(vector)
-        with self.fn.when(length > _FILL_WIDTH, rarely=True):
-            with self.fn.count(length, _FILL_WIDTH, _FILL_WIDTH) as more:
-                first.at(more, value.type).store(vector)
+        with (
+            self.fn.when(length > _FILL_WIDTH, rarely=True),
+            self.fn.count(length, step=_FILL_WIDTH, start=_FILL_WIDTH) as more,
+        ):
+            first.at(more, value.type).store(vector)
 
     # ---- Control flow ----
 
@@ -263,28 +268,46 @@ class Emitter:
         return [Cell(self.fn, machine_type(var), self.width) for var in variables]
 
     def _branch(self, stmt: Stmt) -> None:
-        fn, condition, cells = self.fn, self.value(stmt.args[0]), self._cells(stmt.results)
-        is_varying, end = condition.width > 1, fn.label()
-        for cell in cells if is_varying else ():
+        condition, cells = self.value(stmt.args[0]), self._cells(stmt.results)
+        if condition.width == 1:
+            self._one_arm(stmt, condition, cells)
+        else:
+            self._both_arms(stmt, condition, cells)
+        self.values.update(zip(stmt.results, (cell.get() for cell in cells)))
+
+    def _one_arm(self, stmt: Stmt, condition: Value, cells: list[Cell]) -> None:
+        """All lanes agree, so this is a plain branch."""
+        fn = self.fn
+        otherwise, end = fn.label(), fn.label()
+
+        def run(arm: Block) -> None:
+            self.block(arm)
+            for cell, atom in zip(cells, arm.results):
+                cell.set(self.value(atom))
+
+        fn.jump_if(~condition, otherwise)
+        run(stmt.blocks[0])
+        fn.jump(end)
+        fn.place(otherwise)
+        run(stmt.blocks[1])
+        fn.place(end)
+
+    def _both_arms(self, stmt: Stmt, condition: Value, cells: list[Cell]) -> None:
+        """Each arm runs for the lanes that take it, if there are any."""
+        for cell in cells:
             cell.set(0)
-        for arm, taken in zip(stmt.blocks, (condition, ~condition)):
-            if is_varying and not arm.stmts and not cells:
+        for is_second, taken in enumerate((condition, ~condition)):
+            arm = stmt.blocks[is_second]
+            if not arm.stmts and not cells:
                 continue
-            mask = masked(self.mask, taken) if is_varying else self.mask
-            skip, is_second = fn.label(), arm is stmt.blocks[1]
-            if arm.stmts if is_varying else not is_second:
-                fn.jump_if(~(mask.any() if is_varying and mask is not None else taken), skip)
+            mask, skip = masked(self.mask, taken), self.fn.label()
+            if arm.stmts:
+                self.fn.jump_if(~mask.any(), skip)
             with self.lanes(self.width, mask):
                 self.block(arm)
-                for cell, value in zip(cells, map(self.value, arm.results)):
-                    cell.set(
-                        select(taken, value, cell.get()) if is_varying and is_second else value
-                    )
-            if not is_varying:
-                fn.jump(end)
-            fn.place(skip)
-        fn.place(end)
-        self.values.update(zip(stmt.results, (cell.get() for cell in cells)))
+            for cell, value in zip(cells, map(self.value, arm.results)):
+                cell.set(select(taken, value, cell.get()) if is_second else value)
+            self.fn.place(skip)
 
     def _loop(self, stmt: Stmt) -> None:
         fn, body, count = self.fn, stmt.blocks[0], self.value(stmt.args[0])
@@ -323,18 +346,21 @@ class Emitter:
             for inner in walk(stmt.blocks[0])
         ):
             return True
-        if isinstance(stmt.op, Loop) and not self._is_length(stmt.args[0]):
+        if isinstance(stmt.op, Loop) and not self._is_bounded(stmt.args[0], stmt.blocks[0]):
             return True
         self.frame.spend(count & I64.high if count.width == 1 and isinstance(stmt.op, Map) else 64)
         return False
 
-    def _is_length(self, atom: Atom, depth: int = 4) -> bool:
+    def _is_bounded(self, atom: Atom, body: Block, depth: int = 4) -> bool:
+        """Whether this count of a loop is small, or about the length of something in memory."""
         if isinstance(atom, Const):
             return bool(atom.value < 1 << 20)
         stmt = self.defs.get(atom)
         if stmt and isinstance(stmt.op, Prim) and stmt.op.name in ("add", "min", "max") and depth:
-            return all(self._is_length(arg, depth - 1) for arg in stmt.args)
-        return bool(stmt and (isinstance(stmt.op, Span) or stmt.op == Prim("length")))
+            return all(self._is_bounded(arg, body, depth - 1) for arg in stmt.args)
+        if stmt and stmt.op == Prim("length"):
+            return walks_memory(body)
+        return bool(stmt and isinstance(stmt.op, Span))
 
 
 def _is_one(step: Value | int) -> bool:

@@ -16,6 +16,7 @@ from serrate.ir.nodes import (
     Map,
     Prim,
     Slice,
+    Stmt,
     Store,
     operands,
     walk,
@@ -64,13 +65,18 @@ def windowed_rows(body: Block) -> dict[Atom, Use]:
 def _use(row: Stmt, accesses: list[Stmt], body: Block) -> Use:
     if not any(isinstance(access.op, Store) for access in accesses):
         return Use.READ
-    for loop in body.stmts:
-        if isinstance(loop.op, Loop | Map) and loop.args[0] is row.args[2] and len(accesses) == 1:
-            trip, (store,) = loop.blocks[0], accesses
-            runs_out = isinstance(loop.op, Map) or trip.results[0] is TRUE
-            if runs_out and store in trip.stmts and store.args[1::2] == trip.params[:1]:
-                return Use.OVERWRITE
+    if len(accesses) == 1 and any(_fills(stmt, row, accesses[0]) for stmt in body.stmts):
+        return Use.OVERWRITE
     return Use.UPDATE
+
+
+def _fills(loop: Stmt, row: Stmt, store: Stmt) -> bool:
+    """Whether this is a loop over the whole row, whose trip `i` always stores element `i`."""
+    if not (isinstance(loop.op, Loop | Map) and loop.args[0] is row.args[2]):
+        return False
+    trip, (_, index, _, *condition) = loop.blocks[0], store.args
+    runs_out = isinstance(loop.op, Map) or trip.results[0] is TRUE
+    return runs_out and store in trip.stmts and index is trip.params[0] and not condition
 
 
 class Window:

@@ -23,7 +23,7 @@ class Run(IntEnum):
     FAILURE = 1
     FAILED = 2  # 0, or more the earlier the failing chunk is
     LOCK = 3
-    CALLER = 4  # the calling thread, which alone may run Python's signal handlers
+    CALLER = 4  # the calling thread, which alone may post a job
     THREAD_STATE = 5
     LAST_POLL = 6
     DETAILS = 7
@@ -41,12 +41,14 @@ class State(IntEnum):
     BUSY = 8
     WORKERS = 9
     SLEEPERS = 10
+    MAIN_THREAD = 11  # it alone runs Python's signal handlers
     UNCLAIMED = 16
     DONE = 24
     TASK = 32
     RUN = 33
     CAPTURED = 34
     CHUNKS = 35
+    HELPERS = 36  # how many of the workers may take part
     MUTEX = 40
     WAKE = 56
     FREE_LISTS = 72

@@ -35,11 +35,11 @@ _SIGNAL_PERIOD = 50_000_000  # nanoseconds; looking needs the GIL, which may be 
 def define(module: Module) -> None:
     _fail(Function(module, "serrate_fail", [PTR, I64, I64, PTR]))
     _poll(Function(module, "serrate_poll", [PTR, I64], I32))
-    _claim(Function(module, "serrate_claim", []))
+    _claim(Function(module, "serrate_claim", [I64]))
     _worker(Function(module, "serrate_worker", [PTR], PTR))
     _launch(Function(module, "serrate_launch", [PTR, I64, PTR, PTR, I64], I32))
     _copy_piece(Function(module, "serrate_copy_piece", [PTR, I64, PTR, I64], I32))
-    _join_pieces(Function(module, "serrate_join_pieces", [PTR, I64, PTR, I64, PTR, I64], I32))
+    _join_pieces(Function(module, "serrate_join_pieces", [PTR, I64, PTR, I64, PTR, I64, I32], I32))
 
 
 def _team(fn: Function, name: State) -> Value:
@@ -68,7 +68,8 @@ def _fail(fn: Function) -> None:
 def _poll(fn: Function) -> None:
     """`(run, rank)`: whether to stop. An exception from a signal handler stays set in Python."""
     run, rank = fn.params
-    with fn.when(fn.call("pthread_self", I64).eq(read(run, Run.CALLER))):
+    # Another thread that asked for the GIL as Python exits would be ended, with its job running.
+    with fn.when(fn.call("pthread_self", I64).eq(read(state(fn), State.MAIN_THREAD))):
         clock = fn.stack(16)
         fn.call("clock_gettime", I32, fn.const(time.CLOCK_MONOTONIC, I32), clock)
         now, last = read(clock, 0) * 1_000_000_000 + read(clock, 1), read(run, Run.LAST_POLL)
@@ -83,9 +84,18 @@ def _poll(fn: Function) -> None:
     fn.ret(_is_cancelled(run, rank).cast(I32))
 
 
+def _may_help(number: Value) -> Value:
+    """An earlier job may have hired more workers than this one asks for."""
+    return number < _team(number.fn, State.HELPERS).atomic_load()
+
+
 def _claim(fn: Function) -> None:
-    """Run chunks while there are any. The job's fields hold still until its last chunk is done."""
+    """`(worker's number, or -1)`: run chunks while there are any.
+
+    The job's fields hold still until its last chunk is done, but the next job may follow at once.
+    """
     with fn.loop() as end:
+        fn.jump_if(~_may_help(fn.params[0]), end)
         left = _team(fn, State.UNCLAIMED).atomic("sub", 1)
         fn.jump_if(left <= 0, end)
         team = state(fn)
@@ -97,20 +107,26 @@ def _claim(fn: Function) -> None:
 
 
 def _worker(fn: Function) -> None:
-    mutex, unclaimed = _team(fn, State.MUTEX), _team(fn, State.UNCLAIMED)
+    """`(number)`: a worker's whole life."""
+    mutex, number = _team(fn, State.MUTEX), fn.params[0].bitcast(I64)
+
+    def has_work() -> Value:
+        is_posted = _team(fn, State.UNCLAIMED).atomic_load() > 0
+        return is_posted & _may_help(number)
+
     with fn.loop():
         awake = fn.label()
         with fn.count(_SPINS):
-            fn.jump_if(unclaimed.atomic_load() > 0, awake)
+            fn.jump_if(has_work(), awake)
             _pause(fn)
         fn.call("pthread_mutex_lock", I32, mutex)
         _team(fn, State.SLEEPERS).atomic("add", 1)
-        with fn.when(unclaimed.atomic_load() <= 0):
+        with fn.when(~has_work()):
             fn.call("pthread_cond_wait", I32, _team(fn, State.WAKE), mutex)
         _team(fn, State.SLEEPERS).atomic("sub", 1)
         fn.call("pthread_mutex_unlock", I32, mutex)
         fn.place(awake)
-        fn.call("serrate_claim", None)
+        fn.call("serrate_claim", None, number)
 
 
 def _hire(fn: Function, wanted: Value) -> None:
@@ -120,7 +136,8 @@ def _hire(fn: Function, wanted: Value) -> None:
         fn.call("pthread_mutex_init", I32, _team(fn, State.MUTEX), null)
         fn.call("pthread_cond_init", I32, _team(fn, State.WAKE), null)
     with fn.count(wanted, start=read(team, State.WORKERS)) as hired:
-        fn.call("pthread_create", I32, fn.stack(8), null, fn.symbol("serrate_worker"), null)
+        worker = fn.symbol("serrate_worker")
+        fn.call("pthread_create", I32, fn.stack(8), null, worker, hired.bitcast(PTR))
         write(team, State.WORKERS, hired + 1)
 
 
@@ -136,13 +153,14 @@ def _launch(fn: Function) -> None:
     for name, value in zip((State.TASK, State.RUN, State.CAPTURED), (task, run, captured)):
         write(team, name, value)
     write(team, State.CHUNKS, chunks)
+    write(team, State.HELPERS, helpers)
     write(team, State.DONE, 0)
     _team(fn, State.UNCLAIMED).atomic("xchg", chunks)
     with fn.when(_team(fn, State.SLEEPERS).atomic_load() > 0):
         fn.call("pthread_mutex_lock", I32, _team(fn, State.MUTEX))
         fn.call("pthread_mutex_unlock", I32, _team(fn, State.MUTEX))
         fn.call("pthread_cond_broadcast", I32, _team(fn, State.WAKE))
-    fn.call("serrate_claim", None)
+    fn.call("serrate_claim", None, -1)
     finished = fn.label()
     with fn.count(I64.high) as spins:
         fn.jump_if(_team(fn, State.DONE).atomic_load().eq(chunks), finished)
@@ -155,7 +173,8 @@ def _launch(fn: Function) -> None:
     fn.ret(read(run, Run.FAILED).ne(0).cast(I32))
     fn.place(alone)
     with fn.count(chunks) as chunk:
-        with fn.when(fn.call(task, I32, run, rank, captured, chunk).ne(0)):
+        status = fn.call(task, I32, run, rank, captured, chunk)
+        with fn.when(status.ne(0)):
             fn.ret(1)
     fn.ret(fn.call("serrate_poll", I32, run, rank))
 
@@ -171,15 +190,16 @@ def _copy_piece(fn: Function) -> None:
 
 
 def _join_pieces(fn: Function) -> None:
-    """`(run, rank, pieces, chunks, slot, element size)`: put the chunks' outputs end to end.
+    """`(run, rank, pieces, chunks, slot, element size, status)`: put chunks' outputs end to end.
 
-    The pieces are released whatever happens. Nonzero if the run has failed.
+    The pieces are released whatever happens. Nonzero if `status` is, or if this stops early.
+    `Run.FAILED` would not do for `status`: a later row's failure must not stop this one.
     """
-    run, rank, pieces, chunks, slot, size = fn.params
+    run, rank, pieces, chunks, slot, size, status = fn.params
     with fn.when(chunks.eq(1)):
         fn.call("serrate_adopt", None, slot, pieces.load(PTR), size)
-        fn.ret(0)
-    total, failed = fn.cell(fn.const(0, I64)), fn.cell(read(run, Run.FAILED).ne(0).cast(I32))
+        fn.ret(status)
+    total, failed = fn.cell(fn.const(0, I64)), fn.cell(status)
     with fn.when(failed.get().eq(0)):
         with fn.count(chunks * PIECE_FIELDS, PIECE_FIELDS) as position:
             total.set(total.get() + read(pieces.at(position, I64), 1))

@@ -51,7 +51,7 @@ def _move(fn: Function, size: int, inwards: bool) -> None:
         for k in range(COLUMNS):
             start = window.at(STARTS).at(lane + k, I64).load(PTR)
             count = counts.at(k, I32).load(I32)
-            # A row that has ended aims at the window, as even a masked access of a bad page is slow.
+            # An ended row aims at the window, as even a masked access of a bad page is slow.
             rows.append(select(count > 0, start.at(first, type_), window))
             masks.append(fn.lanes(COLUMNS, I32) < count)
         columns = [data.at(lanes * k + lane, type_) for k in range(COLUMNS)]

@@ -109,7 +109,7 @@ def _write_in_place(stmt: Stmt, r: _Placer) -> Sequence[Atom] | None:
             piece, length = outputs[var].atoms
             size = r.inline(_computing(body, length), [i])[0]
             places[var] = r.slice(targets[var], total(i, r.mul), size)
-            if piece in allocations and (piece in r.whole or allocations[piece] is length):  # type: ignore[index]
+            if piece in allocations and (piece in r.whole or allocations[piece] is length):
                 moved.setdefault(piece, places[var])
         rest: dict[Var, Output] = {}
         for var, output in zip(outputs, outputs_of(stmt.op, r.inline(body, [i], moved))):

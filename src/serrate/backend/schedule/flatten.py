@@ -61,9 +61,8 @@ class Flattening:
         spans: dict[object, Var] = {
             s.args: s.results[0] for s in self.body.stmts if isinstance(s.op, Span)
         }
-        self.start, self.length = (
-            spans.get((self.offsets, *at)) for at in [(ZERO, index), (index, ONE)]
-        )
+        self.start = spans.get((self.offsets, ZERO, index))
+        self.length = spans.get((self.offsets, index, ONE))
         self.views: dict[Atom, Atom] = {}  # each row's part of a buffer, and that buffer
         self.scratch: list[Var] = []
         self.setup: list[Stmt] = []  # cheap enough to repeat in every row stage
@@ -162,9 +161,8 @@ class Flattening:
             per_row = [v for v in _read_by(stage.flat) if v in self.local and v not in tile]
             spread = {var: r.alloc(element(var), size) for var in per_row}
             outputs = collect(r, rows, partial(row, k, spread), Map())
-            unfolded = (
-                _flat_stage(r, stage.flat, size, tile, spread, vector_map) if stage.flat else []
-            )
+            if stage.flat:  # all but the last have one
+                unfolded = _flat_stage(r, stage.flat, size, tile, spread, vector_map)
         return outputs
 
 

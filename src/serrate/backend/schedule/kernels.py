@@ -9,6 +9,7 @@ from serrate.backend.schedule import cuts, survey
 from serrate.backend.schedule.flatten import Flattening
 from serrate.backend.schedule.plan import Decision, Plan, Rows, Way
 from serrate.ir.nodes import (
+    FOLDS,
     ZERO,
     Atom,
     Const,
@@ -24,6 +25,7 @@ from serrate.ir.prims import SUM_BLOCK
 from serrate.passes.rewrite import Rewriter
 
 _FLAT_TILE, _SORTED_TILE = 256, 512  # rows
+_POLLED_TILE = 1 << 24  # iterations, between looks for Ctrl-C
 
 
 class Kernel:
@@ -46,6 +48,8 @@ class Kernel:
         if summed and not is_flat:
             self.stmt = self._unscheduled(lambda i: self._set_aside(self._iteration(i), i))
         run = self._in_blocks(self._runner()) if summed and is_flat else self._runner()
+        if is_flat and not summed and not survey.walks_memory(body) and _only_folds(outputs):
+            run = cuts.in_tiles(r, _POLLED_TILE, run)
         chunks = cuts.chunk_count(r, units, work, 256 if self.way is Way.LANES else 1)
 
         def start(chunk: Atom) -> Atom:
@@ -131,6 +135,10 @@ class Kernel:
                 run = cuts.in_tiles(r, _FLAT_TILE, partial(flat.run, r, plan.vector_map))
         self.decisions.append(Decision(self.stmt.where, text, self.reason))
         return run
+
+
+def _only_folds(outputs: list[Output]) -> bool:
+    return bool(outputs) and all(output.kind in FOLDS for output in outputs)
 
 
 def _merging(output: Output) -> Output:

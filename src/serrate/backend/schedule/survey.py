@@ -84,10 +84,25 @@ def row_offsets(body: Block) -> Atom | None:
     """The offsets whose row `i` this body works on, if it takes the length of one."""
     own = {var for stmt in body.stmts for var in stmt.results}
     for stmt in body.stmts:
-        if isinstance(stmt.op, Span) and stmt.args[1:] == (body.params[0], ONE):
-            if stmt.args[0] not in own:
-                return stmt.args[0]
+        is_row_length = isinstance(stmt.op, Span) and stmt.args[1:] == (body.params[0], ONE)
+        if is_row_length and stmt.args[0] not in own:
+            return stmt.args[0]
     return None
+
+
+def walks_memory(body: Block) -> bool:
+    """Whether each trip moves on through a buffer, so that memory bounds the number of trips.
+
+    A length alone does not: fusion leaves no buffer behind `np.arange(10**15)`.
+    """
+    moving: set[Atom] = {body.params[0]}
+    for stmt in walk(body):
+        if isinstance(stmt.op, Load | Store | Span) and stmt.args[1] in moving:
+            return True
+        is_affine = isinstance(stmt.op, Prim) and stmt.op.name in ("add", "sub", "mul")
+        if is_affine and moving.intersection(stmt.args):
+            moving.update(stmt.results)
+    return False
 
 
 def widest_element(body: Block) -> int:
