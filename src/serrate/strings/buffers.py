@@ -1,0 +1,70 @@
+"""The memory of flat `large_string` and `large_binary` arrays, shared with NumPy and kernels."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from serrate.array import Array, Layout, Offsets
+
+Bytes = NDArray[np.uint8]
+Flat = Any
+"""A `pyarrow.Array` of `large_string` or `large_binary`, with no nulls."""
+
+
+def arrow() -> Any:
+    """`pyarrow`, with `compute`. It is slow to import, so that waits for first use."""
+    import pyarrow.compute
+
+    return pyarrow
+
+
+def compute() -> Any:
+    return arrow().compute
+
+
+def unpack(flat: Flat) -> tuple[Offsets, Bytes]:
+    """Where each string starts, from 0, and the bytes of them all."""
+    if len(flat) == 0:  # an empty array need not have buffers
+        return Offsets(np.zeros(1, np.int64)), np.empty(0, np.uint8)
+    _, offsets, data = flat.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(flat) + 1, 8 * flat.offset)
+    first, last = bounds.item(0), bounds.item(-1)
+    bounds = bounds - first if first or not bounds.flags.aligned else bounds
+    return Offsets(bounds), np.frombuffer(data or b"", np.uint8)[first:last]
+
+
+def pack(offsets: Offsets, data: Any, is_str: bool) -> Flat:
+    """The inverse of `unpack`, over any buffer. For `str`, it must hold valid UTF-8."""
+    pa = arrow()
+    kind = pa.large_string() if is_str else pa.large_binary()
+    buffers = [None, pa.py_buffer(offsets.array), pa.py_buffer(data)]
+    return pa.Array.from_buffers(kind, offsets.rows, buffers)
+
+
+def byte_rows(flat: Flat) -> Array:
+    """The strings as the rows of a ragged `uint8` array."""
+    offsets, data = unpack(flat)
+    return Array.from_layout(Layout(len(flat), (offsets,), data))
+
+
+def from_byte_rows(rows: Array, is_str: bool) -> Flat:
+    _, (offsets,), data = rows.layout
+    assert isinstance(offsets, Offsets)
+    return pack(offsets, data, is_str)
+
+
+def retyped(flat: Flat, is_str: bool) -> Flat:
+    """The same bytes as the other type, unchecked: some kernels that suit bytes take only `str`."""
+    pa = arrow()
+    return flat.view(pa.large_string() if is_str else pa.large_binary())
+
+
+def is_ascii(flat: Flat) -> bool:
+    return bool(unpack(flat)[1].max(initial=0) < 0x80)
+
+
+def to_numpy(values: Any) -> NDArray[Any]:
+    """The numbers or bools that an Arrow kernel returned."""
+    result: NDArray[Any] = values.to_numpy(zero_copy_only=False)
+    return result

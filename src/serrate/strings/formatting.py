@@ -1,0 +1,87 @@
+"""Text from numbers."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from serrate.array import Offsets
+from serrate.runtime.hosted import hosted
+from serrate.strings.buffers import Flat, arrow, compute, pack
+from serrate.strings.operands import check_fits, choice, integer, numeric
+
+_BATCH = 1 << 14  # how many floats are Python objects at one time
+
+
+@hosted(
+    inputs=["x: T"],
+    outputs=["text: string"],
+    attrs=[
+        "T: {realnumbertype, bool}",
+        "precision: int = -1",
+        "scientific: bool = false",
+        "shortest: bool = false",
+        "width: int = -1",
+        "fill: {'', ' ', '0'} = ''",
+    ],
+    ragged=("x",),
+    tensorflow="strings.as_string",
+    namespace="strings",
+)
+def as_string(
+    x: Any,
+    precision: int = -1,
+    scientific: bool = False,
+    shortest: bool = False,
+    width: int = -1,
+    fill: str = "",
+) -> Any:
+    """Each number as `str`, as C's `printf` writes `%d` or `%f`. Bools are `true` and `false`.
+
+    precision: For floats, the digits after the point; under `shortest`, in all. By default 6.
+    scientific: For floats, whether to use `%e`.
+    shortest: For floats, whether to use `%g`.
+    width: The least length of a number, which is padded on the left. Bools are not padded.
+    fill: What to pad with: `"0"`, or by default a space.
+    """
+    frame, values = numeric("as_string", x, "x", "biuf", "bools, integers or floats")
+    op, pa = frame.op, arrow()
+    precision, width = integer(op, precision, "precision"), integer(op, width, "width")
+    fill = choice(op, fill, "fill", ("", " ", "0"))
+    if scientific and shortest:
+        raise ValueError(f"{op}: `scientific` and `shortest` cannot both be set.")
+    if values.dtype.kind != "f" and (scientific or shortest or precision >= 0):
+        raise ValueError(
+            f"{op}: `precision`, `scientific` and `shortest` are for floats, not {values.dtype}."
+        )
+    check_fits(op, max(len(values), 1) * max(width, precision))
+    if values.dtype.kind == "f":
+        letter = "e" if scientific else "g" if shortest else "f"
+        flat = _floats(values, f"%.{6 if precision < 0 else precision}{letter}")
+    else:
+        flat = pa.array(values).cast(pa.large_string())
+    if width > 0 and values.dtype.kind != "b":
+        spaced = compute().ascii_lpad(flat, width)
+        flat = _zero_filled(flat, spaced, values, width) if fill == "0" else spaced
+    return frame.strings(flat)
+
+
+def _floats(values: NDArray[Any], spec: str) -> Flat:
+    """Arrow has no `printf`, so one `%` formats a whole batch, a line for each number."""
+    batches = (values[start : start + _BATCH].tolist() for start in range(0, len(values), _BATCH))
+    line = f"{spec}\n".encode()
+    lines = b"".join(line * len(batch) % tuple(batch) for batch in batches)
+    ends = np.flatnonzero(np.frombuffer(lines, np.uint8) == ord("\n"))
+    offsets = np.append(0, ends - np.arange(len(ends)))
+    return pack(Offsets(offsets), lines.replace(b"\n", b""), True)
+
+
+def _zero_filled(flat: Flat, spaced: Flat, values: NDArray[Any], width: int) -> Flat:
+    """Zeros go after the sign, and never before `inf` or `nan`."""
+    pc = compute()
+    filled = pc.ascii_lpad(flat, width, "0")
+    if (is_negative := pc.starts_with(flat, "-")).true_count:
+        digits = pc.ascii_lpad(pc.ascii_ltrim(flat, "-"), width - 1, "0")
+        filled = pc.if_else(is_negative, pc.binary_replace_slice(digits, 0, 0, "-"), filled)
+    is_finite = np.isfinite(values)
+    return filled if is_finite.all() else pc.if_else(is_finite, filled, spaced)
