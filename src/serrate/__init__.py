@@ -7,6 +7,7 @@ from serrate.array import Array, array
 from serrate.errors import CompileError
 from serrate.frontend.from_source import function_from_source
 from serrate.interop.parquet import read_parquet
+from serrate.opdef import OpDef, OpDefError
 from serrate.runtime import eager as _eager
 from serrate.runtime.compiled import jit, rowwise
 
@@ -15,6 +16,8 @@ globals().update(_eager.PUBLIC)
 __all__ = [
     "Array",
     "CompileError",
+    "OpDef",
+    "OpDefError",
     "array",
     "function_from_source",
     "jit",
