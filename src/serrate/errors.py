@@ -42,5 +42,17 @@ class CompileError(Exception):
     __module__ = "serrate"
 
 
+class Limitation:
+    """Marks an exception that Python would not raise. Compiled code must not be able to catch it."""
+
+
+class TooLargeError(OverflowError, Limitation):
+    pass
+
+
+class UnsupportedValueError(ValueError, Limitation):
+    pass
+
+
 class Refusal(Exception):
     """Raised where staging cannot go on. The frontend adds the place and makes a `CompileError`."""

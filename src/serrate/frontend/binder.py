@@ -20,6 +20,7 @@ _GONE = "LookupError, AttributeError, TypeError, ValueError, OverflowError"
 class Binder:
     def __init__(self) -> None:
         self.lines: list[str] = []
+        self._required: set[str] = set()
         self.objects: dict[str, Any] = {}
         self.params: dict[Var, str] = {}  # the expression for each
 
@@ -35,7 +36,9 @@ class Binder:
         return name
 
     def require(self, condition: str) -> None:
-        self.lines.append(f"if not ({condition}): return None")
+        if condition not in self._required:
+            self._required.add(condition)
+            self.lines.append(f"if not ({condition}): return None")
 
     def param(self, type_: Type, expression: str, hint: str) -> Var:
         if len(self.params) == _MOST_PARAMS:

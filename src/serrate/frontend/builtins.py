@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import operator
+import types
+import warnings
 import zlib
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from serrate.errors import Refusal
-from serrate.frontend import iteration, messages, objects, operators, subscripts
+from serrate.frontend import calls, iteration, messages, objects, operators, subscripts
 from serrate.frontend.instances import instantiate
 from serrate.frontend.iteration import Generator, Numbered, Reversed, Zipped, cursor_over
 from serrate.frontend.library import iterators, numeric, primitives
@@ -27,12 +30,13 @@ from serrate.frontend.natives import (
 )
 from serrate.frontend.operators import plain, truth
 from serrate.frontend.outside import Outside
-from serrate.frontend.statements import NO_EFFECT
+from serrate.frontend.statements import Suppressing
 from serrate.ir.nodes import ONE, ZERO, Const
 from serrate.ir.types import U64
 from serrate.ops import OPS
 from serrate.staged import control, lists, numbers, sequences
 from serrate.staged.control import check, fail, narrow, split
+from serrate.staged.loops import GROWING_TUPLES
 from serrate.staged.numbers import static, to_float, to_index, type_name
 from serrate.staged.sequences import Range
 from serrate.staged.stage import current
@@ -163,10 +167,8 @@ def _zip(*iterables: Value, strict: Value = False) -> Value:
         return cursor_over(Zipped(tuple(found)))
     pulled = [iteration.iterator_of(each) for each in iterables]
     generators = [k for k, each in enumerate(pulled) if isinstance(each, Generator)]
-    if len(generators) > 1:
-        raise Refusal(
-            "`zip` can be compiled with only one generator.\nWrap the others in `list(...)`."
-        )
+    for k in generators[1:]:
+        pulled[k] = iteration.run_ahead(pulled[k])
     k = generators[0] if generators else 0
     return call(iterators.zip_, tuple(pulled[:k]), pulled[k], tuple(pulled[k + 1 :]), strict)
 
@@ -233,16 +235,10 @@ def _getattr(value: Value, name: str, *default: Value) -> Value:
 @stands_for(hasattr)
 def _hasattr(value: Value, name: str) -> Value:
     if objects.is_instance(value):
-        return hasattr(value.cls, name) or lists.fields_of(
-            value, lambda fields: name in fields.entries
-        )
-    if isinstance(value, Outside):
-        inputs = current().frontend.inputs
-        inputs.require(
-            f"hasattr({value.place}, {inputs.name_of(name)}) == {hasattr(value.obj, name)}"
-        )
-        return hasattr(value.obj, name)
-    return hasattr(value if is_plain(value) else objects.class_of(value), name)
+        in_class = objects.has_attribute(value.cls, name)
+        return in_class or lists.fields_of(value, lambda fields: name in fields.entries)
+    is_itself = is_plain(value) or isinstance(value, Outside | types.ModuleType)
+    return objects.has_attribute(value if is_itself else objects.class_of(value), name)
 
 
 @stands_for(callable)
@@ -258,10 +254,32 @@ def _text(value: Value = "", spec: str = "") -> Value:
 
 
 stands_for(repr, takes_unions=True)(lambda value: messages.formatted(value, "!r"))
-stands_for(np.errstate)(lambda **_: NO_EFFECT)
-stands_for(functools.cache)(lambda function: function)  # compiled code has no effects to save
+stands_for(functools.cache)(calls.as_cached)
 stands_for(functools.lru_cache)(
-    lambda maxsize=None, typed=False: maxsize if _callable(maxsize) else Native(lambda f: f)
+    lambda maxsize=None, typed=False: (
+        calls.as_cached(maxsize) if _callable(maxsize) else Native(calls.as_cached)
+    )
+)
+stands_for(contextlib.suppress)(lambda *classes: Suppressing(classes))
+stands_for(warnings.catch_warnings)(lambda: Suppressing(()))
+
+
+@stands_for(np.errstate)
+def _errstate(**actions: Value) -> Value:
+    _no_warnings(*actions.values())
+    return Suppressing(())
+
+
+def _no_warnings(*actions: Value) -> None:
+    if any(action not in ("ignore", "warn", "default", "always", "once") for action in actions):
+        raise Refusal(
+            "Compiled code gives none of NumPy's warnings, so they cannot be made errors.\n"
+            "Test the result with `np.isfinite`."
+        )
+
+
+stands_for(warnings.simplefilter, warnings.filterwarnings)(
+    lambda action, *_, **__: _no_warnings(action)
 )
 stands_for(functools.wraps)(lambda _: Native(lambda function: function))
 
@@ -347,8 +365,12 @@ def _asdict(record: Value) -> Value:
 def _concatenate(a: Value, b: Value) -> Value:
     if not issubclass(objects.class_of(b), tuple):
         return NotImplemented
-    return (
-        (*a, *b)
-        if isinstance(a, tuple) and isinstance(b, tuple)
-        else _tuple(call(iterators.chain, a, b))
+    s = current()
+    may_grow = (
+        s.history is not None and GROWING_TUPLES in s.lessons.marks and not s.frontend.in_library
     )
+    if isinstance(a, tuple) and isinstance(b, tuple) and not may_grow:
+        return (*a, *b)
+    made = iteration.to_list(call(iterators.chain, a, b))
+    made.cls = tuple
+    return made

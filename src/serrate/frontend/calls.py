@@ -35,7 +35,8 @@ from serrate.staged import control
 from serrate.staged.control import check, fail, narrow, split
 from serrate.staged.numbers import type_name
 from serrate.staged.stage import changed, current
-from serrate.staged.values import Union, Value
+from serrate.staged.storage import needs_boxing
+from serrate.staged.values import DEAD, Union, Value, clock
 
 _CACHES = type(functools.cache(len))
 
@@ -63,7 +64,7 @@ def call(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Va
             return messages.new_exception(function, args)
         if isinstance(function, enum.EnumMeta):
             return _member(function, *args)
-        if not is_trusted(function) or function.__module__.startswith("serrate.frontend.library"):
+        if not is_trusted(function) or objects.is_ours(function):
             return instantiate(function, args, kwargs)
     values = [plain(narrow(value)) for value in (*args, *kwargs.values())]
     if (
@@ -148,12 +149,10 @@ def _outside(function: Outside, args: Sequence[Value], kwargs: dict[str, Value])
             part("func"), [*part("args"), *args], dicts.known_entries(part("keywords")) | kwargs
         )
     if isinstance(obj, _CACHES):
-        return call(part("__wrapped__"), args, kwargs)
+        return call(as_cached(part("__wrapped__")), args, kwargs)
     if hasattr(obj, "staged_call"):
         return obj.staged_call(part("function"), args, kwargs)
-    if isinstance(obj, types.FunctionType) and not is_trusted(
-        types.ModuleType(obj.__globals__.get("__name__", ""))
-    ):
+    if isinstance(obj, types.FunctionType) and _is_users(obj):
         try:
             found = function_of(function, s.frontend.inputs)
         except NoSource:
@@ -167,6 +166,27 @@ def _outside(function: Outside, args: Sequence[Value], kwargs: dict[str, Value])
     if not callable(obj):
         fail(TypeError, f"'{type_name(function)}' object is not callable")
     raise _unknown(obj)
+
+
+def _is_users(function: types.FunctionType) -> bool:
+    module = types.ModuleType(str(function.__globals__.get("__name__", "")))
+    return not is_trusted(module) or objects.is_from_total_ordering(function)
+
+
+def as_cached(function: Value) -> Value:
+    """`functools.cache`, which need store nothing as long as that cannot be noticed."""
+
+    def run(function: Value, /, *args: Value, **kwargs: Value) -> Value:
+        with changed(current(), floor=next(clock)):
+            result = call(function, args, kwargs)
+        if needs_boxing(result):
+            raise Refusal(
+                "A cached function that returns a list, an array or an object cannot be compiled.\n"
+                "Remove the cache."
+            )
+        return result
+
+    return Method(Native(run, takes_unions=True), (function,))
 
 
 def _bind(function: Function, args: Sequence[Value], kwargs: dict[str, Value]) -> dict[str, Value]:
@@ -216,15 +236,21 @@ def _interpret(function: Function, args: Sequence[Value], kwargs: dict[str, Valu
         s.state[frame.result] = None
 
     def run(consumer: Callable[[Value], None] | None = None) -> Value:
-        frame.consumer, where = consumer, s.where
+        frame.consumer, frame.is_finished, where = consumer, False, s.where
         try:
-            with s.frontend.entering(syntax), changed(s, call_sites=call_sites):
+            with (
+                s.frontend.entering(syntax, not function.is_library),
+                changed(s, call_sites=call_sites),
+            ):
                 control.block(frame.finish, to_the_end)
             s.where = where
             return s.state[frame.result]
         finally:
             for name in syntax.liveness.locals - syntax.liveness.captured:
-                s.state.forget(frame.variables[name])
+                if consumer:  # its arguments were bound on an earlier path, which others may share
+                    s.state[frame.variables[name]] = DEAD
+                else:
+                    s.state.forget(frame.variables[name])
             s.state.forget(frame.result)
             frame.is_finished = True
 

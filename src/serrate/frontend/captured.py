@@ -6,14 +6,17 @@ Any other is read item by item.
 
 from __future__ import annotations
 
+import collections
 import itertools
+import types
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from serrate.errors import Refusal
-from serrate.frontend.library.lookups import SortedTable
+from serrate.frontend.library.lookups import SortedCounter, SortedDefaults, SortedTable
+from serrate.frontend.natives import is_plain
 from serrate.ir.nodes import Var
 from serrate.ir.types import BOOL, F64, I64, SCALARS
 from serrate.staged import forms
@@ -132,13 +135,22 @@ def sequence(inputs: Any, obj: Any, place: str, role: str, hint: str) -> Value:
     return _shared(List(), Items(tuple(items)), role)
 
 
+MAPPINGS: dict[type, type] = {
+    **dict.fromkeys([dict, collections.OrderedDict, types.MappingProxyType], SortedTable),
+    collections.Counter: SortedCounter,
+    collections.defaultdict: SortedDefaults,
+}
+
+
 def _order(keys: list[Any]) -> list[int]:
     return sorted(range(len(keys)), key=keys.__getitem__)
 
 
 def mapping(inputs: Any, obj: dict[Any, Any], place: str, role: str, hint: str) -> Value:
     keys, values = list(obj), list(obj.values())
-    if len(obj) > _FEW_ITEMS and _shape(keys) and _shape(values):
+    sorted_class = MAPPINGS[type(obj)]
+    may_be_small = sorted_class is SortedTable and all(map(is_plain, keys))
+    if (len(obj) > _FEW_ITEMS or not may_be_small) and _shape(keys) and _shape(values):
         reader, key_place = _Reader(inputs, role, hint), inputs.let(f"list({place})")
         inputs.require(f"all(key == key for key in {key_place})")
         fields = {
@@ -146,7 +158,9 @@ def mapping(inputs: Any, obj: dict[Any, Any], place: str, role: str, hint: str) 
             "_values": reader.alike(values, inputs.let(f"list({place}.values())")),
             "_order": reader.list_of(*reader.derived(_order, keys, key_place), int),
         }
-        return _shared(Object(SortedTable), Fields(dict(fields.items())), role)
+        return _shared(Object(sorted_class), Fields(dict(fields.items())), role)
+    if not may_be_small:
+        return None
     _check_few(obj, hint)
     inputs.require(f"repr(list({place})) == {inputs.name_of(repr(keys))}")
     labels = [key if str(key).isidentifier() else k for k, key in enumerate(keys)]

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NoReturn
 
 from serrate.errors import Position, Refusal
 from serrate.frontend import dicts, iteration, messages, objects, operators, subscripts
 from serrate.frontend.frames import Frame, Function
 from serrate.frontend.iteration import Generator, for_each, items_of
+from serrate.frontend.library.variadic import VARIADIC
 from serrate.frontend.natives import call
 from serrate.frontend.operators import truth
 from serrate.frontend.source import Definition
@@ -18,7 +20,7 @@ from serrate.staged import control, lists, sequences
 from serrate.staged.control import branch, check, narrow, split
 from serrate.staged.numbers import static
 from serrate.staged.stage import current
-from serrate.staged.values import DEAD, Num, Ref, Slot, Union, Value, number
+from serrate.staged.values import DEAD, Num, Ref, Slot, Union, Value, clock, number
 
 BINARY: dict[type, str] = {
     ast.Add: "add",
@@ -48,6 +50,7 @@ class Expressions:
     def __init__(self, frame: Frame) -> None:
         self.frame, self.s = frame, current()
         self.syntax, self.is_library = frame.function.syntax, frame.function.is_library
+        self.stored: ast.expr | None = None  # the expression whose value is being assigned
 
     def at(self, node: Any) -> None:
         """What happens next is reported here. Library code is reported where the user called it."""
@@ -199,7 +202,12 @@ class Expressions:
         )
 
     def Call(self, node: ast.Call) -> Value:
-        function, args = self.value(node.func), self.values(node.args)
+        function = self.value(node.func)
+        is_starred = any(isinstance(arg, ast.Starred) for arg in node.args)
+        if is_starred and callable(function) and function in VARIADIC:
+            function, args = self._variadic(function, node)
+        else:
+            args = self.values(node.args)
         kwargs: dict[str, Value] = {}
         for keyword in node.keywords:
             value = self.value(keyword.value)
@@ -212,18 +220,26 @@ class Expressions:
         self.at(node)
         return result
 
+    def _variadic(self, function: Value, node: ast.Call) -> tuple[Value, list[Value]]:
+        items = self.List(ast.copy_location(ast.List(node.args), node))
+        # Our `zip(*rows)` is a sequence, which would show if it were kept and gone through twice.
+        if isinstance(sequences.length(items), Const) or (function is zip and node is self.stored):
+            return function, list(items_of(items, what="`*`"))
+        return VARIADIC[function][0], [*VARIADIC[function][1:], items]
+
     def Lambda(self, node: Definition) -> Function:
-        spec = node.args
-        names = [arg.arg for arg in (*spec.posonlyargs, *spec.args)][::-1]
-        given = [
-            *zip(names[: len(spec.defaults)][::-1], spec.defaults),
-            *zip((arg.arg for arg in spec.kwonlyargs), spec.kw_defaults),
-        ]
-        values = {name: self.value(default) for name, default in given if default}
-        defaults: Any = {name: lambda name=name: values[name] for name in values}
-        return Function(
-            self.syntax.inner(node), self.frame.function.surroundings, defaults, self.frame
-        )
+        spec, frame, state = node.args, self.frame, self.s.state
+        positional = [*spec.posonlyargs, *spec.args]
+        given = [*zip(positional[-len(spec.defaults) :], spec.defaults)]
+        given += [(arg, node) for arg, node in zip(spec.kwonlyargs, spec.kw_defaults) if node]
+        if not given and node in frame.definitions:  # so that a loop can carry it
+            return frame.definitions[node]
+        slots = {arg.arg: Slot() for arg, _ in given}
+        state.update({slots[arg.arg]: self.value(default) for arg, default in given})
+        defaults: Any = {name: partial(state.__getitem__, slot) for name, slot in slots.items()}
+        syntax, surroundings = self.syntax.inner(node), frame.function.surroundings
+        frame.definitions[node] = Function(syntax, surroundings, defaults, frame, [*slots.values()])
+        return frame.definitions[node]
 
     # ---- Containers ----
 
@@ -284,6 +300,7 @@ class Expressions:
             for each in ast.walk(clause.target)
             if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
         }
+        began = next(clock)
         frame = Frame(self.frame.function, names, self.frame, live=())
         inner = type(self)(frame)
         element = (
@@ -313,14 +330,17 @@ class Expressions:
         self.s.state[source] = first
 
         def run(consume: Callable[[Value], None]) -> None:
-            iterable = self.s.state[source]
+            iterable, frame.is_finished = self.s.state[source], False
             self.s.state[source] = DEAD
             try:
                 loop(0, iterable, consume)
             finally:
                 frame.is_finished = True
 
-        return Generator(run, frame.chain())
+        made = Generator(run, frame.chain())
+        if len(clauses) == 1:
+            made.floor = first.floor if isinstance(first, Generator) else began
+        return made
 
     def ListComp(self, node: ast.ListComp) -> Value:
         return iteration.to_list(self.GeneratorExp(node))

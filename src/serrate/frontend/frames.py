@@ -88,10 +88,11 @@ class Function:
     surroundings: Surroundings
     defaults: dict[str, Callable[[], Value]]
     parent: Frame | None = None
+    default_slots: Sequence[Slot] = ()
     cls = FunctionType
 
     def keeps(self) -> Sequence[Slot]:
-        return self.parent.chain() if self.parent else ()
+        return [*(self.parent.chain() if self.parent else ()), *self.default_slots]
 
     @property
     def is_library(self) -> bool:
@@ -118,6 +119,7 @@ class Frame:
     finish: Label = field(default_factory=lambda: Label("return"))
     result: Slot = field(default_factory=ExitSlot)
     consumer: Callable[[Value], None] | None = None  # what `yield` does
+    definitions: dict[object, Function] = field(default_factory=dict)
     is_finished: bool = False
     handling: Value = None  # the exception that a bare `raise` would raise
 

@@ -107,10 +107,10 @@ class Inputs(Binder):
         self.require(f"type({place}) is {self.name_of(cls)}")
         if cls in (int, float) or (isinstance(obj, np.generic) and obj.dtype in SCALARS):
             return self._number(obj, place, role, hint)
-        if cls in (str, bytes, range) or isinstance(obj, np.dtype | np.finfo | np.iinfo):
+        if cls in (str, np.str_, bytes, range) or isinstance(obj, np.dtype | np.finfo | np.iinfo):
             self.require(f"{place} is {self.name_of(obj)} or {place} == {self.name_of(obj)}")
             return obj
-        if cls in (set, frozenset) and all(map(is_plain, obj)):
+        if cls in (set, frozenset) and all(is_plain(k) or isinstance(k, np.number) for k in obj):
             is_same = f"{place} is {self.name_of(obj)} or " * (cls is frozenset)
             self.require(f"{is_same}repr(list({place})) == {self.name_of(repr(list(obj)))}")
             return obj if cls is frozenset else OutsideSet(obj)
@@ -122,8 +122,8 @@ class Inputs(Binder):
             return self.read(as_array(obj), f"{self.name_of(array)}({place})", role, hint)
         if isinstance(obj, tuple) or cls is list:
             return captured.sequence(self, obj, place, role, hint)
-        if cls is dict and all(map(is_plain, obj)):
-            return captured.mapping(self, obj, place, role, hint)
+        if cls in captured.MAPPINGS and (table := captured.mapping(self, obj, place, role, hint)):
+            return table
         outside = Outside(obj, place, role)
         if cls is slice:
             parts = {name: getattr(obj, name) for name in ("start", "stop", "step")}

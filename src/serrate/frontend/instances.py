@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,53 +28,56 @@ from serrate.staged.stage import current
 from serrate.staged.storage import Fields
 from serrate.staged.values import Value
 
+_HOOKS = ("__new__", "__getattribute__", "__setattr__", "__del__")
+
 
 def instantiate(cls: Any, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
     """Call one of the user's classes, or one of the library's."""
-    if issubclass(cls, tuple) and hasattr(cls, "_fields"):
-        defaults = {
-            name: functools.partial(_constant, value) for name, value in cls._field_defaults.items()
-        }
-        return tuple.__new__(
-            cls, _match_fields(cls, cls._fields, cls._fields, defaults, args, kwargs).values()
-        )
-    bases_are_python = all(
-        base is object
-        or is_ours(base)
-        or not is_trusted(base)
-        or base.__module__ in ("abc", "typing")
-        for base in cls.__mro__
-    )
-    hooks = [
-        name
-        for name in ("__new__", "__getattribute__", "__setattr__", "__del__")
-        if (found := class_attribute(cls, name)) is not MISSING and not is_generated(found)
-    ]
-    if not bases_are_python or hooks or type(cls).__call__ is not type.__call__:
+    is_named_tuple = issubclass(cls, tuple) and hasattr(cls, "_fields")
+    if not _is_ordinary(cls, is_named_tuple):
         raise Refusal(
             f"Instances of `{cls.__name__}` cannot be made in compiled code.\n"
-            "Use a dataclass, a named tuple or a plain class."
+            "Use a dataclass, a named tuple or a plain class, with no `__new__` of its own."
         )
+    if is_named_tuple:
+        defaults = {k: functools.partial(_constant, v) for k, v in cls._field_defaults.items()}
+        fields = _match_fields(cls, cls._fields, cls._fields, defaults, args, kwargs)
+        return tuple.__new__(cls, fields.values())
     made, initialiser = new_object(cls, {}), class_attribute(cls, "__init__")
     if initialiser is not MISSING and not is_generated(initialiser):
         call(initialiser, made, *args, **kwargs)
     elif dataclasses.is_dataclass(cls):
-        fields = dataclasses.fields(cls)
-        defaults = {
-            field.name: functools.partial(_default, field)
-            for field in fields
-            if _has_default(field)
-        }
-        positional = [field.name for field in fields if field.init and not field.kw_only]
-        names = [field.name for field in fields if field.init or field.name in defaults]
-        current().state[made] = Fields(
-            dict(_match_fields(cls, positional, names, defaults, args, kwargs).items())
-        )
-        if (finish := special_method(made, "__post_init__")) is not None:
-            call(finish)
+        _initialise_dataclass(made, args, kwargs)
     elif args or kwargs:
         fail(TypeError, f"{cls.__name__}() takes no arguments")
     return made
+
+
+def _is_ordinary(cls: Any, is_named_tuple: bool) -> bool:
+    """Whether making an instance runs nothing that we cannot see."""
+    if is_named_tuple:
+        return all("_fields" in vars(b) for b in cls.__mro__[:-2] if "__new__" in vars(b))
+    for base in cls.__mro__[:-1]:
+        if is_trusted(base) and not is_ours(base) and base.__module__ not in ("abc", "typing"):
+            return False
+    hooks = [class_attribute(cls, name) for name in _HOOKS]
+    has_hooks = any(hook is not MISSING and not is_generated(hook) for hook in hooks)
+    return not has_hooks and type(cls).__call__ is type.__call__
+
+
+def _initialise_dataclass(made: Any, args: Sequence[Value], kwargs: dict[str, Value]) -> None:
+    cls = made.cls
+    stored = [field.name for field in dataclasses.fields(cls)]
+    parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
+    positional = [each.name for each in parameters if each.kind is not each.KEYWORD_ONLY]
+    passed_on = [each.name for each in parameters if each.name not in stored]  # the `InitVar`s
+    fields = {name: cls.__dataclass_fields__[name] for name in (*stored, *passed_on)}
+    defaults = {k: functools.partial(_default, f) for k, f in fields.items() if _has_default(f)}
+    names = [name for name, field in fields.items() if field.init or name in defaults]
+    values = _match_fields(cls, positional, names, defaults, args, kwargs)
+    current().state[made] = Fields({k: v for k, v in values.items() if k in stored})
+    if (finish := special_method(made, "__post_init__")) is not None:
+        call(finish, *(values[name] for name in passed_on))
 
 
 def _has_default(field: dataclasses.Field[Any]) -> bool:

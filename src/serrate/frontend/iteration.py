@@ -121,6 +121,7 @@ class Generator(Ref):
     ) -> None:
         super().__init__()
         self.run, self.slots = run, slots
+        self.floor = 0  # if it is certain to end: a time before its own variables were born
 
     def keeps(self) -> Sequence[Slot]:
         return () if current().state[self] is Generator.DONE else self.slots
@@ -255,6 +256,7 @@ def _for_each(iterable: Value, body: Body) -> None:
     tables = {each: objects.known_keys(each) for each in _dicts_behind(iterable, sequence)}
 
     def trip(i: Atom) -> None:
+        s.frontend.counters[i] = count, site
         position = s.add(first, i)
         item = sequences.item(sequence, position)
         if cursor:
@@ -266,7 +268,10 @@ def _for_each(iterable: Value, body: Body) -> None:
         if (cursor and s.state[cursor] is not state) or sizes != [lists.length(w) for w in watched]:
             s.lessons.learn(("changes", site))
 
-    if isinstance(count, Const) and _should_unroll(sequence, count.value, s.copies):
+    if isinstance(count, Const) and (
+        _should_unroll(sequence, count.value, s.copies)
+        or (("unrolled", site) in s.lessons.marks and count.value <= 16 * _MOST_COPIES)
+    ):
         with changed(s, copies=s.copies * max(count.value, 1)):
             for i in range(count.value):
                 trip(const(i))
@@ -326,8 +331,21 @@ def _consume(generator: Generator, state: Marker, body: Body) -> None:
             with changed(s, **outer):
                 body(item)
 
-        generator.run(consume)
+        with changed(s, handlers=[*s.handlers, control.GENERATOR_EDGE]):
+            generator.run(consume)
         s.state[generator] = Generator.DONE
+
+
+def run_ahead(generator: Generator) -> Value:
+    """An iterator over all that a generator would yield, if making it now cannot be noticed."""
+    if not generator.floor or control.may_catch():
+        raise Refusal(
+            "`zip` can be compiled with only one generator here.\nWrap the others in `list(...)`."
+        )
+    made = lists.new_list()
+    with changed(current(), floor=generator.floor):
+        extend(made, generator)
+    return cursor_over(made)
 
 
 def to_list(iterable: Value) -> List:

@@ -12,6 +12,7 @@ from serrate.frontend.operators import plain
 from serrate.ir.nodes import FALSE, Atom
 from serrate.staged.control import Caught, check, fail, narrow, plain_text, split
 from serrate.staged.numbers import to_float, type_name
+from serrate.staged.stage import changed, current
 from serrate.staged.values import Composite, Num, Value, cases_of, is_number
 
 
@@ -75,7 +76,8 @@ def throw(value: Value) -> NoReturn:
         if isinstance(case, type) and issubclass(case, BaseException):
             fail(case, "")
         if isinstance(case, Caught):
-            check(FALSE, case.failure.exception, case.failure.message, *case.details)
+            with changed(current(), where=case.failure.where):
+                check(FALSE, case.failure.exception, case.failure.message, *case.details)
         if not (isinstance(case, Message) and case.exception):
             fail(TypeError, "exceptions must derive from BaseException")
         check(FALSE, case.exception, case.template, *case.details)

@@ -55,8 +55,15 @@ class Method(Composite):
         return Method(parts[0], tuple(parts[1:]))
 
 
+def is_library_module(module: str) -> bool:
+    """Whether this is one of our modules that is written to be compiled, as users' code is."""
+    return module.startswith(
+        ("serrate.frontend.library", "serrate.strings.kernels", "serrate.ops.bodies")
+    )
+
+
 def is_library(code: CodeType, module: str) -> bool:
-    return module.startswith("serrate.frontend.library") and code.co_filename.endswith(".py")
+    return is_library_module(module) and code.co_filename.endswith(".py")
 
 
 def _entry(function: Callable[..., Any], takes_unions: bool) -> Value:

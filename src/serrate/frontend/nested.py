@@ -35,7 +35,7 @@ def nested_call(
         isinstance(p, Tensor | Num | tuple | Atom | Outside) or is_plain(p) for p in parts
     )
     callee = None
-    if is_simple and not s.handlers and s.row is None:
+    if is_simple and not control.may_catch() and s.row is None:
         names = names_in(given)
         key = (identity, tuple(kwargs), _signature(given, names))
         if key not in s.frontend.callees:

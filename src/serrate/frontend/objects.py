@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from serrate.errors import Refusal
+from serrate.frontend.library import containers
 from serrate.frontend.natives import (
     METHODS,
     PROPERTIES,
@@ -21,6 +22,7 @@ from serrate.frontend.natives import (
     evaluate,
     from_python,
     is_library,
+    is_library_module,
     is_plain,
 )
 from serrate.frontend.outside import Outside, OutsideSet, is_trusted
@@ -33,6 +35,7 @@ from serrate.staged.storage import Box, Fields, Object
 from serrate.staged.values import Num, Value
 
 MISSING: Any = object()
+_CHANGING_A_SET = set(dir(set)) - set(dir(frozenset))
 
 
 def class_of(value: Value) -> type:
@@ -62,20 +65,22 @@ def is_instance(value: Value) -> bool:
 def known_keys(value: Value) -> tuple[Value, ...] | None:
     """The keys of a dict whose keys are constants."""
     if isinstance(value, Object | Box) and value.cls is dict:
-        keys: tuple[Value, ...] = lists.fields_of(value, lambda fields: tuple(fields.entries))
-        return keys
+        cases: list[Fields] = []
+        lists.fields_of(value, cases.append)
+        if len({tuple(fields.entries) for fields in cases}) > 1:
+            current().lessons.learn(*(("hash table", fields.site) for fields in cases))
+        return tuple(cases[0].entries)
     return None
 
 
 def is_ours(cls: type) -> bool:
-    return cls.__module__.startswith("serrate.frontend.library")
+    return is_library_module(cls.__module__)
 
 
 def class_attribute(cls: type, name: str, after: type | None = None) -> Value:
     """What the user's or the library's classes among `cls`'s bases define under `name`, as is."""
     inputs = current().frontend.inputs
     bases = cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]
-    passed: list[str] = []
     for base in bases:
         if name in vars(base) and is_ours(base):
             return from_python(vars(base)[name])
@@ -83,10 +88,9 @@ def class_attribute(cls: type, name: str, after: type | None = None) -> Value:
             continue
         place, key = f"{inputs.name_of(base)}.__dict__", inputs.name_of(name)
         if name in vars(base) and base is not tuple:
-            for other in passed:
-                inputs.require(f"{key} not in {other}")
             return inputs.read(vars(base)[name], f"{place}[{key}]", "a class attribute", name)
-        passed.append(place)
+        if not is_ours(base) and base is not tuple:
+            inputs.require(f"{key} not in {place}")
     return MISSING
 
 
@@ -122,9 +126,17 @@ def bound(attribute: Value, owner: Value, cls: type) -> Value:
     return attribute
 
 
+def is_from_total_ordering(function: Any) -> bool:
+    """Such a method is plain Python that calls the class's own, so it can be interpreted."""
+    code = getattr(function, "__code__", None)
+    return code is not None and function.__module__ == "functools" and "_from_" in code.co_name
+
+
 def is_generated(attribute: Value) -> bool:
     """Whether `dataclass` or `namedtuple` wrote this method, so that it has no source."""
     raw = _raw(attribute)
+    if is_from_total_ordering(raw):
+        return False
     code = getattr(inspect.unwrap(raw), "__code__", None) if callable(raw) else None
     return (
         code is not None
@@ -157,43 +169,53 @@ def get_attribute(value: Value, name: str) -> Value:
     return split(lambda case: _attribute(case, name), value)
 
 
+def has_attribute(value: Value, name: str) -> bool:
+    """`hasattr` for an object, class or module of the caller's, which each call then confirms."""
+    inputs = current().frontend.inputs
+    obj, place = (
+        (value.obj, value.place) if isinstance(value, Outside) else (value, inputs.name_of(value))
+    )
+    if isinstance(value, Outside) or not is_trusted(obj):
+        inputs.require(f"hasattr({place}, {inputs.name_of(name)}) == {hasattr(obj, name)}")
+    return hasattr(obj, name)
+
+
+def _of_fixed(owner: Any, name: str) -> Value:
+    """An attribute of a module, a class or an enum's member."""
+    inputs = current().frontend.inputs
+    if not has_attribute(owner, name) or is_trusted(owner) or name in ("_fields", "__name__"):
+        return evaluate(getattr, owner, name)
+    if isinstance(owner, type) and name == "_make":
+        return Method(containers.make_named_tuple, (owner,))
+    if isinstance(owner, type) and not isinstance(owner, enum.EnumMeta):
+        found = class_attribute(owner, name)
+        return evaluate(getattr, owner, name) if found is MISSING else bound(found, MISSING, owner)
+    return inputs.read(getattr(owner, name), f"{inputs.name_of(owner)}.{name}", "a global", name)
+
+
 def _attribute(value: Value, name: str) -> Value:
     inputs, cls = current().frontend.inputs, own_class(value)
-    if isinstance(value, types.ModuleType):
-        if is_trusted(value) or not hasattr(value, name):
-            return evaluate(getattr, value, name)
-        return inputs.read(
-            getattr(value, name), f"{inputs.name_of(value)}.{name}", "a global", name
-        )
-    if isinstance(value, type) and not is_trusted(value) and name != "_fields":
-        found = class_attribute(value, name)
-        if found is not MISSING and not isinstance(value, enum.EnumMeta):
-            return bound(found, MISSING, value)
+    if isinstance(value, enum.Enum) and name in ("name", "value") and is_plain(value.value):
+        return getattr(value, name)
+    is_members_own = isinstance(value, enum.Enum) and (name == "value" or name in vars(value))
+    if is_members_own or isinstance(value, types.ModuleType | type):
+        return _of_fixed(value, name)
     if isinstance(value, Super):
-        found = class_attribute(own_class(value.owner), name, after=value.after)
-        return (
-            Native(lambda *_, **__: None)
-            if found is MISSING and name == "__init__"
-            else _inherited(found, value, name)
-        )
+        return _inherited(value, name)
     if isinstance(value, tuple) and name in getattr(value, "_fields", ()):
-        return value[value._fields.index(name)]  # type: ignore[attr-defined]
-    if (isinstance(value, Outside) and name in getattr(value.obj, "__dict__", {})) or _is_slot(
-        value, name
-    ):
-        return inputs.part(
-            value, name, f"part of {value.role}".replace("part of part of", "part of")
-        )
-    if is_instance(value) and not isinstance(_raw(class_attribute(cls, name)), property):
-        return lists.fields_of(
-            value,
-            lambda fields: (
-                fields.entries[name] if name in fields.entries else _from_class(value, name)
-            ),
-        )
-    if isinstance(value, Outside) and hasattr(value.obj, "__dict__"):
-        inputs.require(f"{inputs.name_of(name)} not in {value.place}.__dict__")
-    return _from_class(value, name)
+        return getattr(value, name)
+    if isinstance(value, Outside):
+        if name in getattr(value.obj, "__dict__", {}) or _is_slot(value, name):
+            return inputs.part(value, name, "part of " + value.role.removeprefix("part of "))
+        if hasattr(value.obj, "__dict__"):
+            inputs.require(f"{inputs.name_of(name)} not in {value.place}.__dict__")
+    if not is_instance(value) or isinstance(_raw(class_attribute(cls, name)), property):
+        return _from_class(value, name)
+
+    def own(fields: Fields) -> Value:
+        return fields.entries[name] if name in fields.entries else _from_class(value, name)
+
+    return lists.fields_of(value, own)
 
 
 def lacks(value: Value, method: str, problem: str) -> NoReturn:
@@ -225,11 +247,14 @@ def is_foreign(value: Value) -> bool:
     return is_trusted(cls) and not (is_known or is_constant or issubclass(cls, tuple))
 
 
-def _inherited(found: Value, value: Super, name: str) -> Value:
-    if found is MISSING:
+def _inherited(value: Super, name: str) -> Value:
+    found = class_attribute(own_class(value.owner), name, after=value.after)
+    if found is MISSING and name == "__init__":
+        return Native(lambda *_, **__: None)
+    if found is MISSING or is_generated(found):
         raise Refusal(
             f"`super().{name}` is not defined in Python code that can be compiled.\n"
-            "Call it without `super`."
+            "Do without `super` here."
         )
     return bound(found, value.owner, own_class(value.owner))
 
@@ -248,35 +273,26 @@ def _from_class(value: Value, name: str) -> Value:
         return class_of(value)
     if is_ours(cls) or not is_trusted(cls):
         found = class_attribute(cls, name)
-        if (
-            found is not MISSING
-            and not is_generated(found)
-            and not (
-                is_plain(value)
-                and not callable(_raw(found))
-                and not isinstance(_raw(found), property)
-            )
-        ):
+        is_code = callable(_raw(found)) or isinstance(_raw(found), property)
+        if found is not MISSING and not is_generated(found) and (is_code or not is_plain(value)):
             return bound(found, value, cls)
     if (method := _registered(METHODS, value, name)) is not None:
         return Method(method, (value,))
-    if (
-        issubclass(class_of(value), set | frozenset)
-        and hasattr(set, name)
-        and not hasattr(frozenset, name)
-    ):
+    if issubclass(class_of(value), set | frozenset) and name in _CHANGING_A_SET:
         raise SharedWrite("a frozenset, or made from a set of the caller's")
     if is_plain(value) or isinstance(value, np.ufunc | np.finfo | np.iinfo):
         return evaluate(getattr, value, name)
-    if hasattr(class_of(value), name) or hasattr(cls, "__getattr__"):
+    if (
+        hasattr(class_of(value), name)
+        or hasattr(cls, "__getattr__")
+        or issubclass(cls, BaseException)
+    ):
         raise Refusal(
             f"`{type_name(value)}.{name}` cannot be compiled.\n"
             "Write it with a loop, or compute it outside and pass it in."
         )
     if isinstance(value, Outside):
-        current().frontend.inputs.require(
-            f"not hasattr({value.place}, {current().frontend.inputs.name_of(name)})"
-        )
+        has_attribute(value, name)
     fail(AttributeError, f"'{type_name(value)}' object has no attribute '{name}'")
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import enum
 import operator
 from typing import Any
 
 import numpy as np
 
-from serrate.errors import Refusal
+from serrate.errors import Refusal, TooLargeError
 from serrate.frontend import constants, objects
 from serrate.frontend.library import containers, lookups
 from serrate.frontend.natives import call, evaluate, from_python, is_plain
@@ -80,6 +81,10 @@ def _binary(name: str, a: Value, b: Value) -> Value:
     x, y = plain(a), plain(b)
     if is_plain(x) and is_plain(y) and not is_shared and not _is_enormous(name, x, y):
         return evaluate(getattr(operator, f"__{method}__"), x, y)
+    if name in ("eq", "ne") and any(
+        isinstance(p, Tensor) and q is None for p, q in ((a, b), (b, a))
+    ):
+        raise Refusal("NumPy compares each element of an array with None.\nWrite `is None`.")
     repeats = name == "mul" and not isinstance(a, Tensor) and not isinstance(b, Tensor)
     listed = [sequences.is_sequence(v) and not repeats and not isinstance(v, str) for v in (a, b)]
     if (_is_numpy(a) and (_numeric(b) or listed[1])) or (
@@ -135,15 +140,22 @@ def _python_numbers(name: str, a: Value, b: Value) -> Value:
     keeps_all = name == "and" and huge & (2**63 - 1) == 2**63 - 1
     if is_number(small) and huge > 0 and (keeps_all or (name == "mod" and small is a)):
         # A mask or a modulus beyond 64 bits leaves all that fits, as long as it is not negative.
-        check(s.prim("le", 0, as_num(small).atom), OverflowError, numbers.TOO_LARGE)
+        check(s.prim("le", 0, as_num(small).atom), TooLargeError, numbers.TOO_LARGE)
         return small
-    fail(OverflowError, numbers.TOO_LARGE)
+    fail(TooLargeError, numbers.TOO_LARGE)
 
 
 def _by_methods(name: str, a: Value, b: Value) -> Value:
     method = BINARY[name][1]
     reflected = _MIRRORED.get(name) or f"r{method}"
-    for owner, other, special in ((a, b, method), (b, a, reflected)):
+    left, right = objects.own_class(a), objects.own_class(b)
+    overrides = getattr(right, f"__{reflected}__", None) is not getattr(
+        left, f"__{reflected}__", None
+    )
+    right_first = (
+        left is not right and issubclass(right, left) and (overrides or name in COMPARISONS)
+    )
+    for owner, other, special in ((a, b, method), (b, a, reflected))[:: -1 if right_first else 1]:
         found = objects.special_method(owner, f"__{special}__")
         if found is not None and (result := narrow(call(found, other))) is not NotImplemented:
             return result
@@ -252,6 +264,8 @@ def identical(a: Value, b: Value) -> Atom:
 
 def _identical(a: Value, b: Value) -> Atom:
     s = current()
+    if isinstance(a, enum.Enum) or isinstance(b, enum.Enum):
+        return TRUE if a is b else FALSE
     if is_number(a) and is_number(b):
         x, y = as_num(a), as_num(b)
         if x.kind is not y.kind or x.type is BOOL:
@@ -261,7 +275,7 @@ def _identical(a: Value, b: Value) -> Atom:
         and isinstance(b, Ref | Box)
         and not (getattr(a, "shared", "") and getattr(b, "shared", ""))
     ):
-        return as_num(split(_same_place, lists.identity_of(a), lists.identity_of(b))).atom
+        return truth(binary("eq", lists.identity_of(a), lists.identity_of(b)))
     elif isinstance(a, Outside) and isinstance(b, Outside):
         s.frontend.inputs.require(f"({a.place} is {b.place}) == {a.obj is b.obj}")
         return const(a.obj is b.obj, BOOL)
@@ -274,10 +288,6 @@ def _identical(a: Value, b: Value) -> Atom:
     raise Refusal(
         f"Whether one {type_name(a)} `is` another is not kept track of in compiled code.\nUse `==`."
     )
-
-
-def _same_place(a: Value, b: Value) -> Value:
-    return a[0] is b[0] and number(truth(binary("eq", a[1], b[1])), bool)
 
 
 def contains(container: Value, item: Value) -> Value:

@@ -50,6 +50,7 @@ class Frontend:
         self.in_library = False
         self.last_return: Position | None = None
         self.branches: dict[Position, tuple[str, set[bool | None]]] = {}
+        self.counters: dict[Atom, tuple[Atom, Hashable]] = {}  # a loop's count, and its site
         self.frames: dict[Hashable, Any] = {}  # the latest run of each function from each place
         self.callees: dict[Hashable, Any] = {}
         self.arguments: dict[Atom, tuple[Stage, Atom]] = {}  # what a callee's parameter stands for
@@ -76,10 +77,9 @@ class Frontend:
             )
 
     @contextmanager
-    def entering(self, syntax: Syntax) -> Iterator[None]:
+    def entering(self, syntax: Syntax, is_users: bool) -> Iterator[None]:
         if syntax not in self._running:
             self._steps_left += _STEPS_A_NODE * len(syntax.own_nodes)
-        is_users = "/frontend/library/" not in syntax.file
         self._recursions += is_users and self._running[syntax] > 0 and syntax.name != "<lambda>"
         if (
             self._depth > _MOST_DEPTH
@@ -101,7 +101,7 @@ class Frontend:
             self._depth -= 1
 
     def pin(self, atom: Atom, through_lengths: bool = True) -> None:
-        """If only inputs are behind `atom`, stage again with those as constants."""
+        """If only inputs and loop counters are behind `atom`, stage again with those constant."""
         origins, pending = set(), [(current(), atom)]
         while pending:
             stage, atom = pending.pop()
@@ -110,6 +110,9 @@ class Frontend:
                 return
             if atom in self.inputs.origins:
                 origins.add(self.inputs.origins[atom])
+            elif isinstance(atom, Var) and atom in self.counters:
+                origins.add(("unrolled", self.counters[atom][1]))
+                pending.append((stage, self.counters[atom][0]))
             elif atom in self.arguments:
                 pending.append(self.arguments[atom])
             elif stmt and isinstance(stmt.op, Prim | Load):

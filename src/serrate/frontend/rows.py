@@ -55,7 +55,7 @@ def over_rows(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) 
     made = stack_many(count, row, None, [True])
     if made is None:  # every row fails, so this is the result for no rows
         return Tensor(placeholder(F64.buffer), (ZERO,), is_serrate=True)
-    return assembly[0](iter(replace(tensor, is_serrate=True) for tensor in made))
+    return assembly[-1](iter(replace(tensor, is_serrate=True) for tensor in made))
 
 
 def _input(tensor: Tensor) -> Tensor:

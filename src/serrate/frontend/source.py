@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import copy
 import dis
 import linecache
 import warnings
@@ -119,8 +120,23 @@ def _find(code: CodeType, module_globals: dict[str, Any], trusted: bool) -> Any:
             candidates = [node for node in candidates if _surrounds(node, code)][:1]
         assert module is not None
         if candidates and (trusted or _compiles_to(module, top, candidates[0], code)):
-            return candidates[0]
+            return _mangled(candidates[0], top)
     return None
+
+
+def _mangled(function: Any, top: ast.stmt) -> Any:
+    """The function with its `__private` names as Python spells them inside a class."""
+    classes = [node for node in ast.walk(top) if isinstance(node, ast.ClassDef)]
+    owners = [node for node in classes if any(inner is function for inner in ast.walk(node))]
+    if not owners or not (prefix := owners[-1].name.lstrip("_")):
+        return function
+    function = copy.deepcopy(function)
+    for node in ast.walk(function):
+        field = {ast.Attribute: "attr", ast.Name: "id", ast.arg: "arg"}.get(type(node), "")
+        name = getattr(node, field, "")
+        if name.startswith("__") and not name.endswith("__"):
+            setattr(node, field, f"_{prefix}{name}")
+    return function
 
 
 def _first_line(node: Any) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import importlib
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from serrate.errors import Refusal
@@ -18,7 +19,7 @@ from serrate.staged import control, loops
 from serrate.staged.control import JUMP, Handler, Label, branch, carry_on, leave
 from serrate.staged.numbers import static
 from serrate.staged.stage import changed
-from serrate.staged.values import DEAD, UNBOUND, ExitSlot, Marker, Slot, Value
+from serrate.staged.values import DEAD, UNBOUND, ExitSlot, Slot, Value
 
 
 class Interpreter(Expressions):
@@ -42,6 +43,9 @@ class Interpreter(Expressions):
     Global = Nonlocal = Pass
 
     def Assign(self, node: ast.Assign) -> None:
+        self.stored = (
+            None if all(isinstance(t, ast.Tuple | ast.List) for t in node.targets) else node.value
+        )
         value = self.value(node.value)
         for target in node.targets:
             self.assign(target, value)
@@ -208,35 +212,45 @@ class Interpreter(Expressions):
         self._loop(node, trips)
 
     def With(self, node: ast.With) -> None:
-        for item in node.items:
-            if self.value(item.context_expr) is not NO_EFFECT or item.optional_vars:
-                raise Refusal(
-                    "`with` can be compiled only for `np.errstate`.\n"
-                    "Put it around the call instead."
-                )
-        self.run(node.body)
+        managers = [self.value(item.context_expr) for item in node.items]
+        is_named = any(item.optional_vars for item in node.items)
+        if is_named or not all(isinstance(manager, Suppressing) for manager in managers):
+            raise Refusal(
+                "`with` can be compiled only for `suppress`, `np.errstate` and `catch_warnings`.\n"
+                "Put it around the call instead."
+            )
+        classes, end = tuple(cls for each in managers for cls in each.classes), Label("with")
+
+        def body() -> None:
+            with changed(self.s, handlers=[*self.s.handlers, Handler(classes, end, ExitSlot())]):
+                self.run(node.body)
+
+        if classes:
+            control.block(end, body)
+        else:
+            self.run(node.body)
 
     def Try(self, node: ast.Try) -> None:
         if not node.finalbody:
             return self._try_except(node)
-        if any(
-            isinstance(each, ast.Return | ast.Break | ast.Continue | ast.Raise)
-            for s in node.finalbody
-            for each in ast.walk(s)
-        ):
+        if any(isinstance(each, ast.Yield | ast.YieldFrom) for each in ast.walk(node)):
             raise Refusal(
-                "A `finally` that jumps or raises cannot be compiled.\n"
-                "Move that statement after the `try`."
+                "When a `finally` around a `yield` runs is up to the garbage collector.\n"
+                "Move the `yield` out of the `try`."
             )
-        # Whatever way the body is left, the jump waits while the `finally` runs. If the program
-        # fails outright, nothing is left that could show whether it ran.
-        control.region(lambda: self._try_except(node))
-        slots, waiting = self.s.state, Slot()
-        if slots[JUMP] is not DEAD:
-            slots.update({waiting: slots[JUMP], JUMP: None})
-            self.run(node.finalbody)
-            slots.update({JUMP: slots[waiting], waiting: DEAD})
+        s, raised, waiting = self.s, Label("finally"), Slot()
+        everything = Handler((BaseException,), raised, ExitSlot())
+        with changed(s, handlers=[*s.handlers, everything]):
+            control.region(lambda: self._try_except(node))
+        if s.state[JUMP] is DEAD:
+            return carry_on()
+        # However the body was left, the jump waits while the `finally` runs.
+        s.state.update({waiting: s.state[JUMP], JUMP: None})
+        self.run(node.finalbody)
+        s.state.update({JUMP: s.state[waiting], waiting: DEAD})
+        was_raised = control.land(raised)
         carry_on()
+        branch(was_raised, lambda: messages.throw(s.state[everything.caught]), lambda: None)
 
     def _try_except(self, node: ast.Try) -> None:
         s, done = self.s, Label("try")
@@ -272,6 +286,8 @@ class Interpreter(Expressions):
         return classes if isinstance(classes, tuple) else (classes,)
 
 
-NO_EFFECT = Marker(
-    "no effect"
-)  # what a context manager that changes nothing in compiled code evaluates to
+@dataclass
+class Suppressing:
+    """A context manager that does nothing in compiled code but swallow these exceptions."""
+
+    classes: tuple[type[BaseException], ...]

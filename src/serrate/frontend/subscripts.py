@@ -8,6 +8,7 @@ from collections.abc import Callable
 from serrate.errors import Refusal
 from serrate.frontend import constants, iteration, objects, operators
 from serrate.frontend.library import containers
+from serrate.frontend.messages import Message
 from serrate.frontend.natives import call, evaluate, is_plain
 from serrate.frontend.outside import Outside
 from serrate.ir.nodes import Const, const
@@ -131,6 +132,8 @@ def _entry(
         )
 
     known = operators.plain(narrow(key))
+    for number in known.details if isinstance(known, Message) else ():
+        current().frontend.pin(number)
     if is_plain(known):
         return use(known) if known in fields.entries else missing()
     return search(list(fields.entries))

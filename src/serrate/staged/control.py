@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import NamedTuple, NoReturn
 
-from serrate.errors import Refusal
+from serrate.errors import Limitation, Refusal
 from serrate.ir.builder import Scope
 from serrate.ir.nodes import FALSE, TRUE, Atom, Const, If, Var
 from serrate.ir.types import Buffer
@@ -57,6 +57,14 @@ class Handler(NamedTuple):
     catches: tuple[type[BaseException], ...]
     label: Label | None
     caught: Slot
+
+
+# Among the handlers, where a `StopIteration` that leaves a generator becomes a `RuntimeError`.
+GENERATOR_EDGE = Handler((), None, Slot())
+
+
+def may_catch() -> bool:
+    return any(handler.label for handler in current().handlers)
 
 
 # ---- Unions ----
@@ -341,8 +349,8 @@ def check(ok: Atom, exception: type[BaseException], message: str, *details: Atom
     is_certain = ok is FALSE
     if s.predicate is not None:
         ok = s.either(s.negate(s.predicate), ok)
+    exception, handler = _handler_for(exception)
     failure = Failure(exception, message, tuple(types_of(details)), s.where, s.row is not None)
-    handler = next((h for h in reversed(s.handlers) if issubclass(exception, h.catches)), None)
     if handler is None:
         s.failures.append(failure)
         s.check(ok, len(s.failures) - 1, [*details, *filter(None, [s.row])])
@@ -360,6 +368,15 @@ def check(ok: Atom, exception: type[BaseException], message: str, *details: Atom
         branch(s.negate(ok), throw, lambda: None)
     if is_certain:
         _abandon()
+
+
+def _handler_for(exception: type[BaseException]) -> tuple[type[BaseException], Handler | None]:
+    for handler in reversed(current().handlers):
+        if handler is GENERATOR_EDGE:
+            exception = RuntimeError if issubclass(exception, StopIteration) else exception
+        elif issubclass(exception, handler.catches) and not issubclass(exception, Limitation):
+            return exception, handler
+    return exception, None
 
 
 def _abandon() -> NoReturn:
@@ -384,7 +401,7 @@ class Caught(Composite):
     """An exception that a handler has caught."""
 
     def __init__(self, failure: Failure, details: Sequence[Atom]) -> None:
-        self.failure, self.details = failure, details
+        self.failure, self.details, self.cls = failure, details, failure.exception
 
     def kind(self) -> object:
         return self.failure

@@ -6,6 +6,7 @@ schema, at the end of a *path* through its records, is then made on its own.
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -337,6 +338,14 @@ def array_like(value: Value) -> Value:
         return value
     if isinstance(value, range):
         value = sequences.Range(const(value.start), const(value.stop), const(value.step))
+    if (
+        isinstance(value, Object | Box)
+        and hasattr(value.cls, "__len__")
+        and not lists.is_list(value)
+    ):
+        if getattr(value.cls, "stands_for", None) is not deque:
+            raise Refusal(f"A `{type_name(value)}` cannot be made an array.\nMake it a list first.")
+        value = current().frontend.call(list, value)
     if getattr(value, "cls", None) is Array:
         raise Refusal(
             "An array that may hold None, text or records can only be returned.\n"

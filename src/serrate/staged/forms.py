@@ -11,6 +11,7 @@ to `s` is one addition, and the guards die unread.
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import Any
@@ -50,8 +51,12 @@ def nowhere(_: Var) -> bool:
     return False
 
 
+def _merges_as_number(value: Value) -> bool:
+    return is_number(value) and not isinstance(value, enum.Enum)
+
+
 def kind_of(value: Value) -> object:
-    if is_number(value):
+    if _merges_as_number(value):
         return as_num(value).kind
     if isinstance(value, Composite):
         return value.kind()
@@ -82,7 +87,7 @@ def join(a: Form, b: Form, in_scope: InScope = nowhere) -> Form:
     if isinstance(a, Union) or isinstance(b, Union) or kind_of(a) != kind_of(b):
         left, right = ({kind_of(case): case for case in cases_of(form)} for form in (a, b))
         return _union([join(left.get(k, DEAD), right.get(k, DEAD), in_scope) for k in left | right])
-    if is_number(a):
+    if _merges_as_number(a):
         x, y = as_num(a), as_num(b)
         return Num(join(x.atom, y.atom, in_scope), x.kind)
     if isinstance(a, Composite):
@@ -91,9 +96,9 @@ def join(a: Form, b: Form, in_scope: InScope = nowhere) -> Form:
 
 
 def _union(cases: Sequence[Form]) -> Union:
-    numbers = [as_num(case) for case in cases if is_number(case)]
+    numbers = [as_num(case) for case in cases if _merges_as_number(case)]
     if len(numbers) > 1:
-        cases = [_own_hole(as_num(case)) if is_number(case) else case for case in cases]
+        cases = [_own_hole(as_num(case)) if _merges_as_number(case) else case for case in cases]
     return Union([Hole(BOOL)] * len(cases), cases)
 
 
@@ -111,7 +116,7 @@ def same(a: Form, b: Form) -> bool:
             return False
     elif kind_of(a) != kind_of(b) or (isinstance(a, Composite) and a.layout() != b.layout()):
         return False
-    elif is_number(a):
+    elif _merges_as_number(a):
         return same(as_num(a).atom, as_num(b).atom)
     return all(map(same, children(a), children(b)))
 
@@ -122,7 +127,7 @@ def _is_value(union: Union) -> bool:
 
 
 def _shared_types(union: Union) -> list[Scalar]:
-    types = [as_num(case).type for case in union.cases if is_number(case)]
+    types = [as_num(case).type for case in union.cases if _merges_as_number(case)]
     return list(dict.fromkeys(types)) if len(types) > 1 else []
 
 
@@ -189,7 +194,7 @@ def _flatten_union(b: Builder, value: Value, form: Union) -> list[Atom]:
     given = {kind_of(case): (guard, case) for guard, case in zip(guards, cases_of(value))}
     matched = [given.get(kind_of(case), (FALSE, DEAD)) for case in form.cases]
     atoms = [b.known(guard) for guard, _ in matched[:-1]]
-    types, numbers = _shared_types(form), [pair for pair in matched if is_number(pair[1])]
+    types, numbers = _shared_types(form), [pair for pair in matched if _merges_as_number(pair[1])]
     for type_ in types:
         options = [(guard, _stored_as(b, as_num(case), type_)) for guard, case in numbers]
         chosen = options.pop()[1] if options else placeholder(type_)
@@ -197,7 +202,7 @@ def _flatten_union(b: Builder, value: Value, form: Union) -> list[Atom]:
             chosen = b.select(guard, atom, chosen)
         atoms.append(chosen)
     for (_, case), wanted in zip(matched, form.cases):
-        if not (types and is_number(wanted)):
+        if not (types and _merges_as_number(wanted)):
             atoms += flatten(b, case, wanted)
     return atoms
 

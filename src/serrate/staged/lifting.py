@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from serrate.ir.nodes import ONE, TRUE, ZERO, Atom, Const, Output, const, placeholder
 from serrate.ir.types import F64, I64
-from serrate.staged.control import check
-from serrate.staged.loops import parallel
+from serrate.staged.control import carry_on, check, may_catch
+from serrate.staged.loops import loop, parallel
 from serrate.staged.stage import changed, current
 from serrate.staged.tensor import Axis, Ragged, Tensor, as_length, check_size, row_axes, size_of
-from serrate.staged.values import Num, Value, as_num
+from serrate.staged.values import Num, Value, as_num, clock
 
 Body = Callable[..., Value]
 
@@ -48,7 +48,14 @@ def stack_many(
             collected += [_lengths_output(inner, k) for k in varying[-1]]
         return collected
 
-    made = parallel(count, outputs)
+    handlers = s.handlers
+    if may_catch():  # nothing can jump out of a map, so a loop looks for the exception first
+        with changed(s, floor=next(clock)):
+            loop(count, body)
+        carry_on()
+        handlers = []
+    with changed(s, handlers=handlers):
+        made = parallel(count, outputs)
     if made is None:
         return None
     results, tensors = iter(made), []

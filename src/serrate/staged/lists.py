@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from serrate.errors import Refusal
 from serrate.ir.nodes import ONE, ZERO, Atom, Const
-from serrate.ir.types import I64
 from serrate.staged import forms
 from serrate.staged.control import branch, carry_on, choose, claim, fail, narrow, split
 from serrate.staged.forms import Form, Hole
@@ -186,14 +185,14 @@ def _set_head(box: Box, *head: Atom) -> None:
     put(box.heads, box.place, tuple(Num(atom, int) for atom in head))
 
 
-def _arena(depth: int) -> List:
+def _arena(depth: int, role: object) -> List:
     if depth >= _MOST_ARENAS:
         raise Refusal(
             f"Lists and objects are nested over {_MOST_ARENAS} deep here, or contain themselves.\n"
             "Keep the nodes in one list, and link them by their positions in it."
         )
     arena = List()
-    arena.depth = depth + 1
+    arena.depth, arena.role = depth + 1, role
     return arena
 
 
@@ -207,7 +206,11 @@ def _boxed(value: Value, like: Form, depth: int) -> Value:
         return _store_array(value, like, depth)
     if isinstance(value, List | Object):
         boxes = [case for case in cases_of(like) if isinstance(case, Box) and case.cls is value.cls]
-        model = boxes[0] if boxes else Box(value.cls, ZERO, _arena(depth), _arena(depth))
+        model = (
+            boxes[0]
+            if boxes
+            else Box(value.cls, ZERO, _arena(depth, value.cls), _arena(depth, "items"))
+        )
         return resolve(
             value, lambda held: held if isinstance(held, Box) else _box(value, held, model)
         )
@@ -284,7 +287,7 @@ def _store_array(tensor: Tensor, like: Form, depth: int) -> StoredArray:
     s, item = current(), Num(Hole(tensor.dtype), tensor.dtype)  # type: ignore[arg-type]
     stored = [case for case in cases_of(like) if isinstance(case, StoredArray)]
     arenas = [case.items for case in stored if case.dtype is tensor.dtype]
-    items = arenas[0] if arenas else _arena(depth)
+    items = arenas[0] if arenas else _arena(depth, tensor.dtype)
     tensor.memory.root().is_lent = True
     columns, size = _in_memory(items, s.state[items], item), size_of(tensor.axes)
     (buffer,) = _set_length(items, columns, s.add(columns.length, size)).buffers
@@ -329,9 +332,13 @@ def change_fields(thing: Object | Box, change: Callable[[Fields], Fields]) -> No
     resolve(thing, of)
 
 
-def identity_of(thing: Ref | Box) -> Value:
-    """A value that is equal for one object however it is reached."""
-    return resolve(
-        thing,
-        lambda held: (held.heads, Num(held.place, I64)) if isinstance(held, Box) else (thing, 0),
-    )
+def identity_of(thing: Ref | Box) -> tuple[Value, Value]:
+    """Two numbers that are equal for one object however it is reached."""
+
+    def of(held: Value) -> tuple[Value, Value]:
+        if isinstance(held, Box):
+            return held.heads.birth, Num(held.place, int)
+        return getattr(thing, "birth", 0), 0
+
+    found: tuple[Value, Value] = resolve(thing, of)
+    return found

@@ -29,11 +29,13 @@ from serrate.staged.values import (
     Ref,
     Slot,
     Value,
+    cases_of,
     clock,
     contents,
 )
 
 _MOST_PASSES = 10
+GROWING_TUPLES = "tuples that are joined in a loop have lengths that depend on the data"
 
 
 def loop(count: Atom, body: Callable[[Atom], object], site: Hashable = None) -> None:
@@ -58,16 +60,19 @@ def loop(count: Atom, body: Callable[[Atom], object], site: Hashable = None) -> 
             trip = _trip(carried, body)
         wider = {k: forms.join(carried.get(k, entry(k)), v, in_scope) for k, v in trip.ends.items()}
         unsettled = [k for k, f in wider.items() if not forms.same(f, carried.get(k, entry(k)))]
-        leaving = {slot: wider[slot] for slot in unsettled if slot.is_for_leaving}
+        leaving = {slot: wider[slot] for slot in unsettled if slot in trip.leaving}
         unsettled = [slot for slot in unsettled if slot not in leaving]
         if not unsettled:
             break
         carried |= {slot: wider[slot] for slot in unsettled}
     else:
+        is_growing = any(_has_tuples_of_several_lengths(wider[slot]) for slot in unsettled)
+        if is_growing and GROWING_TUPLES not in s.lessons.marks:
+            s.lessons.learn(GROWING_TUPLES)
         names = [f"`{slot.name}`" for slot in unsettled if hasattr(slot, "name")]
         raise Refusal(
             f"The type of {names[0] if names else 'a value'} changes on every trip of this loop.\n"
-            "Give it one shape throughout: grow a list, rather than a tuple or a chain of objects."
+            "Give it one shape throughout. Nested tuples, chains of objects and closures do not fit."
         )
     history.forms = {k: form for k, form in carried.items() if k.renewed() and _is_portable(form)}
     carried |= leaving
@@ -86,6 +91,10 @@ def loop(count: Atom, body: Callable[[Atom], object], site: Hashable = None) -> 
         slots[JUMP] = without(slots[JUMP], lambda case: case is None)
 
 
+def _has_tuples_of_several_lengths(form: Value) -> bool:
+    return sum(isinstance(case, tuple) for case in cases_of(form)) > 1
+
+
 def _state_for(carried: Changes) -> tuple[Var, ...]:
     return tuple(Var(type_) for form in carried.values() for type_ in forms.hole_types(form))
 
@@ -95,6 +104,7 @@ class _Trip(NamedTuple):
     ends: Changes  # what outlives the trip
     jump: Value
     unneeded: list[Slot]
+    leaving: set[Slot]  # what no later trip can read
 
 
 def _trip(carried: Changes, body: Callable[[Atom], object]) -> _Trip:
@@ -113,11 +123,15 @@ def _trip(carried: Changes, body: Callable[[Atom], object]) -> _Trip:
         slots.update(dict.fromkeys(unneeded, UNBOUND))
         slots.reconcile(slots.before)
         ends = {k: v for k, v in slots.changes().items() if k.birth < began and k not in unneeded}
+        staying = slots.reachable(v for k, v in ends.items() if not k.is_for_leaving)
         ends |= {ref: slots[ref] for ref in slots.reachable(ends.values()) if ref.birth > began}
+        leaving = {k for k in ends if k.is_for_leaving or (k.birth > began and k not in staying)}
         ends = {slot: narrow(slots[slot]) for slot in {**carried, **ends}}
         slots.undo()
         slots.undo()
-    return _Trip(scope, dict.fromkeys(carried, DEAD) if jump is DEAD else ends, jump, unneeded)
+    return _Trip(
+        scope, dict.fromkeys(carried, DEAD) if jump is DEAD else ends, jump, unneeded, leaving
+    )
 
 
 def repeat(count: Atom, first: Value, step: Callable[[Atom, Value], Value]) -> Value:
@@ -140,7 +154,7 @@ def _is_portable(form: Value) -> bool:
 def parallel(count: Atom, body: Callable[[Atom], Sequence[Output]]) -> Sequence[Atom] | None:
     """Stage a map. Returns its results, or None if every iteration fails."""
     s = current()
-    unreachable = [handler._replace(label=None) for handler in s.handlers]
+    unreachable = [h._replace(label=None) if h.label else h for h in s.handlers]
     is_dead = False
 
     def iteration(i: Atom) -> Sequence[Output]:

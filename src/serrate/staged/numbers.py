@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from serrate.errors import Refusal
+from serrate.errors import Refusal, TooLargeError, UnsupportedValueError
 from serrate.ir.nodes import FALSE, TRUE, Atom, Const, const
 from serrate.ir.types import BOOL, F64, I64, U64, Scalar
 from serrate.staged.control import branch, check, fail, narrow, split
@@ -112,10 +112,10 @@ def to_int(value: Value) -> Value:
         check(s.negate(is_nan(x)), ValueError, "cannot convert float NaN to integer")
         check(s.negate(is_infinite(x)), OverflowError, "cannot convert float infinity to integer")
         check(
-            s.both(s.prim("le", -(2.0**63), x), s.prim("lt", x, 2.0**63)), OverflowError, TOO_LARGE
+            s.both(s.prim("le", -(2.0**63), x), s.prim("lt", x, 2.0**63)), TooLargeError, TOO_LARGE
         )
     elif num.type is U64:
-        check(s.prim("le", num.atom, I64.high), OverflowError, TOO_LARGE)
+        check(s.prim("le", num.atom, I64.high), TooLargeError, TOO_LARGE)
     return number(s.cast(num.atom, I64) if num.type.is_float else promoted(s, num, I64), int)
 
 
@@ -195,7 +195,7 @@ def float_power(x: Atom, y: Atom, on_zero: type[Exception]) -> Atom:
     check(s.negate(pole), on_zero, "0.0 cannot be raised to a negative power")
     fractional = s.both(s.prim("lt", x, 0.0), s.prim("ne", s.prim("floor", y), y))
     message = "a negative number to a fractional power is complex, which is not supported"
-    check(s.negate(s.both(finite, fractional)), ValueError, message)
+    check(s.negate(s.both(finite, fractional)), UnsupportedValueError, message)
     result = s.prim("pow", x, y)
     check(s.negate(s.both(finite, is_infinite(result))), OverflowError, "result too large")
     return result
@@ -203,7 +203,7 @@ def float_power(x: Atom, y: Atom, on_zero: type[Exception]) -> Atom:
 
 def exact(name: str, x: Atom, y: Atom) -> Atom:
     s = current()
-    check(s.negate(s.prim(f"{name}_overflows", x, y)), OverflowError, TOO_LARGE)
+    check(s.negate(s.prim(f"{name}_overflows", x, y)), TooLargeError, TOO_LARGE)
     return s.prim(name, x, y)
 
 
@@ -227,9 +227,9 @@ def _int_binary(name: str, x: Atom, y: Atom) -> Value:
         return NotImplemented
     result = s.prim(name, x, y)
     if name == "floordiv":
-        check(s.either(s.prim("ne", y, -1), s.prim("ne", x, I64.low)), OverflowError, TOO_LARGE)
+        check(s.either(s.prim("ne", y, -1), s.prim("ne", x, I64.low)), TooLargeError, TOO_LARGE)
     if name == "shl":
-        check(s.prim("eq", s.prim("shr", result, y), x), OverflowError, TOO_LARGE)
+        check(s.prim("eq", s.prim("shr", result, y), x), TooLargeError, TOO_LARGE)
     return number(result, int)
 
 
@@ -293,7 +293,7 @@ def python_unary(name: str, a: Num) -> Value:
         )
     x = promoted(s, a, I64)
     if name in ("neg", "abs"):
-        check(s.prim("ne", x, I64.low), OverflowError, TOO_LARGE)
+        check(s.prim("ne", x, I64.low), TooLargeError, TOO_LARGE)
     return number(x if name == "pos" else s.prim(name, x), int)
 
 

@@ -91,7 +91,9 @@ class State:
                 come = [case for case in news if not any(case is other for other in olds)]
                 pairs += [(a, b) for a in gone for b in come]
             elif isinstance(old, Ref) and isinstance(new, Ref):
-                alike = old.cls is new.cls and not (old.shared or new.shared)
+                alike = (old.cls, old.role) == (new.cls, new.role) and not (
+                    old.shared or new.shared or _is_keeper(old)
+                )
                 if alike and new not in renaming and old not in renaming.values():
                     renaming[new] = old
                     pairs.append((model(old), self[new]))

@@ -137,6 +137,7 @@ class Ref(Slot):
     """A mutable object. Its identity is known while staging, and it is the slot of its contents."""
 
     cls: type = object  # the Python type that it stands for
+    role: object = None  # only objects of one class and role can take each other's places
     shared = ""  # what it is, if it belongs to the caller and so must not be changed
 
     def is_root(self) -> bool:

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from serrate.errors import UnsupportedValueError
 from serrate.frontend.library.hashes import has_nan
 from serrate.frontend.library.primitives import stored, truncate
 from serrate.frontend.library.sets import in_any_order
@@ -185,7 +186,7 @@ def _sort_by(items: list[Any], rank: Callable[[Any], Any], reverse: bool) -> Non
     for i in range(1, len(items)):
         a, b = stored(items, i - 1), stored(items, i)
         if (has_nan(rank(a)) or has_nan(rank(b))) and not precedes(a, b):
-            raise ValueError("compiled code cannot sort NaN as Python does; use np.sort")
+            raise UnsupportedValueError("compiled code cannot sort NaN as Python does; use np.sort")
 
 
 def merge_sort(items: Any, precedes: Callable[[Any, Any], Any]) -> None:
@@ -210,3 +211,10 @@ def merge_sort(items: Any, precedes: Callable[[Any, Any], Any]) -> None:
                 items[i] = stored(source, right if takes_right else left)
                 left, right = left + (not takes_right), right + takes_right
         run *= 2
+
+
+def make_named_tuple(cls: Any, items: Iterable[Any]) -> Any:
+    given = list(items)
+    if len(given) != len(cls._fields):
+        raise TypeError(f"Expected {len(cls._fields)} arguments, got {len(given)}")
+    return cls(*[given[k] for k, _ in enumerate(cls._fields)])

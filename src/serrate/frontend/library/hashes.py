@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from serrate.errors import UnsupportedValueError
 from serrate.frontend.library.primitives import (
     constant_hash,
     float_bits,
@@ -41,7 +42,9 @@ def has_nan(key: Any) -> Any:
 def check_storable(key: Any) -> None:
     """Python finds a NaN by which object it is, and compiled numbers are not objects."""
     if has_nan(key):
-        raise ValueError("compiled code cannot keep NaN in a set or as a key; filter it out first")
+        raise UnsupportedValueError(
+            "compiled code cannot keep NaN in a set or as a key; filter it out first"
+        )
 
 
 def quick_hash(key: Any) -> int:
@@ -99,7 +102,9 @@ def hash_(key: Any, /) -> int:
             "Hash numbers, or tuples of them."
         )
     if has_nan(key):
-        raise ValueError("the hash of NaN is its address, which it does not have in compiled code")
+        raise UnsupportedValueError(
+            "the hash of NaN is its address, which it does not have in compiled code"
+        )
     return found
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Iterator
 from typing import Any
 
+from serrate.errors import UnsupportedValueError
 from serrate.frontend.library.primitives import refuse, stored
 from serrate.frontend.library.tables import Table
 
@@ -54,6 +56,20 @@ class SortedTable(Table):
 
     def _remove(self, key: Any) -> int:
         refuse(_READ_ONLY)
+
+
+class SortedCounter(SortedTable):
+    stands_for = collections.Counter
+
+    def __missing__(self, key: Any) -> Any:
+        return 0
+
+
+class SortedDefaults(SortedTable):
+    stands_for = collections.defaultdict
+
+    def __missing__(self, key: Any) -> Any:
+        raise UnsupportedValueError(f"compiled code cannot add {key} to the caller's defaultdict")
 
 
 _READ_ONLY = "Cannot write to this dict: it belongs to the caller.\nWork on a copy."

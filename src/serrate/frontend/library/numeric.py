@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from serrate.errors import TooLargeError
 from serrate.frontend.library.integers import power_modulo
 from serrate.frontend.library.primitives import fused_multiply_add
 from serrate.frontend.natives import stands_for
@@ -31,7 +32,7 @@ def round_int(value: int, digits: int) -> int:
 def round_float(value: float, digits: int) -> float:
     """Python rounds the exact decimal value, so a tie is a tie only if scaling lost nothing."""
     if abs(digits) > 22:
-        raise OverflowError("compiled code rounds to at most 22 digits")
+        raise TooLargeError("compiled code rounds to at most 22 digits")
     scale = 10.0 ** abs(digits)
     scaled = value * scale if digits >= 0 else value / scale
     if not abs(scaled) < 2.0**53:
