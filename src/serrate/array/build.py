@@ -3,7 +3,10 @@
 Lists are read a level at a time, so that the loops over items run inside `map`, `chain` and NumPy.
 """
 
+import struct
+from collections import deque
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import chain, compress, repeat
 from operator import attrgetter, is_, methodcaller
 from typing import Any
@@ -143,7 +146,9 @@ def _from_lists(rows: Sequence[Any], dtype: Dtype, depth: int) -> Node:
         distinct = dict(zip(map(id, rows), rows))
         if len(distinct) < len(rows):
             _check_for_cycles(distinct.values(), set(), set())
-    offsets, items = _offsets(rows), list(chain.from_iterable(rows))
+    offsets = _offsets(rows)
+    items: list[Any] = []
+    deque(map(items.extend, rows), 0)  # copies each list whole, where `chain` would step through it
     if len(items) != offsets.total:  # another thread, or a subclass
         raise ValueError("The lists hold a different number of items than their lengths say.")
     return Ragged(offsets, _from_items(items, dtype, depth + 1))
@@ -169,10 +174,18 @@ def _from_scalars(items: Sequence[Any], kinds: set[type], dtype: Dtype) -> Node:
     if families <= {"number"}:
         if dtype is None:
             dtype = _supported(np.result_type(*dtypes)) if dtypes else np.dtype(np.float64)
-        return Values.borrow(np.array(items, dtype))
+        return Values.borrow(_numbers(items, kinds, dtype))
     if families <= {"m", "M"}:
         return _from_other(np.array(items, wanted[-1]), None)
     return _from_other(items, {"U": "large_string", "S": "large_binary"}.get(wanted[0].kind))
+
+
+def _numbers(items: Sequence[Any], kinds: set[type], dtype: np.dtype[Any]) -> NDArray[Any]:
+    if (kinds == {int} and dtype == np.int64) or (kinds == {float} and dtype == np.float64):
+        with suppress(struct.error):  # for an integer that is too large, let NumPy raise
+            packed = struct.Struct(f"{len(items)}{dtype.char}").pack(*items)  # faster than NumPy
+            return np.frombuffer(packed, dtype)
+    return np.array(items, dtype)
 
 
 def _from_other(items: Any, arrow_type: str | None) -> Node:

@@ -1,5 +1,6 @@
 """Nodes as Python lists and NumPy arrays."""
 
+import gc
 from itertools import pairwise, repeat
 from typing import Any
 
@@ -9,20 +10,33 @@ from serrate.array.describe import dtype_of, shape_of, type_text
 from serrate.array.nodes import Node, Opaque, Record, Values, dense_view, read_only, split
 from serrate.array.reshape import offsets_of
 
+_MANY = 1000  # items, from which the collector would run while their lists are made
+
 
 def to_list(node: Node) -> list[Any]:
+    if max(node.length, split(node)[1].length) < _MANY or not gc.isenabled():
+        return _to_list(node)
+    # New lists hold no cycles, yet scanning them again and again takes longer than making them.
+    gc.disable()
+    try:
+        return _to_list(node)
+    finally:
+        gc.enable()
+
+
+def _to_list(node: Node) -> list[Any]:
     rows: list[Any]
     if (dense := dense_view(node)) is not None:
         rows = dense.tolist()
     elif isinstance(node, Opaque):
         rows = node.data.to_pylist()
     elif isinstance(node, Record):
-        columns = map(to_list, node.fields.values())
+        columns = map(_to_list, node.fields.values())
         tuples = zip(*columns) if node.fields else repeat((), node.length)
         rows = list(map(dict, map(zip, repeat(list(node.fields)), tuples)))
     else:
         assert not isinstance(node, Values)
-        items, bounds = to_list(node.child), offsets_of(node).array.tolist()
+        items, bounds = _to_list(node.child), offsets_of(node).array.tolist()
         rows = [items[start:stop] for start, stop in pairwise(bounds)]
     return rows
 

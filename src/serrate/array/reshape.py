@@ -8,6 +8,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from serrate.array.arrow import take_arrow, to_arrow
 from serrate.array.describe import dtype_of, shape_of, structure, type_text
+from serrate.array.limits import check_fits
 from serrate.array.nodes import Axis, Fixed, Node, Ragged, Values, check_depth, nest, split
 from serrate.array.offsets import Ints, Offsets
 from serrate.array.select import runs
@@ -78,16 +79,17 @@ def padded(node: Node, fill: Any) -> Node:
     shape = shape_of(node)
     if None not in shape:
         return node
-    sizes: list[int] = []
+    levels = [lists_on(node, axis) for axis in range(1, len(shape))]
+    sizes = [
+        lists.size if isinstance(lists, Fixed) else int(lists.offsets.lengths().max(initial=0))
+        for lists in levels
+    ]
+    leaf, count = levels[-1].child, node.length * math.prod(sizes)
+    check_fits("to_padded", count * (leaf.data.itemsize if isinstance(leaf, Values) else 16))
     places: Ints = np.arange(node.length)  # where each item of the current axis goes
-    for axis in range(1, len(shape)):
-        lists = lists_on(node, axis)
-        offsets = offsets_of(lists)
-        size = lists.size if isinstance(lists, Fixed) else int(offsets.lengths().max(initial=0))
-        sizes.append(size)
-        places = runs(places * size, offsets)
-    count = node.length * math.prod(sizes)
-    return nest(node.length, sizes, _scattered(lists.child, places, count, fill))
+    for lists, size in zip(levels, sizes):
+        places = runs(places * size, offsets_of(lists))
+    return nest(node.length, sizes, _scattered(leaf, places, count, fill))
 
 
 def _scattered(leaf: Node, places: Ints, count: int, fill: Any) -> Node:
