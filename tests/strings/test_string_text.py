@@ -1,5 +1,6 @@
 """Lengths, parts, case, splitting and joining, against Python's own strings."""
 
+import inspect
 import itertools
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from texts import assert_elementwise, mapped, samples, utf8
 
 import serrate as sr
 from serrate import strings
+from serrate.ops import OPS
 
 both = pytest.mark.parametrize("dtype", [str, bytes])
 
@@ -169,3 +171,17 @@ def test_bad_input(call, error, message):
 def test_libraries_wait_for_first_use():
     code = "import sys, serrate.strings; assert not {'pyarrow', 'fontTools'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("element", [1.0, "a"])
+def test_padding_is_refused_before_it_fills_memory(element):
+    x = sr.Array.from_row_ids([element] * 10**6, np.zeros(10**6, int), 10**6)
+    with pytest.raises(MemoryError, match="to_padded"):
+        x.to_padded(element)
+
+
+def test_declarations_parse():
+    for name in strings.__all__:
+        op = OPS[f"strings.{name}"]
+        doc = inspect.getdoc(op.body)
+        sr.OpDef.parse(name, inputs=op.inputs, outputs=op.outputs, attrs=op.attrs, doc=doc)

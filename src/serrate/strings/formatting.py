@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from serrate.array import Offsets
+from serrate.array.limits import check_fits
 from serrate.runtime.hosted import hosted
 from serrate.strings.buffers import Flat, arrow, compute, pack
-from serrate.strings.operands import check_fits, choice, integer, numeric
+from serrate.strings.operands import choice, integer, numeric
 
 _BATCH = 1 << 14  # how many floats are Python objects at one time
+_EXACT_POWERS = 22  # the last power of ten that a float holds exactly
 
 
 @hosted(
@@ -56,8 +58,11 @@ def as_string(
         )
     check_fits(op, max(len(values), 1) * max(width, precision))
     if values.dtype.kind == "f":
-        letter = "e" if scientific else "g" if shortest else "f"
-        flat = _floats(values, f"%.{6 if precision < 0 else precision}{letter}")
+        places = 6 if precision < 0 else precision
+        if scientific or shortest:
+            flat = _printed(values, f"%.{places}{'e' if scientific else 'g'}")
+        else:
+            flat = _fixed_point(values, places)
     else:
         flat = pa.array(values).cast(pa.large_string())
     if width > 0 and values.dtype.kind != "b":
@@ -66,7 +71,30 @@ def as_string(
     return frame.strings(flat)
 
 
-def _floats(values: NDArray[Any], spec: str) -> Flat:
+def _fixed_point(values: NDArray[Any], places: int) -> Flat:
+    """`%f`, by writing a scaled integer wherever that is exact.
+
+    Rounding a product below 2**52 may move it onto a half, but never across one.
+    """
+    pa, pc, spec = arrow(), compute(), f"%.{places}f"
+    if places > _EXACT_POWERS:
+        return _printed(values, spec)
+    with np.errstate(over="ignore", invalid="ignore"):
+        scaled = np.abs(values, dtype=np.float64) * float(10**places)
+        nearest = np.rint(scaled)
+        is_hard = ~(scaled < 2.0**52) | (np.abs(scaled - nearest) == 0.5)
+        flat = pa.array(nearest.astype(np.int64)).cast(pa.large_string())
+    if places:
+        flat = pc.binary_replace_slice(pc.ascii_lpad(flat, places + 1, "0"), -places, -places, ".")
+    if (is_negative := np.signbit(values)).any():
+        signs = pack(Offsets.of_lengths(is_negative.astype(np.int64)), b"-" * len(values), True)
+        flat = pc.binary_join_element_wise(signs, flat, pa.scalar("", flat.type))
+    if is_hard.any():
+        flat = pc.replace_with_mask(flat, is_hard, _printed(values[is_hard], spec))
+    return flat
+
+
+def _printed(values: NDArray[Any], spec: str) -> Flat:
     """Arrow has no `printf`, so one `%` formats a whole batch, a line for each number."""
     batches = (values[start : start + _BATCH].tolist() for start in range(0, len(values), _BATCH))
     line = f"{spec}\n".encode()

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from serrate.array import Offsets
+from serrate.array.limits import check_fits
 from serrate.array.nodes import Axis
 from serrate.array.offsets import Ints
 from serrate.array.select import runs
 from serrate.runtime.hosted import hosted
 from serrate.strings.buffers import Flat, arrow, compute, retyped, unpack
-from serrate.strings.operands import Frame, Text, check_fits, integer, text
+from serrate.strings.operands import Frame, Text, integer, text
 
 
 @hosted(

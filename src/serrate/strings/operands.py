@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -111,14 +110,6 @@ def choice(op: str, value: Any, name: str, allowed: Sequence[str]) -> str:
         kind = ValueError if isinstance(value, str) else TypeError
         raise kind(f"{op}: `{name}` must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
     return value
-
-
-def check_fits(op: str, size: float) -> None:
-    """Refuse a result of `size` bytes that the system would promise, and then fail to hold."""
-    if size > (memory := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")) // 2:
-        raise MemoryError(
-            f"{op}: the result needs {int(size):,} bytes, over half of the {memory:,} there are."
-        )
 
 
 def first_true(mask: NDArray[np.bool_]) -> int | None:
