@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from serrate.backend.schedule.survey import checks_its_index
 from serrate.ir.builder import Scope, map_statement
 from serrate.ir.nodes import (
     ONE,
@@ -16,6 +17,7 @@ from serrate.ir.nodes import (
     Alloc,
     Atom,
     Block,
+    Const,
     Func,
     Map,
     Output,
@@ -40,6 +42,9 @@ def running_total(r: Rewriter, body: Block, length: Atom) -> Total | None:
     """How to add up `length` over a map's iterations without running them, if there is a way.
 
     `body` was built by `r` in the scope below the current one.
+
+    The total is taken before the body's checks run, so no term of it may be negative: a row that
+    is going to fail would take room from those before it. `len(row) - 1` has no total.
     """
     inside = len(r.scopes)
 
@@ -49,7 +54,8 @@ def running_total(r: Rewriter, body: Block, length: Atom) -> Total | None:
         name, args = r.prim_of(length)
         if name == "length":
             return total(args[0])
-        if name == "add" and (a := total(args[0])) and (b := total(args[1])):
+        is_sum = name == "add" and all(_is_size(r, arg) for arg in args)
+        if is_sum and (a := total(args[0])) and (b := total(args[1])):
             return lambda i, times: r.add(a(i, times), b(i, times))
         if name == "mul":
             for part, factor in (args, args[::-1]):
@@ -57,6 +63,8 @@ def running_total(r: Rewriter, body: Block, length: Atom) -> Total | None:
                     return lambda i, times: times(parts(i, times), factor)
         stmt = r.defs.get(length)
         if stmt and isinstance(stmt.op, Span) and r.depth(stmt.args[0]) < inside:
+            if checks_its_index(body):
+                return None
             offsets, first, count = stmt.args
             if (rows := total(count)) and (base := _base(first, rows)) is not None:
                 return lambda i, times: r.span(offsets, base, rows(i, r.mul))
@@ -77,10 +85,24 @@ def running_total(r: Rewriter, body: Block, length: Atom) -> Total | None:
         return total(length)
 
 
+def _is_size(r: Rewriter, atom: Atom, depth: int = 8) -> bool:
+    """Whether this is plainly a length, or is made of lengths so that it cannot be negative."""
+    if isinstance(atom, Const):
+        return bool(atom.value >= 0)
+    name, args = r.prim_of(atom)
+    if name in ("add", "mul") and depth:
+        return all(_is_size(r, arg, depth - 1) for arg in args)
+    return name == "length" or (atom in r.defs and isinstance(r.defs[atom].op, Span))
+
+
 class _Placer(Rewriter):
     def __init__(self) -> None:
         super().__init__({Map: [_write_in_place]})
         self.whole: set[Atom] = set()  # buffers that are filled to their end
+
+    def room_for(self, count: Atom, size: Atom) -> Atom:
+        """A size that all rows share may be negative here, and then each fails its check."""
+        return self.size_product(count, self.prim("max", size, 0))
 
 
 def _write_in_place(stmt: Stmt, r: _Placer) -> Sequence[Atom] | None:
@@ -96,7 +118,7 @@ def _write_in_place(stmt: Stmt, r: _Placer) -> Sequence[Atom] | None:
             r.store(targets[var], ZERO, ZERO)
         elif kind == "concat" and (total := running_total(r, body, atoms[1])):
             totals[var] = total
-            targets[var] = r.alloc(element(var), total(count, r.size_product))
+            targets[var] = r.alloc(element(var), total(count, r.room_for))
     if not targets:
         return None
     r.whole.update(target for var, target in targets.items() if outputs[var].kind != "offsets")

@@ -20,6 +20,7 @@ from serrate.ir.nodes import (
     Alloc,
     Atom,
     Block,
+    Check,
     Fill,
     Load,
     Map,
@@ -68,6 +69,7 @@ class Flattening:
         self.setup: list[Stmt] = []  # cheap enough to repeat in every row stage
         self.repeated: set[Atom] = {index}
         self.stages = [_Stage()]
+        self.has_checked = False
         group = Aliases(self.body).group
         grown = {group(s.args[0]) for s in walk(self.body) if isinstance(s.op, Resize)}
         for inner in self.body.stmts:
@@ -88,6 +90,11 @@ class Flattening:
 
     def _place(self, stmt: Stmt) -> None:
         is_cheap = isinstance(stmt.op, Span | Slice | Prim) and cost(Block((), (stmt,), ())) <= 1
+        if isinstance(stmt.op, Span) and self.has_checked:
+            # Setup runs before the checks, and only this row's own ends are sure to exist then.
+            index = self.body.params[0]
+            is_cheap &= stmt.args[1:] in [(ZERO, index), (index, ONE)]
+        self.has_checked |= any(isinstance(s.op, Check) for s in walk(Block((), (stmt,), ())))
         if is_cheap and all(arg in self.repeated or arg not in self.local for arg in stmt.args):
             self.setup.append(stmt)
             self.repeated.update(stmt.results)

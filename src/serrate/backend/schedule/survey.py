@@ -10,6 +10,7 @@ from serrate.ir.nodes import (
     Atom,
     Block,
     Call,
+    Check,
     Fill,
     If,
     Load,
@@ -80,8 +81,24 @@ def obstacle_to_lanes(stmt: Stmt) -> str:
     return ""
 
 
+def checks_its_index(body: Block) -> bool:
+    """Whether an iteration may fail for its number alone, as when there is no row `i`.
+
+    Then nothing that the number leads to may be read ahead of the body.
+    """
+    derived: set[Atom] = {body.params[0]}
+    for stmt in walk(body):
+        if isinstance(stmt.op, Check) and stmt.args[0] in derived:
+            return True
+        if isinstance(stmt.op, Prim) and derived.intersection(stmt.args):
+            derived.update(stmt.results)
+    return False
+
+
 def row_offsets(body: Block) -> Atom | None:
     """The offsets whose row `i` this body works on, if it takes the length of one."""
+    if checks_its_index(body):
+        return None
     own = {var for stmt in body.stmts for var in stmt.results}
     for stmt in body.stmts:
         is_row_length = isinstance(stmt.op, Span) and stmt.args[1:] == (body.params[0], ONE)
