@@ -9,8 +9,9 @@ from serrate.errors import Refusal
 from serrate.ir.nodes import ONE, TRUE, ZERO, Atom, Output
 from serrate.ir.types import I64
 from serrate.ops.elementwise import compare
-from serrate.ops.filling import checked_shape, filled, new_shape
-from serrate.ops.registry import normal_axes
+from serrate.ops.filling import filled, new_shape
+from serrate.ops.layouts import checked_size
+from serrate.ops.registry import normal_axes, op
 from serrate.staged.control import check, fail
 from serrate.staged.convert import array_like, cast
 from serrate.staged.lifting import packed, stack
@@ -131,7 +132,18 @@ def from_padded(dense: Value, lengths: Value) -> Tensor:
     return replace(stack(dense.length, prefix, None, [True, *kinds]), is_serrate=True)
 
 
+@op(
+    inputs=["x: T", "fill: T"],
+    outputs=["padded: T"],
+    attrs=["T: type"],
+    ragged=("x",),
+    moves=("x", "fill"),
+    tensorflow="RaggedTensor.to_tensor",
+    awkward="pad_none",
+    is_public=False,
+)
 def to_padded(x: Tensor, fill: Value) -> Tensor:
+    """A dense array of the same dtype, with each ragged axis as long as its longest row."""
     s = current()
     if not x.is_ragged:
         return x
@@ -143,7 +155,8 @@ def to_padded(x: Tensor, fill: Value) -> Tensor:
     if not x.dtype.is_float:
         message = f"the fill cannot be held by {x.dtype.numpy}"
         check(compare("eq", padding, fill).atom, ValueError, message)
-    sizes = checked_shape([_longest(x, k) for k in range(x.ndim)])
+    sizes = [_longest(x, k) for k in range(x.ndim)]
+    checked_size("to_padded", sizes, x.dtype)
     padded: Tensor = filled(sizes, padding, x.dtype)
 
     def place(item: Value, at: Atom, sizes: Sequence[Atom]) -> list[Output]:

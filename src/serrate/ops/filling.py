@@ -56,7 +56,13 @@ def filled(axes: Sequence[Axis], value: Value, dtype: Scalar) -> Value:
     fail(ValueError, "this array can be filled only with a number")
 
 
-@op()
+@op(
+    inputs=["x: T", "fill_value: T"],
+    outputs=["filled: T"],
+    attrs=["T: type"],
+    ragged=("x",),
+    awkward="full_like",
+)
 def full_like(x: Value, /, fill_value: Value, dtype: Value = None, *, shape: Value = None) -> Value:
     """An array with the axes and dtype of `x`, holding `fill_value`."""
     x = array_like(x)
@@ -65,13 +71,28 @@ def full_like(x: Value, /, fill_value: Value, dtype: Value = None, *, shape: Val
 
 
 # `empty_like` is zeroed too: a result must never depend on what the memory held before.
-@op("empty_like")
+@op(
+    "empty_like",
+    inputs=["x: T"],
+    outputs=["zeros: T"],
+    attrs=["T: type"],
+    ragged=("x",),
+    tensorflow="zeros_like",
+    awkward="zeros_like",
+)
 def zeros_like(x: Value, /, dtype: Value = None, *, shape: Value = None) -> Value:
     """Zeros with the axes and dtype of `x`."""
     return full_like(x, 0, dtype, shape=shape)
 
 
-@op()
+@op(
+    inputs=["x: T"],
+    outputs=["ones: T"],
+    attrs=["T: type"],
+    ragged=("x",),
+    tensorflow="ones_like",
+    awkward="ones_like",
+)
 def ones_like(x: Value, /, dtype: Value = None, *, shape: Value = None) -> Value:
     """Ones with the axes and dtype of `x`."""
     return full_like(x, 1, dtype, shape=shape)

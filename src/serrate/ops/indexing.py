@@ -9,9 +9,11 @@ from typing import NamedTuple
 from serrate.errors import Refusal
 from serrate.ir.nodes import ONE, ZERO, Atom, Output
 from serrate.ir.types import BOOL, I64
-from serrate.ops.registry import OPS, normal_axis, op
-from serrate.ops.structure import flattened, ndim, tensor_like
-from serrate.staged import lists, sequences
+from serrate.ops.layouts import blaming, kinds_of, length_at
+from serrate.ops.moving import take_nested
+from serrate.ops.registry import op
+from serrate.ops.structure import flattened, merged, ndim, transposed
+from serrate.staged import sequences
 from serrate.staged.control import check, fail
 from serrate.staged.convert import Schema, array_like, dense_array
 from serrate.staged.lifting import (
@@ -26,7 +28,7 @@ from serrate.staged.lifting import (
 )
 from serrate.staged.numbers import to_index
 from serrate.staged.stage import changed, current
-from serrate.staged.tensor import Axis, Memory, Ragged, Tensor, check_size, size_of
+from serrate.staged.tensor import Axis, Ragged, Tensor, check_size, size_of
 from serrate.staged.values import Value, number
 
 OUT_OF_RANGE = "index {0} is out of bounds for an axis of size {1}"
@@ -70,7 +72,15 @@ def normal_keys(key: Value, rank: int) -> list[Value]:
     return [*keys[:gap], *[slice(None)] * missing, *keys[gap + 1 :]]
 
 
-@op(is_public=False)
+@op(
+    is_public=False,
+    inputs=["x: T"],
+    outputs=["item: T"],
+    attrs=["T: type"],
+    ragged=("x",),
+    moves=("x",),
+    tensorflow="RaggedTensor.__getitem__",
+)
 def getitem(x: Value, key: Value, /) -> Value:
     """`x[key]`."""
     return _index(x, normal_keys(key, ndim(x)))
@@ -88,7 +98,7 @@ def _index(x: Value, keys: Sequence[Value]) -> Value:
         return _index(x.row(sequences.position(first, x.length, OUT_OF_RANGE)), rest)
     if _is_mask(first) and all(map(_is_everything, rest)):
         is_flat = first.ndim == 1 or x.is_ragged or first.is_ragged
-        return boolean_mask(x, first) if is_flat else _flat_mask(x, first)
+        return _masked(x, first) if is_flat else _flat_mask(x, first)
     if not x.is_ragged:
         selection = select(x, keys)
         return selection.gather() if arrays else selection.view
@@ -99,7 +109,7 @@ def _index(x: Value, keys: Sequence[Value]) -> Value:
         return with_unit_axes(inner, [0])
     if isinstance(first, slice):
         start, step, count = sequences.slice_range(first, x.length)
-        return _by_row(
+        return by_row(
             count,
             lambda i: _index(x.row(current().add(start, current().mul(i, step))), rest),
             _kinds(x.axes[1:], rest),
@@ -124,7 +134,7 @@ def _kinds(axes: Sequence[Axis], keys: Sequence[Value]) -> list[bool]:
     return kinds
 
 
-def _by_row(count: Atom, body: Callable[[Atom], Value], ragged: Sequence[bool]) -> Tensor:
+def by_row(count: Atom, body: Callable[[Atom], Value], ragged: Sequence[bool]) -> Tensor:
     s = current()
 
     def row(i: Atom) -> Value:
@@ -138,17 +148,34 @@ def _gather_rows(x: Tensor, ids: Sequence[Value], rest: Sequence[Value]) -> Tens
     """Index the leading axes of a ragged array with arrays, then each item with `rest`."""
     columns = [c for key in ids for c in (nonzero(key) if _is_mask(key) else [key])]
     values = [number(c) if isinstance(c, Atom) else c for c in columns]
+    if all(map(_is_everything, rest)):
+        return _gather_whole(x, values)
     spread = [elementwise(lambda *all_, k=k: all_[k], *values) for k in range(len(values))]
     tail = _kinds(x.axes[len(columns) :], rest)
 
     def level(parts: Sequence[Value]) -> Value:
         if isinstance(parts[0], Tensor):
             kinds = [isinstance(axis, Ragged) for axis in parts[0].axes[1:]] + tail
-            return _by_row(parts[0].length, lambda i: level([part.row(i) for part in parts]), kinds)
+            return by_row(parts[0].length, lambda i: level([part.row(i) for part in parts]), kinds)
         return _index(x, [*(to_index(part) for part in parts), *rest])
 
     result: Tensor = level(spread)
     return result
+
+
+def _gather_whole(x: Tensor, columns: Sequence[Value]) -> Tensor:
+    """The items at these coordinates, which broadcast together."""
+    s, depth = current(), len(columns)
+
+    def place(*indices: Value) -> Value:
+        at: Atom = ZERO
+        for axis, index in zip(x.axes, indices):
+            i = sequences.position(to_index(index), length_at(axis, at), OUT_OF_RANGE)
+            at = s.add(size_of((at, axis)), i)
+        return number(s.load(x.buffer, at) if depth == x.ndim else at)
+
+    found: Tensor = elementwise(place, *columns, mismatch=IndexError)
+    return found if depth == x.ndim else take_nested("indexing", merged(x, depth), found)
 
 
 # ---- Dense arrays ----
@@ -186,14 +213,6 @@ class Selection(NamedTuple):
         own = list(range(count, count + self.view.ndim))
         order = [*own[: self.place], *range(count), *own[self.place :]]
         return sorted(range(len(order)), key=order.__getitem__) if inverse else order
-
-
-def transposed(x: Tensor, order: Sequence[int]) -> Tensor:
-    x = x.view()
-    assert x.strides is not None
-    return replace(
-        x, axes=tuple(x.axes[k] for k in order), strides=tuple(x.strides[k] for k in order)
-    )
 
 
 def select(x: Tensor, keys: Sequence[Value]) -> Selection:
@@ -260,66 +279,69 @@ def _kept(flags: Tensor, value: Callable[[Atom], Atom]) -> Tensor:
     return Tensor(buffer, (count,))
 
 
-@op()
+@op(
+    inputs=["x: T", "mask: bool"],
+    outputs=["kept: T"],
+    attrs=["T: type"],
+    ragged=("x", "mask"),
+    moves=("x",),
+    tensorflow="ragged.boolean_mask",
+    awkward="x[mask]",
+)
 def boolean_mask(x: Value, mask: Value, /) -> Value:
     """The items of `x` where `mask` holds. The mask's last axis is filtered and becomes ragged."""
     x, mask = array_like(x), array_like(mask)
+    with blaming("boolean_mask", "mask"):
+        return _masked(x, mask)
+
+
+def _masked(x: Value, mask: Value) -> Tensor:
     if not (isinstance(x, Tensor) and _is_mask(mask) and mask.ndim <= x.ndim):
         fail(IndexError, "a mask is an array of bools that matches the leading axes of the array")
     _check_mask_length(mask.length, x.length)
-    kinds = [isinstance(axis, Ragged) for axis in x.axes[1:]]
+    kinds = kinds_of(x.axes[1:])
     if mask.ndim > 1:
         outer = [a or isinstance(b, Ragged) for a, b in zip(kinds, mask.axes[1:-1])]
         kinds = [*outer, True, *kinds[mask.ndim - 1 :]]
-        return _by_row(x.length, lambda i: boolean_mask(x.row(i), mask.row(i)), kinds)
+        return by_row(x.length, lambda i: _masked(x.row(i), mask.row(i)), kinds)
     mask = replace(mask, axes=(x.length,))
     if x.ndim == 1:
         return _kept(mask, lambda i: x.row(i).atom)
-    chosen = _kept(mask, lambda i: i)
-    return replace(
-        stack(chosen.length, lambda i: x.row(chosen.row(i).atom), None, kinds), memory=Memory()
-    )
+    return take_nested("indexing", x, _kept(mask, lambda i: i))
 
 
 def _flat_mask(x: Tensor, mask: Tensor) -> Value:
     for size, wanted in zip(mask.shape, x.shape):
         _check_mask_length(size, wanted)
     count = size_of(x.axes[: mask.ndim])
-    return boolean_mask(packed(x).recut([count, *x.axes[mask.ndim :]]), packed(mask).recut([count]))
+    return _masked(packed(x).recut([count, *x.axes[mask.ndim :]]), packed(mask).recut([count]))
 
 
-@op()
+def coordinates(x: Tensor) -> list[Tensor]:
+    """For each axis, where the nonzero elements lie along it, in rows like those of `x`."""
+
+    def found(item: Tensor) -> Tensor:
+        if item.ndim == 1:
+            return _kept(item, lambda i: i)
+        return by_row(item.length, lambda i: found(item.row(i)), [*kinds_of(item.axes[1:-1]), True])
+
+    last = found(x)
+    outer = [
+        indexed(last.axes, x.ndim, lambda index, k=k: number(index[k])) for k in range(x.ndim - 1)
+    ]
+    return [*outer, last]
+
+
+@op(
+    inputs=["x: T"],
+    outputs=["columns: N * int64"],
+    attrs=["T: type", "N: int >= 1 = 1"],
+    ragged=("x",),
+    awkward="where",
+)
 def nonzero(x: Value, /) -> Value:
     """The coordinates of the nonzero elements, as a tuple of columns."""
     x = array_like(x)
     if not isinstance(x, Tensor):
-        fail(ValueError, "nonzero needs an array of at least one dimension")
-    if x.ndim == 1:
-        return (_kept(x, lambda i: i),)
-    flags = packed(x).recut([size_of(x.axes)])
-    coordinates = [
-        indexed(x.axes, x.ndim, lambda index, k=k: number(index[k])) for k in range(x.ndim)
-    ]
-    return tuple(boolean_mask(c.recut(flags.axes), OPS["astype"](flags, bool)) for c in coordinates)
-
-
-@op()
-def take(x: Value, ids: Value, /, axis: Value = None) -> Value:
-    """The items of `x` at `ids` along `axis`, or of the flattened `x`. `ids` may be ragged."""
-    x = tensor_like(x)
-    ids = ids if lists.is_list(ids) else array_like(ids)
-    if isinstance(ids, Tensor) and ids.dtype.is_float:
-        fail(TypeError, f"indices must be integers, not {ids.dtype.numpy}")
-    if lists.is_list(ids):
-        ids = dense_array(ids, I64)
-    if _is_mask(ids):
-        ids = OPS["astype"](ids, int)
-    if axis is None:
-        return getitem(flattened(x), (ids,))
-    k = normal_axis(axis, x.ndim)
-    if not isinstance(ids, Tensor):  # unlike indexing, this copies
-        return OPS["copy"](getitem(x, (*[slice(None)] * k, ids)))
-    if k == 0 or not (isinstance(ids, Tensor) and ids.is_ragged):
-        return getitem(x, (*[slice(None)] * k, ids))
-    kinds = [isinstance(a, Ragged) for a in (*x.axes[1:k], *ids.axes, *x.axes[k + 1 :])]
-    return _by_row(x.length, lambda i: take(x.row(i), ids, k - 1), kinds)
+        fail(ValueError, "nonzero: `x` needs at least one axis")
+    return tuple(map(flattened, coordinates(x)))

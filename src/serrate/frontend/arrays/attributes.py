@@ -56,7 +56,7 @@ def flat_values(x: Tensor) -> Value:
 
 for _name in (*_REDUCTIONS, "astype", "clip", "round"):
     METHODS.update({(cls, _name): OPS[_name] for cls in _ALL})
-for _name in ("copy", "ravel", "nonzero", "take"):
+for _name in ("copy", "ravel", "nonzero", "take", "repeat", "squeeze"):
     METHODS[np.ndarray, _name] = OPS[_name]
 METHODS[np.generic, "copy"] = OPS["copy"]
 METHODS[np.generic, "__getitem__"] = OPS["getitem"]

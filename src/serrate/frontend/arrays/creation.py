@@ -10,14 +10,15 @@ import numpy as np
 from serrate.array import Array, array
 from serrate.errors import Refusal
 from serrate.frontend import iteration
+from serrate.frontend.arrays.primitives import of_rank
 from serrate.frontend.natives import evaluate, stands_for
 from serrate.ir.types import SCALARS, Scalar
-from serrate.ops import constructors, structure
+from serrate.ops import constructors, positions, structure
 from serrate.ops.elementwise import common_type
 from serrate.ops.filling import filled, new_shape
 from serrate.ops.registry import as_serrate, scalar_type
 from serrate.staged import convert
-from serrate.staged.control import split
+from serrate.staged.control import check, split
 from serrate.staged.convert import Schema, array_like, dense_array
 from serrate.staged.lifting import copied
 from serrate.staged.numbers import converted, static
@@ -41,6 +42,16 @@ def zeros(shape: Value, dtype: Value = None) -> Value:
 @stands_for(np.ones)  # type: ignore[arg-type]
 def ones(shape: Value, dtype: Value = None) -> Value:
     return filled(new_shape(shape), 1, scalar_type(dtype))
+
+
+@stands_for(np.arange)
+def arange(start: Value, stop: Value = None, step: Value = None, dtype: Value = None) -> Value:
+    """The op, but NumPy's takes only numbers, and divides by its step."""
+    ends = [of_rank(each, 0) for each in (start, stop, step) if each is not None]
+    if step is not None and all(getattr(each, "is_python", True) for each in (start, stop, step)):
+        is_zero = current().prim("eq", ends[-1].atom, 0)
+        check(current().negate(is_zero), ZeroDivisionError, "division by zero")
+    return positions.arange(start, stop, step, dtype)
 
 
 @stands_for(np.array)

@@ -13,8 +13,9 @@ from serrate.ir.nodes import Atom
 from serrate.ops import structure
 from serrate.ops.elementwise import kind_of
 from serrate.ops.filling import checked_shape, new_shape
-from serrate.ops.indexing import transposed
+from serrate.ops.joining import join
 from serrate.ops.registry import normal_axis
+from serrate.ops.structure import transposed
 from serrate.staged.control import check
 from serrate.staged.convert import array_like, dense_array
 from serrate.staged.lifting import build, copied, elementwise, packed, stack
@@ -94,6 +95,12 @@ def tabulate(count: Value, item: Value) -> Value:
     made = stack(size, lambda i: call(item, number(i, int)))
     assert not made.is_ragged
     return made
+
+
+@stands_for()
+def joined(name: str, arrays: Value, shaped: Value, axis: Value, dtype: Value = None) -> Value:
+    """`np.concatenate` of `shaped(a)` for each of the arrays, on behalf of the function `name`."""
+    return join(name, arrays, lambda a: call(shaped, a), axis, dtype)
 
 
 @stands_for()

@@ -15,12 +15,13 @@ from serrate.frontend.natives import method_of, property_of, stands_for
 from serrate.ir.nodes import FALSE, ONE, Atom
 from serrate.ops import OPS, structure
 from serrate.ops.filling import checked_shape, integers_of, new_shape
-from serrate.ops.indexing import OUT_OF_RANGE, transposed
+from serrate.ops.indexing import OUT_OF_RANGE
 from serrate.ops.registry import normal_axes
+from serrate.ops.structure import transposed
 from serrate.staged import sequences
 from serrate.staged.control import check, fail
 from serrate.staged.lifting import broadcast_to, with_unit_axes
-from serrate.staged.numbers import static, to_index
+from serrate.staged.numbers import to_index
 from serrate.staged.stage import current
 from serrate.staged.tensor import Memory, Tensor, as_length, size_of
 from serrate.staged.values import Value, is_number, number
@@ -72,37 +73,8 @@ def moveaxis(a: Value, source: Value, destination: Value) -> Value:
     return a if i == j else transposed(a, [*others[:j], i, *others[j:]])
 
 
-@stands_for(np.flip)
-def flip(m: Value, axis: Value = None) -> Value:
-    m = dense(m)
-    rank = structure.ndim(m)
-    flipped = range(rank) if axis is None else _axes(axis, rank)
-    key = tuple(slice(None, None, -1 if k in flipped else None) for k in range(rank))
-    return OPS["getitem"](m, key) if rank else m
-
-
-stands_for(np.flipud)(lambda m: flip(m, 0))
-stands_for(np.fliplr)(lambda m: flip(m, 1))
-
-
-@stands_for(np.squeeze)
-@method_of(np.ndarray)
-def squeeze(a: Value, axis: Value = None) -> Value:
-    a = dense(a)
-    rank = structure.ndim(a)
-    if axis is not None:
-        gone = normal_axes(axis, rank)
-    else:
-        what = "With no `axis` to squeeze, the size of each axis"
-        gone = tuple(k for k in range(rank) if static(number(a.shape[k], int), what) == 1)
-    for k in gone:
-        message = "cannot select an axis to squeeze out which has size not equal to one"
-        check(current().prim("eq", a.shape[k], 1), ValueError, message)
-    return (
-        OPS["getitem"](a, tuple(0 if k in gone else slice(None) for k in range(rank)))
-        if gone
-        else a
-    )
+stands_for(np.flipud)(lambda m: OPS["flip"](m, 0))
+stands_for(np.fliplr)(lambda m: OPS["flip"](m, 1))
 
 
 @stands_for(np.atleast_1d)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -10,37 +9,9 @@ import numpy as np
 from serrate.frontend.arrays.primitives import (
     dense,
     of_rank,
-    refuse,
     tabulate,
 )
 from serrate.frontend.natives import stands_for
-
-
-@stands_for(np.arange)
-def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Any:
-    if stop is None:
-        start, stop = 0, start
-    if step is None:
-        step = 1
-    natural = np.result_type(np.int64, of_rank(start, 0), of_rank(stop, 0), of_rank(step, 0))
-    if natural.kind == "i" and isinstance(stop - start + step, (int, np.int64)):
-        if isinstance(stop - start + step, int) and step == 0:
-            raise ZeroDivisionError("division by zero")
-        count = len(range(start, stop, step))
-    else:
-        steps = (stop - start) / step
-        if not abs(steps) < 2.0**63:
-            raise ValueError("arange: cannot compute length")
-        count = max(math.ceil(steps), int(steps == 0 and (stop - start) * np.sign(step) > 0))
-    type_ = natural if dtype is None else np.dtype(dtype)
-    if type_.kind == "b":
-        refuse("`np.arange` cannot be compiled for bools.\nUse an integer dtype.")
-    if natural.kind == "i" and type_ == natural:
-        return tabulate(count, lambda i: np.int64(start) + np.int64(i) * np.int64(step))
-    # NumPy's step is the gap between the first two elements, once they are in the dtype.
-    first = type_.type(start) if count > 0 else type_.type(0)
-    gap = type_.type(start + step) - first if count > 1 else type_.type(0)
-    return tabulate(count, lambda i: first + np.int64(i).astype(type_) * gap)
 
 
 @stands_for(np.linspace)

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from serrate.array import Array
 from serrate.frontend.arrays.primitives import (
     along,
     axis_of,
     dense,
     flat,
+    joined,
     of_rank,
     refuse,
     tabulate,
 )
 from serrate.frontend.library.primitives import stored
-from serrate.frontend.natives import method_of, stands_for
+from serrate.frontend.natives import stands_for
 
 
 def _at(axis: int, key: Any) -> Any:
@@ -25,69 +25,31 @@ def _at(axis: int, key: Any) -> Any:
     return (slice(None),) * axis + (key,)
 
 
-def _joined(arrays: Any, shaped: Any, axis: Any, dtype: Any = None) -> Any:
-    """Concatenate `shaped(part)` for each part. The number of parts may depend on the data."""
-    if isinstance(arrays, Array):
-        arrays = dense(arrays)
-    if len(arrays) == 0:
-        raise ValueError("need at least one array to concatenate")
-    first = shaped(arrays[0])
-    if first.ndim == 0:
-        raise ValueError("zero-dimensional arrays cannot be concatenated")
-    k = axis_of(first, axis)
-    before, after = first.shape[:k], first.shape[k + 1 :]
-    type_, total = first.dtype, 0
-    for given in arrays:
-        part = shaped(given)
-        if part.ndim != first.ndim or part.shape[:k] != before or part.shape[k + 1 :] != after:
-            raise ValueError("the arrays must match on all axes but the one they are joined along")
-        type_, total = np.result_type(type_, part), total + part.shape[k]
-    if dtype is not None:
-        if "buif".index(type_.kind) > "buif".index(np.dtype(dtype).kind):
-            raise TypeError("Cannot cast the arrays to `dtype` according to the rule 'same_kind'")
-        type_ = dtype
-    out, start = np.empty((*before, total, *after), type_), 0
-    for given in arrays:
-        part = shaped(given)
-        out[_at(k, slice(start, start + part.shape[k]))] = part
-        start += part.shape[k]
-    return out
-
-
-@stands_for(np.concatenate)
-def concatenate(arrays: Any, /, axis: Any = 0, *, dtype: Any = None) -> Any:
-    if isinstance(arrays, (list, tuple, np.ndarray, Array)):
-        return (
-            _joined(arrays, flat, 0, dtype) if axis is None else _joined(arrays, dense, axis, dtype)
-        )
-    raise TypeError("the arrays to concatenate must be in a list or a tuple")
-
-
 @stands_for(np.append)
 def append(arr: Any, values: Any, axis: Any = None) -> Any:
-    return concatenate((arr, values), axis)
-
-
-@stands_for(np.stack)
-def stack(arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Any:
-    return _joined(arrays, lambda part: np.expand_dims(dense(part), axis), axis, dtype)
+    return np.concatenate((arr, values), axis)
 
 
 @stands_for(np.vstack)
 def vstack(tup: Any, *, dtype: Any = None) -> Any:
-    return _joined(tup, np.atleast_2d, 0, dtype)
+    return joined("vstack", tup, np.atleast_2d, 0, dtype)
 
 
 @stands_for(np.hstack)
 def hstack(tup: Any, *, dtype: Any = None) -> Any:
     if len(tup) == 0:
         raise ValueError("need at least one array to concatenate")
-    return _joined(tup, np.atleast_1d, 1 if dense(tup[0]).ndim > 1 else 0, dtype)
+    return joined("hstack", tup, np.atleast_1d, 1 if dense(tup[0]).ndim > 1 else 0, dtype)
 
 
 @stands_for(np.column_stack)
 def column_stack(tup: Any) -> Any:
-    return _joined(tup, lambda part: dense(part) if np.ndim(part) > 1 else flat(part)[:, None], 1)
+    return joined(
+        "column_stack",
+        tup,
+        lambda part: dense(part) if np.ndim(part) > 1 else flat(part)[:, None],
+        1,
+    )
 
 
 def _positions(obj: Any, size: int) -> Any:
@@ -211,64 +173,3 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     if axis is None:
         return _roll_row(flat(a), shift).reshape(a.shape)
     return along(lambda row: _roll_row(row, shift), a, axis, a.shape[axis_of(a, axis)])
-
-
-def _repeat_row(row: Any, counts: Any, total: int) -> Any:
-    out, start = np.empty(total, row.dtype), 0
-    for i in range(len(row)):
-        for j in range(start, start + counts[i]):
-            out[j] = row[i]
-        start += int(counts[i])
-    return out
-
-
-@stands_for(np.repeat)
-@method_of(np.ndarray)
-def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
-    a, k = (flat(a), 0) if axis is None else (np.atleast_1d(a), axis)
-    size, counts = a.shape[axis_of(a, k)], of_rank(repeats, 0, 1)
-    if isinstance(repeats, np.ndarray) and counts.dtype.kind == "f":
-        raise TypeError("repeats must be integers")
-    counts = counts.astype(np.int64)
-    if np.any(np.broadcast_to(counts, size) < 0):
-        raise ValueError("repeats may not contain negative values.")
-    if counts.ndim == 0:
-        counts = np.maximum(counts, 0)
-        total = size * int(counts)
-        return along(lambda row: tabulate(total, lambda i: stored(row, i // counts)), a, k, total)
-    counts = np.broadcast_to(counts, size)
-    total = int(counts.sum())
-    return along(lambda row: _repeat_row(row, counts, total), a, k, total)
-
-
-def _tile_from(a: Any, axis: int, reps: Any) -> Any:
-    """Tile `axis` and the later ones. `reps` has an entry for each, counting from the end."""
-    size, times = a.shape[axis], reps[axis - a.ndim]
-    if times < 0:
-        raise ValueError("negative dimensions are not allowed")
-    total = size * times
-    a = along(lambda row: tabulate(total, lambda i: stored(row, i % size)), a, axis, total)
-    return a if axis + 1 == a.ndim else _tile_from(a, axis + 1, reps)
-
-
-@stands_for(np.tile)
-def tile(A: Any, reps: Any) -> Any:
-    reps = (reps,) if np.ndim(reps) == 0 else tuple(reps)
-    a = np.atleast_1d(A)
-    a = a[(None,) * (len(reps) - a.ndim)]
-    return _tile_from(a, a.ndim - len(reps), reps)
-
-
-@stands_for(np.take_along_axis)
-def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
-    arr, k = (flat(arr), 0) if axis is None else (of_rank(arr, 1, 2), axis_of(arr, axis))
-    indices = dense(indices)
-    if indices.dtype.kind not in "iu":
-        raise IndexError("`indices` must be an integer array")
-    if indices.ndim != arr.ndim:
-        raise ValueError("`indices` and `arr` must have the same number of dimensions")
-    if arr.ndim == 1:
-        return arr[indices]
-    if k == 0:
-        return arr[indices, np.arange(arr.shape[1])]
-    return arr[np.arange(len(arr))[:, None], indices]
