@@ -6,7 +6,7 @@ filled from the templates under `X`, and `#` is a number that makes its names un
 
     S  a statement     I  a Python int   N  a number     M  a number or None
     C  a condition     Q  an iterable    J  a jump       !  a statement that may raise
-    B  a block         O  a loop's body  F  a function's body
+    B  a block         O  a loop's body  F  a function's body   G  a generator's loop
 """
 
 import random
@@ -54,12 +54,12 @@ CONTROL = [
     "e# = 0\nwhile True:\n e# += 1\n if e# > $I % 4: break\n $O",
     "try:\n $B\n $!\nexcept Exception:\n $B",
     "try:\n $!\n $B\nexcept $E:\n $B\nelse:\n $B",
-    "try:\n $B\n $!\nfinally:\n $B",
-    "try:\n $B\n $!\n $B\nexcept $E:\n $B\nexcept Exception:\n a += 2\nfinally:\n $B",
+    "try:\n $B\n $!\nfinally:\n $S",
+    "try:\n $B\n $!\n $B\nexcept $E:\n $B\nexcept Exception:\n a += 2\nfinally:\n $S",
     "match $I % 4:\n case 0:\n  $B\n case 1 | 2 if $C:\n  $B",
     "def f#():\n $F\nf#()\nif $C: f#()",
     "def f#():\n $F\nfor _ in $R: f#()",
-    "def g#():\n $F\n for y# in $R:\n  if $C: yield y#\n  $S\n yield 1\nfor e# in g#():\n $O",
+    "def g#():\n $F\n for y# in $R:\n  if $C: yield y#\n  $G\n yield 1\nfor e# in g#():\n $O",
 ]
 
 THEMES = {
@@ -71,11 +71,14 @@ THEMES = {
             "M": "m | m | r['y']",
             "N": """(m or 0) | (1 if m is None else m) | p[$I % 2] | r['x'] | $C
                 | float(out[$I % 3]) | isinstance($M, float) | isinstance($M, int) | max(p)
-                | abs($N + 0) | sum(p) | round($N + 0)""",
+                | abs($N + 0) | sum(p) | round($N + 0) | ($N and $N) | sorted([$N, $N])[0]
+                | np.maximum($N, $N) * 1 | int($N) | ($N + 0) % 2 | divmod($N + 0, 2)[1]
+                | np.full(2, $N).sum() | min($N, $N, $N) | math.floor($N + 0)""",
             "C": "(m is None) | (m is not None and m > $K) | ($M == $M) | bool($M) | (p < (1, 2))",
             "S": """m = $M | m = $M | p = ($N, $N) | p = p[::-1] | u, m = p | out[$I % 3] = $N
                 | out[$I % 3] += $N | out[1:] = $N | r['x'] = $N | r['y'] = $M | r['x'] += $N
                 | m, r['y'] = r['y'], m | if m is None or $N > m: m = $N | out[:2] = p
+                | out[out == 0] = $N | out.fill($N) | out[0], out[$I % 3] = $N, $N
                 | r = {'x': $N, 'y': $M} | t.append(float(np.array([$N, $N])[0] / 2))
                 | match $M:\n case None: a += 1\n case int(): a += 2\n case float(z): u = z
                 | match p:\n case (0, z): u = z\n case (z, _) if z > 1: m = z""",
@@ -236,7 +239,7 @@ THEMES = {
         "total(0), read(lambda: m)",
         {
             "N": "total($N) | read(lambda: m) | (lambda z=u: z + a)()",
-            "S": """m = $N | $! | for m in $Q: pass | total = counter($N) | total($N)
+            "S": """m = $N | $! | for m in $Q: pass | total($N)
                 | if (m := $N) > $K: a += 1 | t.extend([float(m := z) for z in $R[:2]])""",
             "!": "u = m | m += 1 | del m",
         },
@@ -247,7 +250,7 @@ THEMES = {
         {
             "N": "careful($R, $I, t)",
             "S": """try:\n $!\nexcept $E:\n $J | try:\n $J\nfinally:\n $S | $J
-                | try:\n $!\nexcept $E:\n a += 1\n raise | try:\n $!\nfinally:\n $J
+                | try:\n $!\nexcept $E:\n a += 1\n raise | try:\n $!\nfinally:\n a += 3
                 | try:\n $!\nexcept $E as error:\n raise KeyError(1) from error
                 | try:\n $!\nexcept Exception as error:\n a += isinstance(error, $E)""",
             "!": "u = math.sqrt($N * $n) / float($N) | u = max($R) | u, _ = $R",
@@ -317,13 +320,14 @@ REBOUND = {
     "unbound": "m, total",
     "exceptions": "a",
 }
+DELICATE = ["mixed", "mixed", "nested", "instances", "arrays", "arrays"]
 
 
 class Writer:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.pick = self.random.choice
-        first, second = self.random.sample(sorted(THEMES), 2)
+        first, second = self.random.choices([*THEMES, *DELICATE * 2], k=2)
         clashes = set(REBOUND[first].split(", ")) & set(REBOUND[second].split(", "))
         self.names = [first] if clashes or self.chance(0.6) else [first, second]
         self.themes = [THEMES[name] for name in self.names]
@@ -387,9 +391,11 @@ class Writer:
                 self.jumps = ["return"]
                 names = ", ".join(["a", "u", *(REBOUND[name] for name in self.names)])
                 text = f"nonlocal {names}\n{self.block(depth - 1)}"
-            elif code == "$S":
-                self.jumps = ["return"]
+            elif code == "$G":
+                self.jumps = ["return", "break", "continue"]
                 text = self.block(0)
+            elif code == "$S":
+                text = self.make("S", None, 2)
             else:
                 text = self.block(depth - 1) if code == "$B" else self.fill(code, None, 3)
             self.jumps, self.elements = outer
@@ -402,7 +408,7 @@ def object_program(seed):
     writer = Writer(seed)
     parts = ["t, a, u = [], 0, 0"]
     parts += [writer.fill(theme.setup, theme, 2) for theme in writer.themes if theme.setup]
-    parts += [writer.statement(1) for _ in range(writer.random.randint(0, 1))]
+    parts += [writer.statement(1) for _ in range(writer.random.randint(0, 3))]
     parts += [writer.control(2), writer.block(1), writer.returned]
     lines = "\n".join(parts).split("\n")
     main = "\n    ".join(["def main(xs, ys, w, k):", *lines])
