@@ -12,7 +12,7 @@ from serrate.frontend import dicts, iteration, messages, objects, operators, sub
 from serrate.frontend.frames import Frame, Function
 from serrate.frontend.iteration import Generator, for_each, items_of
 from serrate.frontend.library.variadic import VARIADIC
-from serrate.frontend.natives import call
+from serrate.frontend.natives import call, from_python
 from serrate.frontend.operators import truth
 from serrate.frontend.source import Definition
 from serrate.ir.nodes import Atom, Const
@@ -50,6 +50,7 @@ class Expressions:
     def __init__(self, frame: Frame) -> None:
         self.frame, self.s = frame, current()
         self.syntax, self.is_library = frame.function.syntax, frame.function.is_library
+        self.discarded: ast.expr | None = None  # the expression that is a whole statement
         self.stored: ast.expr | None = None  # the expression whose value is being assigned
 
     def at(self, node: Any) -> None:
@@ -116,13 +117,7 @@ class Expressions:
     # ---- Atoms and operators ----
 
     def Constant(self, node: ast.Constant) -> Value:
-        if isinstance(node.value, complex):
-            self.at(node)
-            raise Refusal(
-                "Complex numbers cannot be compiled.\n"
-                "Keep the real and imaginary parts in two floats."
-            )
-        return node.value
+        return from_python(node.value)
 
     def Name(self, node: ast.Name) -> Value:
         self.at(node)
@@ -301,7 +296,7 @@ class Expressions:
             if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
         }
         began = next(clock)
-        frame = Frame(self.frame.function, names, self.frame, live=())
+        frame = Frame(self.frame.function, names, self.frame, live=_used_later(node))
         inner = type(self)(frame)
         element = (
             ast.copy_location(ast.Tuple([node.key, node.value]), node)
@@ -357,8 +352,12 @@ class Expressions:
 
     def YieldFrom(self, node: ast.YieldFrom) -> None:
         assert self.frame.consumer is not None
-        source = self.value(node.value)
+        is_used, source = node is not self.discarded, self.value(node.value)
         self.at(node)
+        if is_used:
+            raise Refusal(
+                "The value of `yield from` cannot be compiled.\nYield it, or set a `nonlocal`."
+            )
         for_each(source, self.frame.consumer)
 
     # ---- Targets ----
@@ -382,6 +381,15 @@ class Expressions:
             items = split(lambda case: unpack(case, len(target.elts), *stars), value)
             for each, item in zip(target.elts, items):
                 self.assign(each.value if isinstance(each, ast.Starred) else each, item)
+
+
+def _used_later(comprehension: ast.expr) -> set[str]:
+    """The names that lambdas and generators made by a comprehension may read after it ends."""
+    inner = [n for n in ast.walk(comprehension) if isinstance(n, ast.Lambda | ast.GeneratorExp)]
+    kept = [
+        n for n in inner if isinstance(n, ast.Lambda) or n is getattr(comprehension, "elt", None)
+    ]
+    return {name.id for node in kept for name in ast.walk(node) if isinstance(name, ast.Name)}
 
 
 def _literal_set(node: ast.Set) -> frozenset[Value] | None:

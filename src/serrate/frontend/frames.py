@@ -121,7 +121,6 @@ class Frame:
     consumer: Callable[[Value], None] | None = None  # what `yield` does
     definitions: dict[object, Function] = field(default_factory=dict)
     is_finished: bool = False
-    handling: Value = None  # the exception that a bare `raise` would raise
 
     def __post_init__(self) -> None:
         self.variables = {name: Variable(name, self) for name in self.names}

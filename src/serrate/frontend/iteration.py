@@ -19,6 +19,7 @@ from serrate.frontend.natives import call, from_python
 from serrate.ir.nodes import FOREVER, ZERO, Atom, Const, const
 from serrate.staged import control, lists, loops, sequences
 from serrate.staged.control import Label, branch, carry_on, check, fail, narrow, split
+from serrate.staged.forms import kind_of
 from serrate.staged.numbers import exact, type_name
 from serrate.staged.sequences import Indexable, Range
 from serrate.staged.stage import changed, current
@@ -28,6 +29,7 @@ from serrate.staged.values import (
     Marker,
     Ref,
     Slot,
+    Union,
     Value,
     as_num,
     contents,
@@ -46,7 +48,7 @@ class Zipped(Indexable):
     sequences: tuple[Value, ...]
 
     def kind(self) -> object:
-        return Zipped, len(self.sequences)
+        return Zipped, *map(kind_of, self.sequences)
 
     def parts(self) -> Sequence[Value]:
         return self.sequences
@@ -67,6 +69,9 @@ class Numbered(Indexable):
     sequence: Value
     start: Atom
 
+    def kind(self) -> object:
+        return Numbered, kind_of(self.sequence)
+
     def parts(self) -> Sequence[Value]:
         return self.sequence, self.start
 
@@ -84,6 +89,9 @@ class Numbered(Indexable):
 class Reversed(Indexable):
     sequence: Value
     size: Atom
+
+    def kind(self) -> object:
+        return Reversed, kind_of(self.sequence)
 
     def parts(self) -> Sequence[Value]:
         return self.sequence, self.size
@@ -157,7 +165,7 @@ def absorb(iterables: Sequence[Value]) -> list[Value] | None:
     s = current()
     cursors = [each for each in iterables if isinstance(each, Cursor)]
     states = [_held(cursor) for cursor in cursors]
-    are_fresh = all(isinstance(state, tuple) and as_num(state[1]).atom is ZERO for state in states)
+    are_fresh = all(_is_settled(state) and as_num(state[1]).atom is ZERO for state in states)
     if cursors and (s.has_learned("pulled") or not are_fresh or len(set(cursors)) < len(cursors)):
         return None
     found = [
@@ -167,6 +175,11 @@ def absorb(iterables: Sequence[Value]) -> list[Value] | None:
         return None
     s.state.update(dict.fromkeys(cursors, _Absorbed(s.site)))
     return found
+
+
+def _is_settled(state: Value) -> bool:
+    """Whether it is known which sequence a cursor is going through."""
+    return isinstance(state, tuple) and not isinstance(state[0], Union)
 
 
 def _held(cursor: Cursor) -> Value:
@@ -215,9 +228,7 @@ def pull(iterator: Value, otherwise: Callable[[], Value]) -> Value:
             "A class with `__next__` cannot be compiled.\nWrite it as a generator function."
         )
 
-    def step(state: Value) -> Value:
-        sequence, position = state
-
+    def step(sequence: Value, position: Value) -> Value:
         def advance() -> Value:
             item = sequences.item(sequence, as_num(position).atom)
             s.state[iterator] = (sequence, number(s.add(as_num(position).atom, 1), int))
@@ -227,7 +238,7 @@ def pull(iterator: Value, otherwise: Callable[[], Value]) -> Value:
             s.prim("lt", as_num(position).atom, sequences.trips(sequence)), advance, otherwise
         )
 
-    return split(step, _held(iterator))
+    return split(lambda state: split(step, *state), _held(iterator))
 
 
 def for_each(iterable: Value, body: Body) -> None:
@@ -244,7 +255,7 @@ def _for_each(iterable: Value, body: Body) -> None:
     first: Atom = ZERO
     if sequence is None and not isinstance(iterable, Cursor):
         return for_each(split(iterator_of, iterable), body)
-    if isinstance(iterable, Cursor) and isinstance(state := _held(iterable), tuple):
+    if isinstance(iterable, Cursor) and _is_settled(state := _held(iterable)):
         sequence, cursor, first = state[0], iterable, as_num(state[1]).atom
     watched = _lists_behind(sequence)
     is_boxed = any(isinstance(part, Box) or isinstance(s.state[part], Box) for part in watched)

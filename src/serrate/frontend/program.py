@@ -19,7 +19,7 @@ from serrate.frontend.results import map_atoms, names_in, outgoing
 from serrate.frontend.source import Syntax
 from serrate.ir.nodes import Atom, Block, Func, Load, Prim, Var
 from serrate.passes.rewrite import substitute
-from serrate.staged import control
+from serrate.staged import control, lists
 from serrate.staged.control import SharedWrite
 from serrate.staged.stage import Failure, Lessons, Restage, Stage, current, staging
 from serrate.staged.values import DEAD, Value
@@ -57,6 +57,8 @@ class Frontend:
         self._running: Counter[Syntax] = Counter()
         self._depth = self._recursions = 0
         self._steps_left = _FREE_STEPS
+
+    boxed = staticmethod(lists.boxed_objects)
 
     def call(self, function: Value, /, *args: Value, **kwargs: Value) -> Value:
         return calls.call(function, args, kwargs)

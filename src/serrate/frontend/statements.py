@@ -35,6 +35,7 @@ class Interpreter(Expressions):
     # ---- Simple statements ----
 
     def Expr(self, node: ast.Expr) -> None:
+        self.discarded = node.value
         self.value(node.value)
 
     def Pass(self, node: ast.stmt) -> None:
@@ -126,7 +127,7 @@ class Interpreter(Expressions):
         leave(self.frame.loops[-1][1])
 
     def Raise(self, node: ast.Raise) -> None:
-        exception = self.value(node.exc) if node.exc else self.frame.handling
+        exception = self.value(node.exc) if node.exc else self.s.handling
         self.at(node)
         messages.throw(
             exception or messages.new_exception(RuntimeError, ["No active exception to reraise"])
@@ -271,9 +272,9 @@ class Interpreter(Expressions):
             clause, handler = node.handlers[k - 1], handlers[k - 1]
             assert handler.label is not None
             control.block(handler.label, lambda: through(k - 1))
-            with changed(self.frame, handling=s.state[handler.caught]):
+            with changed(s, handling=s.state[handler.caught]):
                 if clause.name:
-                    self.frame.set(clause.name, self.frame.handling)
+                    self.frame.set(clause.name, self.s.handling)
                 self.run(clause.body)
             if clause.name:
                 self.frame.set(clause.name, UNBOUND)

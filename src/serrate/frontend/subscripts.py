@@ -131,7 +131,7 @@ def _entry(
             lambda: search(keys[len(half) :]),
         )
 
-    known = operators.plain(narrow(key))
+    known = operators.plain(narrow(key := operators.as_key(key)))
     for number in known.details if isinstance(known, Message) else ():
         current().frontend.pin(number)
     if is_plain(known):

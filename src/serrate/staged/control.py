@@ -360,10 +360,11 @@ def check(ok: Atom, exception: type[BaseException], message: str, *details: Atom
             "Test for the problem before the operation, with `if`."
         )
     else:
+        label = handler.label
 
         def throw() -> None:
             s.state[handler.caught] = Caught(failure, details)
-            leave(handler.label)
+            leave(label)
 
         branch(s.negate(ok), throw, lambda: None)
     if is_certain:

@@ -51,6 +51,7 @@ class Schema:
     sizes: set[Any] = field(default_factory=set)  # of the sequences: atoms, or None if unknown
     fields: dict[Hashable, Schema] | None = None
     is_optional: bool = False
+    constants: set[int] = field(default_factory=set)  # Python ints, such as -1 for "not found"
     computes_integers: bool = False  # whether any integer here is more than a constant
 
     def add(self, value: Value, tuples_are_records: bool = False) -> Schema:
@@ -59,6 +60,8 @@ class Schema:
                 self.is_optional = True
             elif isinstance(case, Num | int | float):
                 self.kinds.add(as_num(case).kind if is_number(case) else int)
+                if is_number(case) and as_num(case).kind is int:
+                    self.constants.add(getattr(as_num(case).atom, "value", 0))
                 if isinstance(case, Num) and not isinstance(case.atom, Const):
                     self.computes_integers |= case.type.is_integer
             elif isinstance(case, str):
@@ -112,7 +115,9 @@ class Schema:
             kind.numpy if isinstance(kind, Scalar) else kind() if weak else STORAGE[kind].numpy
             for kind in self.kinds
         ]
-        return SCALARS[np.result_type(*models)]
+        type_ = SCALARS[np.result_type(*models)]
+        fits = type_.is_float or all(type_.low <= value <= type_.high for value in self.constants)
+        return type_ if fits else I64
 
     def paths(self) -> Iterator[Path]:
         if self.item:

@@ -208,7 +208,7 @@ def _flatten_union(b: Builder, value: Value, form: Union) -> list[Atom]:
 
 
 def _stored_as(b: Builder, num: Num, type_: Scalar) -> Atom:
-    # Promotion never takes a float to an integer, so that cast is never read.
+    # Promotion never takes a float to an integer, so that cast is not made.
     if num.type.is_float and not type_.is_float and not (num.casts and type_ in num.casts):
         return const(0, type_)
     return promoted(b, num, type_, shared=True)
@@ -221,6 +221,7 @@ def promoted(b: Builder, num: Num, type_: Scalar, shared: bool = False) -> Atom:
     since it clears checks, unless the result must be `shared` with the other cases.
     """
     is_known_int = isinstance(num.atom, Const) and not type_.is_float
-    if num.casts and type_ in num.casts and (shared or not is_known_int):
+    is_absent = num.type.is_float and not type_.is_float  # see `_stored_as`
+    if num.casts and type_ in num.casts and (shared or not (is_known_int or is_absent)):
         return num.casts[type_]
     return b.cast(b.cast(num.atom, F64) if num.kind is int and type_ is F32 else num.atom, type_)

@@ -11,7 +11,7 @@ from serrate.staged import forms
 from serrate.staged.control import branch, carry_on, choose, claim, fail, narrow, split
 from serrate.staged.forms import Form, Hole
 from serrate.staged.lifting import copied, packed
-from serrate.staged.loops import loop
+from serrate.staged.loops import SHARED_ARENAS, loop
 from serrate.staged.stage import changed, current
 from serrate.staged.storage import (
     Box,
@@ -191,9 +191,27 @@ def _arena(depth: int, role: object) -> List:
             f"Lists and objects are nested over {_MOST_ARENAS} deep here, or contain themselves.\n"
             "Keep the nodes in one list, and link them by their positions in it."
         )
-    arena = List()
+    s, arena = current(), List()
     arena.depth, arena.role = depth + 1, role
+    if SHARED_ARENAS in s.lessons.marks:
+        arena.birth, arena.role = s.floor, arena  # as old as the row, and never renamed
+        arena = s.arenas.setdefault((s.floor, depth, role), arena)
     return arena
+
+
+def boxed_objects(value: Value, others: Sequence[Value]) -> Value:
+    """`value` with boxes for its lists and objects, in the arenas of any among the `others`."""
+    known = [case for other in others for case in cases_of(other) if isinstance(case, Box)]
+
+    def one(case: Value) -> Value:
+        if isinstance(case, List | Object) and not case.shared:
+            case = _boxed(case, next((box for box in known if box.cls is case.cls), DEAD), 0)
+            known.extend(cases_of(case))
+        return case
+
+    return (
+        split(one, value) if any(isinstance(c, List | Object) for c in cases_of(value)) else value
+    )
 
 
 def _boxed(value: Value, like: Form, depth: int) -> Value:

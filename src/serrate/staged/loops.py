@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from serrate.errors import Refusal
 from serrate.ir.builder import Scope
@@ -14,6 +15,7 @@ from serrate.staged.control import (
     JUMP,
     Label,
     carry_on,
+    choose,
     guard_of,
     in_scope,
     narrow,
@@ -21,21 +23,27 @@ from serrate.staged.control import (
     without,
 )
 from serrate.staged.stage import LoopHistory, changed, current, types_of
-from serrate.staged.state import Changes
+from serrate.staged.state import Changes, are_alike
 from serrate.staged.values import (
     DEAD,
     UNBOUND,
     Num,
     Ref,
     Slot,
+    Union,
     Value,
     cases_of,
+    children,
     clock,
     contents,
+    with_children,
 )
 
 _MOST_PASSES = 10
-GROWING_TUPLES = "tuples that are joined in a loop have lengths that depend on the data"
+_MOST_GENERATIONS = 2  # of passes that add objects, before those go in arenas instead
+# Lessons for a whole function, from a loop that would not settle.
+GROWING_TUPLES = "tuples joined in a loop have run-time lengths"
+SHARED_ARENAS = "all lists at one depth share an arena"
 
 
 def loop(count: Atom, body: Callable[[Atom], object], site: Hashable = None) -> None:
@@ -54,26 +62,13 @@ def loop(count: Atom, body: Callable[[Atom], object], site: Hashable = None) -> 
         return narrow(slots[slot])
 
     carried = {slot: forms.join(entry(slot), form, in_scope) for slot, form in guesses.items()}
-    for _ in range(_MOST_PASSES):
-        history.visits.clear()
-        with changed(s, history=history):
-            trip = _trip(carried, body)
-        wider = {k: forms.join(carried.get(k, entry(k)), v, in_scope) for k, v in trip.ends.items()}
-        unsettled = [k for k, f in wider.items() if not forms.same(f, carried.get(k, entry(k)))]
-        leaving = {slot: wider[slot] for slot in unsettled if slot in trip.leaving}
-        unsettled = [slot for slot in unsettled if slot not in leaving]
-        if not unsettled:
-            break
-        carried |= {slot: wider[slot] for slot in unsettled}
-    else:
-        is_growing = any(_has_tuples_of_several_lengths(wider[slot]) for slot in unsettled)
-        if is_growing and GROWING_TUPLES not in s.lessons.marks:
-            s.lessons.learn(GROWING_TUPLES)
-        names = [f"`{slot.name}`" for slot in unsettled if hasattr(slot, "name")]
-        raise Refusal(
-            f"The type of {names[0] if names else 'a value'} changes on every trip of this loop.\n"
-            "Give it one shape throughout. Nested tuples, chains of objects and closures do not fit."
-        )
+    settled = _settle(carried, entry, body, history)
+    if isinstance(settled, list) and not history.boxes and any(isinstance(k, Ref) for k in settled):
+        history.boxes, carried = True, {}
+        settled = _settle(carried, entry, body, history)
+    if isinstance(settled, list):
+        _refuse(settled, carried)
+    trip, leaving = settled
     history.forms = {k: form for k, form in carried.items() if k.renewed() and _is_portable(form)}
     carried |= leaving
     trip.scope.params += _state_for(leaving)
@@ -89,6 +84,75 @@ def loop(count: Atom, body: Callable[[Atom], object], site: Hashable = None) -> 
     slots.update(dict.fromkeys(trip.unneeded, UNBOUND))
     if count is FOREVER:
         slots[JUMP] = without(slots[JUMP], lambda case: case is None)
+
+
+def _settle(
+    carried: Changes,
+    entry: Callable[[Slot], Value],
+    body: Callable[[Atom], object],
+    history: LoopHistory,
+) -> tuple[_Trip, Changes] | list[Slot]:
+    """Widen `carried` until a trip fits it. Returns that trip and the forms of what leaves it.
+
+    Otherwise, returns the slots that would not settle.
+    """
+    s, new_objects = current(), 0
+    for _ in range(_MOST_PASSES):
+        history.visits.clear()
+        began = next(clock)
+        with changed(s, history=history):
+            trip = _trip(carried, body, history.boxes)
+        wider = {k: forms.join(carried.get(k, entry(k)), v, in_scope) for k, v in trip.ends.items()}
+        changes = [k for k, form in wider.items() if not forms.same(form, carried.get(k, entry(k)))]
+        unsettled = [slot for slot in changes if slot not in trip.leaving]
+        if not unsettled:
+            return trip, {slot: wider[slot] for slot in changes}
+        carried |= {slot: wider[slot] for slot in unsettled}
+        new_objects += any(slot.birth > began for slot in unsettled)
+        if new_objects > _MOST_GENERATIONS and not history.boxes:
+            break
+    return unsettled
+
+
+def _refuse(unsettled: list[Slot], carried: Changes) -> NoReturn:
+    s = current()
+    is_growing = any(_has_tuples_of_several_lengths(carried[slot]) for slot in unsettled)
+    if is_growing and GROWING_TUPLES not in s.lessons.marks:
+        s.lessons.learn(GROWING_TUPLES)
+    if (
+        any(isinstance(k, Ref) and k.role for k in unsettled)
+        and SHARED_ARENAS not in s.lessons.marks
+    ):
+        s.lessons.learn(SHARED_ARENAS)
+    names = (
+        [] if s.frontend.in_library else [f"`{k.name}`" for k in unsettled if hasattr(k, "name")]
+    )
+    raise Refusal(
+        f"The type of {names[0] if names else 'a value'} changes on every trip of this loop.\n"
+        "Give it one shape throughout. Nested tuples, chains of objects and closures do not fit."
+    )
+
+
+def _collapse(slot: Slot) -> None:
+    """Where `slot` is the only way to either of two objects, make them one with either's contents.
+
+    That is what `if better: best = candidate` leaves. Without this, each pass would add an object.
+    """
+    s, slots = current(), current().state
+
+    def collapsed(value: Value) -> Value:
+        value = narrow(value)
+        if isinstance(value, Union):
+            for (k, a), (j, b) in itertools.combinations(enumerate(value.cases), 2):
+                if are_alike(a, b) and (counts := slots.holder_counts())[a] == counts[b] == 1:
+                    slots[a], slots[b] = choose(value.guards[j], slots[b], slots[a]), b.default
+                    _collapse(a)
+                    guards = [*value.guards]
+                    guards[k] = s.either(guards[k], guards[j])
+                    return collapsed(without(Union(guards, value.cases), lambda case: case is b))  # noqa: B023
+        return with_children(value, [collapsed(part) for part in children(value)])
+
+    slots[slot] = collapsed(slots[slot])
 
 
 def _has_tuples_of_several_lengths(form: Value) -> bool:
@@ -107,7 +171,7 @@ class _Trip(NamedTuple):
     leaving: set[Slot]  # what no later trip can read
 
 
-def _trip(carried: Changes, body: Callable[[Atom], object]) -> _Trip:
+def _trip(carried: Changes, body: Callable[[Atom], object], boxes: bool) -> _Trip:
     """Stage a loop's body once, with the slots of these forms as its state."""
     s, slots, began = current(), current().state, next(clock)
     state = _state_for(carried)
@@ -121,6 +185,17 @@ def _trip(carried: Changes, body: Callable[[Atom], object]) -> _Trip:
         jump, older = slots[JUMP], [slot for slot in slots.changes() if slot.birth < began]
         unneeded = [slot for slot in older if not slot.is_needed()]
         slots.update(dict.fromkeys(unneeded, UNBOUND))
+        slots[JUMP] = None
+        for slot in [
+            k for k in older if k not in unneeded and not k.is_for_leaving and jump is not DEAD
+        ]:
+            if boxes and not isinstance(slot, Ref):
+                slots[slot] = s.frontend.boxed(
+                    slots[slot], [*carried.values(), *map(slots.__getitem__, older)]
+                )
+            elif any(isinstance(part, Ref) for part in contents(slots[slot])):
+                _collapse(slot)
+        slots[JUMP] = jump
         slots.reconcile(slots.before)
         ends = {k: v for k, v in slots.changes().items() if k.birth < began and k not in unneeded}
         staying = slots.reachable(v for k, v in ends.items() if not k.is_for_leaving)

@@ -50,6 +50,7 @@ class LoopHistory:
 
     def __init__(self) -> None:
         self.forms: dict[Any, Any] = {}
+        self.boxes = False  # whether the objects that it carries are kept in arenas
         self.inner: dict[Hashable, LoopHistory] = {}
         self.visits: Counter[Hashable] = Counter()  # in the current pass over the body
 
@@ -72,8 +73,10 @@ class Stage(Builder):
         # The rest belongs to `control`.
         self.pending: list[Any] = []
         self.handlers: list[Any] = []
+        self.handling: Any = None  # the exception that a bare `raise` would raise
         self.predicate: Atom | None = None
         self.floor = 0  # what was born before this is shared by the iterations of a map
+        self.arenas: dict[Hashable, Any] = {}
         self.history: LoopHistory | None = None
         self.call_site: Hashable = None  # the latest call, and those that are under way
         self.call_sites: tuple[Hashable, ...] = ()

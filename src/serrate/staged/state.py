@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 
 from serrate.staged.values import (
@@ -71,6 +72,22 @@ class State:
             pending = [self[slot] for slot in new]
         return found
 
+    def live_slots(self) -> list[Slot]:
+        roots = [slot for slot in self.values if slot.is_root()]
+        return list(
+            {**dict.fromkeys(roots), **self.reachable([*map(self.__getitem__, roots), *self.held])}
+        )
+
+    def holder_counts(self) -> Counter[Ref]:
+        """For each object, from how many places the program can reach it directly."""
+        counts = Counter(_refs(*self.held))
+        pending = [self[slot] for slot in self.live_slots()]
+        while pending:
+            value = pending.pop()
+            counts.update([value] if isinstance(value, Ref) else [])
+            pending += children(value)
+        return counts
+
     def reconcile(self, model: Callable[[Slot], Value]) -> None:
         """Rename objects so that each changed slot refers to the ones that it does in `model`.
 
@@ -91,10 +108,7 @@ class State:
                 come = [case for case in news if not any(case is other for other in olds)]
                 pairs += [(a, b) for a in gone for b in come]
             elif isinstance(old, Ref) and isinstance(new, Ref):
-                alike = (old.cls, old.role) == (new.cls, new.role) and not (
-                    old.shared or new.shared or _is_keeper(old)
-                )
-                if alike and new not in renaming and old not in renaming.values():
+                if are_alike(old, new) and new not in renaming and old not in renaming.values():
                     renaming[new] = old
                     pairs.append((model(old), self[new]))
             elif type(old) is type(new):
@@ -104,9 +118,7 @@ class State:
 
     def _one_for_one(self, renaming: dict[Ref, Ref], changed: Changes) -> dict[Ref, Ref]:
         """The part of a renaming that merges no two live objects, and touches no fixed one."""
-        roots = {slot: v for slot, v in self.values.items() if slot.is_root()}
-        live = self.reachable([*roots.values(), *self.held])
-        holders = [*roots, *live]
+        live = set(holders := self.live_slots())
         fixed = set(_refs(*self.held, *(self[slot] for slot in holders if slot not in changed)))
         renaming = {new: old for new, old in renaming.items() if new in live and new not in fixed}
         while clashes := [
@@ -125,6 +137,13 @@ class State:
         moved: Changes = {new: self.before(new) for new in renaming}
         moved |= {slot: renamed(value) for slot, value in changed.items() if slot not in renaming}
         self.update(moved | {old: renamed(self[new]) for new, old in renaming.items()})
+
+
+def are_alike(a: Value, b: Value) -> bool:
+    """Whether these are objects of which one could take the other's place."""
+    if not (isinstance(a, Ref) and isinstance(b, Ref)):
+        return False
+    return (a.cls, a.role) == (b.cls, b.role) and not (a.shared or b.shared or _is_keeper(a))
 
 
 def _is_keeper(value: Value) -> bool:

@@ -71,3 +71,11 @@ def hamming(M: Any) -> Any:
 @stands_for(np.blackman)
 def blackman(M: Any) -> Any:
     return _cosine_window(M, 0.42, 0.5, 0.08)
+
+
+@stands_for(np.fromiter)
+def fromiter(iterable: Any, dtype: Any, count: int = -1) -> Any:
+    items = list(iterable if count < 0 else itertools.islice(iterable, count))
+    if len(items) < count:
+        raise ValueError("iterator too short")
+    return np.array(items, dtype)
