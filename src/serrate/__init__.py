@@ -1,6 +1,6 @@
 """Serrate compiles plain Python over ragged rows to SIMD, multi-threaded machine code."""
 
-from collections.abc import Callable
+from importlib import import_module as _import_module
 from typing import Any
 
 from serrate.array import Array, array
@@ -10,8 +10,11 @@ from serrate.interop.parquet import read_parquet
 from serrate.opdef import OpDef, OpDefError
 from serrate.runtime import eager as _eager
 from serrate.runtime.compiled import jit, rowwise
+from serrate.runtime.user_ops import op
 
-globals().update(_eager.PUBLIC)
+for _name, _function in _eager.PUBLIC.items():
+    _module, _, _leaf = f"serrate.{_name}".rpartition(".")
+    setattr(_import_module(_module), _leaf, _function)
 
 __all__ = [
     "Array",
@@ -21,11 +24,14 @@ __all__ = [
     "array",
     "function_from_source",
     "jit",
+    "op",
     "read_parquet",
     "rowwise",
 ]
 
 
-def __getattr__(name: str) -> Callable[..., Any]:
-    """Tells type checkers that the ops, which come from the registry, are functions."""
+def __getattr__(name: str) -> Any:
+    """Loads `sr.strings` on first use. It also tells type checkers that the ops exist."""
+    if name == "strings":
+        return _import_module("serrate.strings")
     raise AttributeError(f"module 'serrate' has no attribute {name!r}")

@@ -8,3 +8,13 @@ OPS: dict[str, Callable[..., Any]] = {}
 
 NUMPY: dict[Callable[..., Any], Callable[..., Any]] = {}
 """Ops by the NumPy ufunc or function that they stand in for."""
+
+FINDERS: list[Callable[[Callable[..., Any]], Callable[..., Any] | None]] = []
+"""Each gives the op for a function that is not yet in `NUMPY`, or None."""
+
+
+def find(function: Callable[..., Any]) -> Callable[..., Any] | None:
+    for finder in FINDERS:
+        if (op := finder(function)) is not None:
+            return NUMPY.setdefault(function, op)
+    return None

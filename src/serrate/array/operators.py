@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from serrate.array.dispatch import NUMPY, OPS
+from serrate.array.dispatch import NUMPY, OPS, find
 
 
 def _method(name: str) -> Callable[..., Any]:
@@ -38,7 +38,7 @@ class Operators(NDArrayOperatorsMixin):
                 f"`{ufunc.__name__}` takes no `out=` with Serrate arrays. Use its result: "
                 "write `a = a + x` for `a += x`."
             )
-        if (op := NUMPY.get(ufunc)) is None:
+        if (op := NUMPY.get(ufunc) or find(ufunc)) is None:
             raise _unsupported(ufunc.__name__)
         return op(*inputs, **kwargs)
 
@@ -47,7 +47,7 @@ class Operators(NDArrayOperatorsMixin):
     ) -> Any:
         if kwargs.get("out") is not None:
             raise TypeError(f"`{function.__name__}` takes no `out=` with Serrate arrays.")
-        if (op := NUMPY.get(function)) is not None:
+        if (op := NUMPY.get(function) or find(function)) is not None:
             return op(*args, **kwargs)
         if function in (np.shape, np.ndim, np.size) and len(args) + len(kwargs) == 1:
             return getattr(self, function.__name__)

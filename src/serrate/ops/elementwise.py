@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, reduce
+from inspect import Parameter, Signature
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ from serrate.errors import Refusal
 from serrate.ir import prims
 from serrate.ir.nodes import FALSE, Atom, const, element
 from serrate.ir.types import BOOL, I64, U64, UNSIGNED, Scalar
+from serrate.ops.checking import known_items
 from serrate.ops.registry import OPS, op, register, scalar_type
-from serrate.staged import numbers
-from serrate.staged.control import check, fail
+from serrate.staged import lists, numbers
+from serrate.staged.control import check, fail, plain_text
 from serrate.staged.convert import array_like
 from serrate.staged.lifting import elementwise
-from serrate.staged.numbers import is_finite, is_infinite, is_nan, operand, static
+from serrate.staged.numbers import is_finite, is_infinite, is_nan, operand, static, type_name
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor
 from serrate.staged.values import Kind, Num, Value, as_num, is_number, number
@@ -59,8 +61,46 @@ def loop_types(ufunc: np.ufunc, operands: list[Value]) -> list[Scalar]:
         fail(TypeError, f"{ufunc.__name__} does not work on the dtypes ({names}): {error}")
 
 
-def _ufunc(name: str, body: Element, *also: str) -> None:
-    ufunc = getattr(np, name)
+REAL = "{bool, realnumbertype}"
+NUMBERS = "{bool, realnumbertype, complex64, complex128}"
+INTEGERS = "int8, int16, int32, int64, uint8, uint16, uint32, uint64"
+# The dtypes that a ufunc's operands may promote to, where they are not all the real ones.
+_DTYPES = {
+    name: dtypes
+    for dtypes, names in {
+        NUMBERS: "add multiply divide square reciprocal absolute conjugate exp log sqrt sin cos "
+        "isnan isfinite",
+        "{realnumbertype, complex64, complex128}": "subtract negative",
+        "realnumbertype": "positive sign squared_difference",
+        f"{{{INTEGERS}}}": "gcd lcm",
+        f"{{bool, {INTEGERS}}}": "bitwise_and bitwise_or bitwise_xor invert left_shift right_shift",
+    }.items()
+    for name in names.split()
+}
+# TensorFlow's names, where they differ from NumPy's.
+_TENSORFLOW = {
+    "absolute": "abs",
+    "conjugate": "conj",
+    "divide": "divide, realdiv, truediv",
+    "floor_divide": "floordiv",
+    "remainder": "floormod",
+    "fmod": "truncatemod",
+    "power": "pow",
+    "divide_no_nan": "div_no_nan",
+    **{f"is{name}": f"is_{name}" for name in ("finite", "inf", "nan")},
+    **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2")},
+}
+
+
+def _operand_names(count: int) -> list[str]:
+    return ["x"] if count == 1 else ["x1", "x2"]
+
+
+def _ufunc(
+    name: str, body: Element, *also: str, like: np.ufunc | None = None, doc: str = ""
+) -> None:
+    """Register `body` as NumPy's ufunc `name`, or as a new op that has the dtypes of `like`."""
+    ufunc = like or getattr(np, name)
 
     def apply(*args: Value) -> Value:
         operands = list(map(array_like, args))
@@ -73,8 +113,25 @@ def _ufunc(name: str, body: Element, *also: str) -> None:
         one = _power_by_number if has_one_exponent else body
         return elementwise(lambda *xs: number(one(*map(operand, xs, types))), *operands)
 
-    apply.__doc__ = f"`np.{name}` of each element, with broadcasting."
-    register(name, apply, *also)
+    names = _operand_names(ufunc.nin)
+    apply.__doc__ = doc or f"`np.{name}` of each element."
+    apply.__signature__ = _SIGNATURES[ufunc.nin]  # type: ignore[attr-defined]
+    register(
+        name,
+        apply,
+        *also,
+        inputs=[f"{each}: T" for each in names],
+        outputs=["y: R"],
+        attrs=[f"T: {_DTYPES.get(name, REAL)}", "R: type"],
+        ragged=names,
+        tensorflow=_TENSORFLOW.get(name, ""),
+    )
+
+
+_SIGNATURES = {
+    count: Signature([Parameter(name, Parameter.POSITIONAL_ONLY) for name in _operand_names(count)])
+    for count in (1, 2)
+}
 
 
 def _prim(name: str, for_bools: str = "") -> Element:
@@ -176,6 +233,7 @@ _BODIES: dict[str, Element] = {
     "power pow": _power,
     "negative": _prim("neg"),
     "positive": lambda x: x,
+    "conjugate conj": lambda x: x,
     "absolute abs": _absolute,
     "fabs": _absolute,
     "sign": _sign,
@@ -217,6 +275,34 @@ for _names, _body in _BODIES.items():
     _ufunc(_names.split()[0], _body, *_names.split()[1:])
 
 
+def _divide_no_nan(x: Atom, y: Atom) -> Atom:
+    s = current()
+    return s.select(s.prim("eq", y, 0), 0, s.prim("div", x, y))
+
+
+def _truncatediv(x: Atom, y: Atom) -> Atom:
+    s = current()
+    if element(x).is_float:
+        return s.prim("trunc", s.prim("div", x, y))
+    return s.prim("floordiv", s.sub(x, s.prim("fmod", x, y)), y)
+
+
+_ufunc(
+    "rsqrt",
+    lambda x: current().prim("div", 1, current().prim("sqrt", x)),
+    like=np.sqrt,
+    doc="`1 / sqrt(x)`.",
+)
+_ufunc(
+    "squared_difference",
+    lambda x, y: current().mul(gap := current().sub(x, y), gap),
+    like=np.subtract,
+    doc="`square(x1 - x2)`.",
+)
+_ufunc("divide_no_nan", _divide_no_nan, like=np.divide, doc="`x1 / x2`, but 0 where `x2` is 0.")
+_ufunc("truncatediv", _truncatediv, like=np.floor_divide, doc="`x1 / x2`, rounded towards 0.")
+
+
 def compare(name: str, a: Value, b: Value) -> Value:
     """Integers compare by value, whatever their types. Others are promoted first."""
     s = current()
@@ -255,21 +341,43 @@ def _comparison(short: str, name: str) -> None:
     def apply(x1: Value, x2: Value, /) -> Value:
         return elementwise(lambda a, b: compare(short, a, b), array_like(x1), array_like(x2))
 
-    apply.__doc__ = f"`np.{name}` of each element, with broadcasting."
-    register(name, apply)
+    apply.__doc__ = f"`np.{name}` of each element."
+    dtypes = "type" if short in ("eq", "ne") else "{bool, realnumbertype, string}"
+    register(
+        name,
+        apply,
+        inputs=["x1: T", "x2: T"],
+        outputs=["y: bool"],
+        attrs=[f"T: {dtypes}"],
+        ragged=("x1", "x2"),
+        orders=("x1", "x2"),
+    )
 
 
 for _short, _name in COMPARISON_UFUNCS.items():
     _comparison(_short, _name)
 
 
-@op()
+@op(
+    inputs=["x1: T", "x2: T"],
+    outputs=["quotient: R", "rest: R"],
+    attrs=[f"T: {REAL}", "R: type"],
+    ragged=("x1", "x2"),
+)
 def divmod_(x1: Value, x2: Value, /) -> Value:
     """`(x1 // x2, x1 % x2)`."""
     return OPS["floor_divide"](x1, x2), OPS["remainder"](x1, x2)
 
 
-@op()
+@op(
+    inputs=["condition: C", "x: T", "y: T"],
+    outputs=["chosen: T"],
+    attrs=[f"C: {REAL}", "T: type"],
+    ragged=("condition", "x", "y"),
+    moves=("x", "y"),
+    tensorflow="where",
+    awkward="where",
+)
 def where(condition: Value, x: Value = None, y: Value = None, /) -> Value:
     """`x` where `condition` holds, else `y`, with broadcasting. Alone, `nonzero(condition)`."""
     if x is None and y is None:
@@ -290,7 +398,14 @@ def where(condition: Value, x: Value = None, y: Value = None, /) -> Value:
     return elementwise(pick, array_like(condition), x, y)
 
 
-@op()
+@op(
+    inputs=["x: T"],
+    outputs=["y: dtype"],
+    attrs=[f"T: {NUMBERS}", "dtype: type", "copy: bool = true"],
+    ragged=("x",),
+    tensorflow="cast",
+    awkward="values_astype",
+)
 def astype(x: Value, dtype: Value, /, *, copy: Value = True) -> Value:
     """`x` in another dtype. A float is truncated to an integer; out of range, it is unspecified."""
     x, type_ = array_like(x), scalar_type(dtype)
@@ -299,13 +414,27 @@ def astype(x: Value, dtype: Value, /, *, copy: Value = True) -> Value:
     return elementwise(lambda v: number(current().cast(as_num(v).atom, type_)), x)
 
 
-@op()
+@op(
+    inputs=["x: T"],
+    outputs=["y: T"],
+    attrs=["T: type"],
+    ragged=("x",),
+    moves=("x",),
+    tensorflow="identity",
+    awkward="copy",
+)
 def copy(x: Value, /) -> Value:
     """The same elements, in new memory."""
     return elementwise(lambda v: number(as_num(v).atom), array_like(x))
 
 
-@op()
+@op(
+    inputs=["x: T", "min: T", "max: T", "a_min: T", "a_max: T"],
+    outputs=["y: T"],
+    attrs=[f"T: {REAL}"],
+    ragged=("x", "min", "max", "a_min", "a_max"),
+    tensorflow="clip_by_value",
+)
 def clip(
     x: Value, /, min: Value = None, max: Value = None, *, a_min: Value = None, a_max: Value = None
 ) -> Value:
@@ -334,12 +463,17 @@ def _within(bound: Value, kind: Kind, is_lower: bool) -> Value:
     return Num(s.prim(name, as_num(bound).atom, limit), int)
 
 
-@op("around")
+@op(
+    "around",
+    inputs=["x: T"],
+    outputs=["y: T"],
+    attrs=[f"T: {REAL}", "decimals: int = 0"],
+    ragged=("x",),
+    awkward="round",
+)
 def round_(x: Value, /, decimals: Value = 0) -> Value:
     """`x` rounded to `decimals` places, halves going to even."""
     s, x, places = current(), array_like(x), static(decimals, "`decimals`")
-    if not isinstance(places, int):
-        fail(TypeError, "`decimals` must be an integer")
     type_, scale = common_type(x), 10.0 ** abs(places) if abs(places) <= 308 else math.inf
     if type_ is BOOL:
         raise Refusal("NumPy rounds bools to float16, which is not supported.\nLeave `round` out.")
@@ -355,7 +489,13 @@ def round_(x: Value, /, decimals: Value = 0) -> Value:
     return elementwise(one, x)
 
 
-@op()
+@op(
+    inputs=["x: T", "nan: F", "posinf: F", "neginf: F"],
+    outputs=["y: T"],
+    attrs=[f"T: {REAL}", f"F: {REAL}"],
+    ragged=("x", "nan", "posinf", "neginf"),
+    awkward="nan_to_num",
+)
 def nan_to_num(
     x: Value, /, *, nan: Value = 0.0, posinf: Value = None, neginf: Value = None
 ) -> Value:
@@ -373,3 +513,82 @@ def nan_to_num(
 
     fills = nan, largest if posinf is None else posinf, -largest if neginf is None else neginf
     return elementwise(one, x, *map(array_like, fills))
+
+
+@op(inputs=["x: T"], outputs=["y: dtype"], attrs=[f"T: {REAL}", f"dtype: {REAL}"], ragged=("x",))
+def saturate_cast(x: Value, /, dtype: Value) -> Value:
+    """`x` clamped to the finite range of `dtype`, and cast. In an integer, NaN becomes 0."""
+    type_ = scalar_type(dtype)
+    return elementwise(lambda v: number(_saturated(as_num(v).atom, type_)), array_like(x))
+
+
+def _saturated(x: Atom, to: Scalar) -> Atom:
+    s, source = current(), element(x)
+    if source is BOOL or (to.is_float and not source.is_float):
+        return s.cast(x, to)
+    if to is BOOL:
+        return s.prim("lt", 0, x)
+    if to.is_float:
+        x = s.cast(x, to)
+        largest = s.prim("copysign", float(np.finfo(to.numpy).max), x)
+        return s.select(is_infinite(x), largest, x)
+    if source.is_integer:
+        x = s.prim("max", x, max(source.low, to.low))
+        return s.cast(s.prim("min", x, min(source.high, to.high)), to)
+    # `high` may not be a float, but `high + 1` is a power of two.
+    is_high, is_low = s.prim("le", float(to.high + 1), x), s.prim("le", x, float(to.low))
+    inside = s.select(s.either(is_nan(x), s.either(is_high, is_low)), 0, x)
+    return s.select(is_high, to.high, s.select(is_low, to.low, s.cast(inside, to)))
+
+
+@op(inputs=["x: T"], outputs=["y: T"], attrs=[f"T: {REAL}", "message: string"], ragged=("x",))
+def check_numerics(x: Value, /, message: Value) -> Value:
+    """`x`, or a `ValueError` that holds `message` if an element is NaN or infinite."""
+    text = plain_text(f"check_numerics: {static(message, '`message`')}: `x` holds ") + "{0}"
+
+    def one(value: Value) -> Value:
+        atom = as_num(value).atom
+        check(is_finite(atom), ValueError, text, atom)
+        return number(atom)
+
+    return elementwise(one, array_like(x))
+
+
+@op(inputs=["x: T"], outputs=["y: T"], attrs=["T: type"], ragged=("x",), moves=("x",))
+def stop_gradient(x: Value, /) -> Value:
+    """The same elements, which derivatives treat as constants."""
+    return copy(x)
+
+
+@op(inputs=["xs: N * T"], outputs=["total: T"], attrs=["N: int", f"T: {REAL}"], ragged=("xs",))
+def add_n(xs: Value, /) -> Value:
+    """The elementwise sum of a list of arrays, added in order."""
+    if (items := known_items(xs)) is None:
+        if not lists.is_list(xs):
+            fail(TypeError, f"add_n: `xs` must be a list of arrays, not {type_name(xs)}")
+        raise Refusal("`add_n` needs a list of a known length.\nAdd the arrays in a loop.")
+    return reduce(OPS["add"], items[1:], OPS["copy"](items[0]))
+
+
+_PART: dict[str, Any] = {"inputs": ["x: T"], "outputs": ["y: R"], "ragged": ("x",)}
+
+
+@op(**_PART, attrs=[f"T: {NUMBERS}", "R: type"], awkward="real")
+def real(x: Value, /) -> Value:
+    """The real part of each element."""
+    return array_like(x)
+
+
+@op(**_PART, attrs=[f"T: {NUMBERS}", "R: type"], awkward="imag")
+def imag(x: Value, /) -> Value:
+    """The imaginary part of each element, which is 0 for a real number."""
+    x = array_like(x)
+    kind = x.dtype if isinstance(x, Tensor) else as_num(x).kind
+    return elementwise(lambda v: number(const(0, as_num(v).type), kind), x)
+
+
+@op(**_PART, attrs=[f"T: {NUMBERS}", "R: type", "deg: bool = false"], awkward="angle")
+def angle(x: Value, /, deg: Value = False) -> Value:
+    """The angle of each element in the complex plane, in radians or else in degrees."""
+    radians = OPS["arctan2"](0, x)
+    return OPS["degrees"](radians) if static(deg, "`deg`") else radians

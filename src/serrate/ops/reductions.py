@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from serrate.ir.nodes import ONE, TRUE, ZERO, Atom, Output, const
 from serrate.ir.prims import fold_identity
 from serrate.ir.types import BOOL, F64, I64, U64, Scalar
-from serrate.ops.elementwise import extreme
+from serrate.ops.elementwise import NUMBERS, REAL, extreme
 from serrate.ops.registry import normal_axes, op, scalar_type
 from serrate.ops.regroup import regroup
 from serrate.staged.control import check, fail
@@ -110,6 +111,27 @@ def reduction(
     return with_unit_axes(result, axes)
 
 
+def _declared(
+    tensorflow: str,
+    awkward: str,
+    *attrs: str,
+    dtypes: str = REAL,
+    result: str = "R",
+    axis: str = "list(int)",
+    inputs: Sequence[str] = (),
+) -> dict[str, Any]:
+    """The declaration that the reductions share. `R` is a dtype that NumPy's rules compute."""
+    shared = [f"T: {dtypes}", f"axis: {axis}", "keepdims: bool = false"]
+    return {
+        "inputs": ["x: T", *inputs],
+        "outputs": [f"y: {result}"],
+        "attrs": [*shared, *attrs, *(["R: type"] if result == "R" else [])],
+        "ragged": ("x",),
+        "tensorflow": tensorflow,
+        "awkward": awkward,
+    }
+
+
 def _total_type(dtype: Value, given: Scalar) -> Scalar:
     if dtype is not None:
         return scalar_type(dtype)
@@ -125,13 +147,13 @@ def _total(kind: str, g: Group, dtype: Value) -> Atom:
     return g.fold({"add": "or", "mul": "and"}[kind] if type_ is BOOL else kind, type_)
 
 
-@op()
+@op(**_declared("reduce_sum", "sum", "dtype: type", dtypes=NUMBERS))
 def sum_(x: Value, /, axis: Value = None, dtype: Value = None, *, keepdims: Value = False) -> Value:
     """The sum along `axis`. An empty row gives 0."""
     return reduction(lambda g: _total("add", g, dtype), x, axis, keepdims)
 
 
-@op()
+@op(**_declared("reduce_prod", "prod", "dtype: type", dtypes=NUMBERS))
 def prod(x: Value, /, axis: Value = None, dtype: Value = None, *, keepdims: Value = False) -> Value:
     """The product along `axis`. An empty row gives 1."""
     return reduction(lambda g: _total("mul", g, dtype), x, axis, keepdims)
@@ -139,7 +161,7 @@ def prod(x: Value, /, axis: Value = None, dtype: Value = None, *, keepdims: Valu
 
 def _extreme(kind: str, x: Value, axis: Value, keepdims: Value, initial: Value) -> Value:
     if initial is not None and isinstance(array_like(initial), Tensor):
-        fail(ValueError, "`initial` must be one number")
+        fail(ValueError, f"{kind}: `initial` must be one number")
 
     def body(g: Group) -> Atom:
         found = g.fold(kind, g.dtype)
@@ -148,7 +170,7 @@ def _extreme(kind: str, x: Value, axis: Value, keepdims: Value, initial: Value) 
     return reduction(body, x, axis, keepdims, f"{kind}imum" if initial is None else "")
 
 
-@op("amin")
+@op("amin", **_declared("reduce_min", "min", result="T", inputs=["initial: T"]))
 def min_(
     x: Value, /, axis: Value = None, *, keepdims: Value = False, initial: Value = None
 ) -> Value:
@@ -156,7 +178,7 @@ def min_(
     return _extreme("min", x, axis, keepdims, initial)
 
 
-@op("amax")
+@op("amax", **_declared("reduce_max", "max", result="T", inputs=["initial: T"]))
 def max_(
     x: Value, /, axis: Value = None, *, keepdims: Value = False, initial: Value = None
 ) -> Value:
@@ -164,19 +186,19 @@ def max_(
     return _extreme("max", x, axis, keepdims, initial)
 
 
-@op()
+@op(**_declared("reduce_any", "any", result="bool"))
 def any_(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
     """Whether any element along `axis` is nonzero."""
     return reduction(lambda g: g.fold("or", BOOL), x, axis, keepdims)
 
 
-@op()
+@op(**_declared("reduce_all", "all", result="bool"))
 def all_(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
     """Whether every element along `axis` is nonzero."""
     return reduction(lambda g: g.fold("and", BOOL), x, axis, keepdims)
 
 
-@op()
+@op(**_declared("count_nonzero", "count_nonzero", result="int64"))
 def count_nonzero(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
     """How many elements along `axis` are nonzero."""
     return reduction(
@@ -191,15 +213,13 @@ def _mean(g: Group, type_: Scalar) -> Atom:
     )
 
 
-@op()
+@op(**_declared("reduce_mean", "mean", "dtype: type", dtypes=NUMBERS))
 def mean(x: Value, /, axis: Value = None, dtype: Value = None, *, keepdims: Value = False) -> Value:
     """The mean along `axis`. An empty row gives NaN."""
     return reduction(lambda g: _mean(g, _mean_type(dtype, g.dtype)), x, axis, keepdims)
 
 
 def _variance(g: Group, ddof: Value) -> Atom:
-    if isinstance(array_like(ddof), Tensor):
-        fail(TypeError, "`ddof` must be one number")
     s, type_ = current(), _mean_type(None, g.dtype)
     centre = _mean(g, type_)
 
@@ -210,19 +230,19 @@ def _variance(g: Group, ddof: Value) -> Atom:
     return s.prim("div", g.fold("add", type_, square), freedom)
 
 
-@op()
+@op(**_declared("reduce_variance", "var", "ddof: float = 0"))
 def var(x: Value, /, axis: Value = None, *, ddof: Value = 0, keepdims: Value = False) -> Value:
     """The variance along `axis`, with the mean subtracted before squaring."""
     return reduction(lambda g: _variance(g, ddof), x, axis, keepdims)
 
 
-@op()
+@op(**_declared("reduce_std", "std", "ddof: float = 0"))
 def std(x: Value, /, axis: Value = None, *, ddof: Value = 0, keepdims: Value = False) -> Value:
     """The standard deviation along `axis`."""
     return reduction(lambda g: current().prim("sqrt", _variance(g, ddof)), x, axis, keepdims)
 
 
-@op()
+@op(**_declared("reduce_logsumexp", ""), scipy="logsumexp")
 def logsumexp(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
     """`log(sum(exp(x)))` along `axis`, without overflow. An empty row gives -inf."""
     s = current()
@@ -249,8 +269,6 @@ def _position_of(kind: str, x: Value, axis: Value, keepdims: Value) -> Value:
         found = g.fold("min", I64, if_best)
         return s.select(s.prim("eq", found, I64.high), -1, found)
 
-    if isinstance(static(axis, "An axis"), tuple):
-        fail(TypeError, f"arg{kind} takes one axis, not a tuple")
     if axis is not None or not isinstance(x, Tensor) or x.ndim == 1:
         return reduction(body, x, axis, keepdims, f"arg{kind}")
     flat = packed(x).recut([size_of(x.axes)])
@@ -258,13 +276,13 @@ def _position_of(kind: str, x: Value, axis: Value, keepdims: Value) -> Value:
     return with_unit_axes(found, range(x.ndim - 1)) if isinstance(found, Tensor) else found
 
 
-@op()
+@op(**_declared("argmin", "argmin", result="int64", axis="int"))
 def argmin(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
     """The position of the first least element. NaN counts as least; an empty row gives -1."""
     return _position_of("min", x, axis, keepdims)
 
 
-@op()
+@op(**_declared("argmax", "argmax", result="int64", axis="int"))
 def argmax(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
     """The position of the first greatest element. NaN counts as greatest; an empty row gives -1."""
     return _position_of("max", x, axis, keepdims)

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import inspect
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 from serrate.errors import Refusal
 from serrate.ir.types import SCALARS, Scalar
+from serrate.opdef import OpDef
+from serrate.ops.checking import check_call
 from serrate.staged.control import fail, split
 from serrate.staged.numbers import static, type_name
 from serrate.staged.tensor import Tensor
@@ -20,7 +25,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 @dataclass(frozen=True, eq=False)
 class Op:
-    """`body` works on staged values; the specs name its parameters, and its docstring is the doc."""
+    """`body` works on staged values. The specs name its parameters; its docstring is the doc."""
 
     name: str
     body: Callable[..., Value]
@@ -35,6 +40,27 @@ class Op:
     awkward: str = ""
     is_public: bool = True  # whether it is `sr.NAME` too
     namespace: str = ""
+    scipy: str = ""  # the `__name__` of the function in `scipy.special` that it stands in for
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.namespace}.{self.name}".lstrip(".")
+
+    @cached_property
+    def definition(self) -> OpDef:
+        doc = inspect.cleandoc(self.body.__doc__ or "")
+        return OpDef.parse(self.full_name, self.inputs, self.outputs, self.attrs, doc)
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.body)
+
+    def _check(self, args: Sequence[Value], kwargs: dict[str, Value]) -> None:
+        try:
+            given = self.signature.bind(*args, **kwargs).arguments
+        except TypeError:
+            return  # calling the body says what is wrong
+        check_call(self.definition, self.ragged, given)
 
     def __call__(self, *args: Value, **kwargs: Value) -> Value:
         """Stage the op as NumPy would call it: the result is an `sr.Array` if an operand is."""
@@ -43,7 +69,9 @@ class Op:
                 return handled
 
         def one(*values: Value) -> Value:
-            result = self.body(*values[: len(args)], **dict(zip(kwargs, values[len(args) :])))
+            positional, keywords = values[: len(args)], dict(zip(kwargs, values[len(args) :]))
+            self._check(positional, keywords)
+            result = self.body(*positional, **keywords)
             tensors = [item for item in contents(*values) if isinstance(item, Tensor)]
             return as_serrate(result) if any(t.cls is not np.ndarray for t in tensors) else result
 
@@ -56,8 +84,23 @@ def as_serrate(value: Value) -> Value:
     return with_children(value, [as_serrate(part) for part in children(value)])
 
 
+class _ByFunction(dict[Callable[..., Any], Op]):
+    """Also finds SciPy's functions, without importing it: a caller who has one has done that."""
+
+    def get(self, function: Any, default: Any = None) -> Any:
+        name = getattr(function, "__name__", None)
+        is_named = isinstance(name, str) and name in _BY_SCIPY
+        if is_named and getattr(sys.modules.get("scipy.special"), str(name), None) is function:
+            return _BY_SCIPY[str(name)]
+        return super().get(function, default)
+
+    def __contains__(self, function: object) -> bool:
+        return self.get(function) is not None
+
+
 OPS: dict[str, Op] = {}  # by full name, as in "sum" and "strings.upper"
-BY_NUMPY: dict[Callable[..., Any], Op] = {}
+BY_NUMPY: dict[Callable[..., Any], Op] = _ByFunction()
+_BY_SCIPY: dict[str, Op] = {}
 # Each may take a call away from the op's body, or return NotImplemented.
 HANDLERS: list[Callable[[Op, tuple[Value, ...], dict[str, Value]], Value]] = []
 
@@ -69,6 +112,8 @@ def register(name: str, body: Callable[..., Value], *other_names: str, **fields:
         OPS[f"{made.namespace}.{each}".lstrip(".")] = made
         if not made.namespace and hasattr(np, each):
             BY_NUMPY[getattr(np, each)] = made
+    if made.scipy:
+        _BY_SCIPY[made.scipy] = made
     return made
 
 

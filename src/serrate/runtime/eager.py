@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import functools
+import inspect
 from collections.abc import Callable, Sequence
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from serrate.array import array, dispatch
 from serrate.errors import CompileError
 from serrate.frontend.natives import call, stands_for
+from serrate.opdef import Arg, OpDef, describe
 from serrate.ops import BY_NUMPY, OPS, Op
 from serrate.ops.registry import as_serrate
 from serrate.runtime.compiled import Compiled
@@ -26,32 +28,83 @@ class _OneOp(Compiled):
         return call(self.op, *args, **kwargs)
 
 
-def _operand(value: Any) -> Any:
+def as_operand(value: Any, arg: Arg | None = None) -> Any:
     """A nested list is a dense operand, made an array here so that its size does not matter."""
-    if type(value) is tuple:
-        return tuple(map(_operand, value))
+    if type(value) is tuple or (type(value) is list and arg and arg.is_sequence):
+        return tuple(map(as_operand, value))
     is_nested = type(value) is list and value and isinstance(value[0], list | np.ndarray)
     return array(value, ragged_rank=0) if is_nested else value
 
 
-def _public(op: Op) -> Callable[..., Any]:
-    compiled = _OneOp(op)
+# `sr.sum` and its kin. It is a class, so that the docstring is made only for those who read it.
+class OpFunction:
+    def __init__(self, op: Op) -> None:
+        self.op = op
+        self.__name__, self.__qualname__, self.__module__ = op.name, op.full_name, "serrate"
+        stands_for(self, takes_unions=True)(
+            lambda *args, **kwargs: as_serrate(call(op, *args, **kwargs))
+        )
 
-    @functools.wraps(op.body)
-    def run(*args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        for value in (*args, *kwargs.values()) if kwargs else args:
+            if type(value) is list or type(value) is tuple:
+                inputs = self._inputs
+                args = tuple(as_operand(v, inputs.get(k)) for k, v in enumerate(args))
+                kwargs = {name: as_operand(v, inputs.get(name)) for name, v in kwargs.items()}
+                break
         try:
-            return compiled(*map(_operand, args), **kwargs)
+            return self._compiled(*args, **kwargs)
         except CompileError as error:  # there is no code to blame, only the arguments
-            raise TypeError(f"{op.name}: {error}") from error.__cause__
+            raise TypeError(f"{self.op.full_name}: {error}") from error.__cause__
 
-    run.__name__, run.__qualname__, run.__module__ = op.name, op.name, "serrate"
-    stands_for(run, takes_unions=True)(
-        lambda *args, **kwargs: as_serrate(call(op, *args, **kwargs))
-    )
-    return run
+    @cached_property
+    def _compiled(self) -> Callable[..., Any]:
+        return _OneOp(self.op).__call__  # a bound method is quicker to call than its object
+
+    @cached_property
+    def _inputs(self) -> dict[int | str, Arg]:
+        """By position and by name."""
+        named = {arg.name: arg for arg in self.definition.inputs}
+        places = enumerate(self.op.signature.parameters)
+        return {key: named[name] for k, name in places if name in named for key in (k, name)}
+
+    @property
+    def definition(self) -> OpDef:
+        return self.op.definition
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return describe.plain_signature(self.op.signature)
+
+    @property
+    def __doc__(self) -> str:  # type: ignore[override]
+        return describe.docstring(self.definition, self.op.signature.parameters, self.op.ragged)
+
+    def __get__(self, owner: object, cls: type | None = None) -> OpFunction:
+        """Makes `help` and `inspect` treat this as a function."""
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _named, (self.op.full_name,)
+
+    def __repr__(self) -> str:
+        return f"<op serrate.{self.op.full_name}>"
 
 
-_functions = {op: _public(op) for op in OPS.values()}
-dispatch.OPS.update({name: _functions[op] for name, op in OPS.items()})
-dispatch.NUMPY.update({function: _functions[op] for function, op in BY_NUMPY.items()})
-PUBLIC = {name: _functions[op] for name, op in OPS.items() if op.is_public}
+@cache
+def function_of(op: Op) -> OpFunction:
+    return OpFunction(op)
+
+
+def _named(name: str) -> OpFunction:
+    return function_of(OPS[name])
+
+
+def _find(function: Callable[..., Any]) -> Callable[..., Any] | None:
+    op = BY_NUMPY.get(function)
+    return None if op is None else function_of(op).__call__
+
+
+dispatch.OPS.update({name: function_of(op).__call__ for name, op in OPS.items()})
+dispatch.FINDERS.append(_find)
+PUBLIC = {name: function_of(op) for name, op in OPS.items() if op.is_public}

@@ -1,0 +1,238 @@
+"""Stages a call of a user's op: promotes and binds the arguments, then lifts the body."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from serrate.errors import Refusal
+from serrate.frontend.natives import Native, call
+from serrate.frontend.outside import Outside
+from serrate.frontend.rows import over_rows
+from serrate.ir.nodes import const
+from serrate.ir.types import Scalar
+from serrate.opdef import Arg, Attr, OpDef
+from serrate.opdef.binding import Operand, bind, by_name
+from serrate.opdef.parts import TensorValue
+from serrate.ops.checking import (
+    Described,
+    check_dense,
+    known_items,
+    promoted,
+    staged_errors,
+    stand_in,
+)
+from serrate.ops.registry import as_serrate, scalar_type
+from serrate.staged import lists, sequences
+from serrate.staged.control import fail, split
+from serrate.staged.convert import array_like, cast, dense_array
+from serrate.staged.lifting import elementwise
+from serrate.staged.numbers import operand, static, type_name
+from serrate.staged.stage import current
+from serrate.staged.tensor import Memory, Tensor
+from serrate.staged.values import Composite, Num, Ref, Value, as_num, is_number, number
+
+_WIDTH = {"b": 0, "i": 1, "u": 1, "f": 2}  # a result is never converted to a narrower kind
+
+
+@dataclass(frozen=True)
+class Declaration:
+    definition: OpDef
+    per: str  # "element", "row" or "array"
+    ragged: tuple[str, ...]
+    positional: tuple[str, ...]  # the body's parameters that take no keyword
+    keywords: tuple[str, ...]
+
+
+def stage(
+    declared: Declaration, body: Value, args: Sequence[Value], kwargs: dict[str, Value]
+) -> Value:
+    def one(*values: Value) -> Value:
+        with staged_errors():
+            given = by_name(
+                declared.definition, values[: len(args)], dict(zip(kwargs, values[len(args) :]))
+            )
+        return as_serrate(_Call(declared, body, given).lifted())
+
+    return split(one, *args, *kwargs.values())
+
+
+class _Call:
+    """The arrays and numbers of all inputs are kept in one flat list, `items`."""
+
+    def __init__(self, declared: Declaration, body: Value, given: dict[str, Value]) -> None:
+        self.declared, self.op, self.body = declared, declared.definition, body
+        self.owners: list[Arg] = []
+        self.items: list[Value] = []
+        for arg in self.op.inputs:
+            items = self._items(arg, given[arg.name])
+            self.owners += [arg] * len(items)
+            self.items += items
+        self.passed = {attr.name: given.get(attr.name) for attr in self.op.passed_attrs}
+        plain = {attr.name: _plain(attr, self.passed[attr.name]) for attr in self.op.passed_attrs}
+        with staged_errors():
+            for arg, item in zip(self.owners, self.items):
+                check_dense(self.op, arg, declared.ragged, [item])
+            self.attrs = bind(self.op, self._by_input(self._promoted()) | plain)
+        self.items = [self._converted(arg, item) for arg, item in zip(self.owners, self.items)]
+
+    # ---- Arguments ----
+
+    def _items(self, arg: Arg, value: Value) -> list[Value]:
+        items = known_items(value) if arg.is_sequence else [value]
+        if items is None and lists.is_list(value):
+            raise Refusal(f"`{arg.name}` must be a list of a known length.\nWrite its items out.")
+        if items is None:
+            fail(TypeError, f"{self.op.name}: `{arg.name}` must be a list, not {type_name(value)}")
+        for item in items:
+            if stand_in(item) is None and not sequences.is_sequence(item):
+                fault = f"must be an array or a scalar, not {type_name(item)}"
+                fail(TypeError, f"{self.op.name}: `{arg.name}` {fault}")
+        return [item if stand_in(item) is not None else array_like(item) for item in items]
+
+    def _by_input(self, items: Sequence[Any]) -> dict[str, Any]:
+        found = {}
+        for arg in self.op.inputs:
+            own = tuple(item for owner, item in zip(self.owners, items) if owner is arg)
+            found[arg.name] = own if arg.is_sequence else own[0]
+        return found
+
+    def _promoted(self) -> list[Any]:
+        """What binding sees. A Ref keeps its dtype, as it is written in place."""
+        seen = [stand_in(item) for item in self.items]
+        for name in {arg.type_attr for arg in self.owners} - {""}:
+            group = [k for k, arg in enumerate(self.owners) if arg.type_attr == name]
+            arrays = [k for k in group if isinstance(seen[k], Operand)]
+            if arrays and (dtype := promoted([seen[k] for k in group])) != "string":
+                for k in arrays:
+                    seen[k] = seen[k] if self.owners[k].is_ref else Operand(dtype)
+        return seen
+
+    def _converted(self, arg: Arg, item: Value) -> Value:
+        dtype = arg.type or self.attrs.get(arg.type_attr)
+        if arg.is_ref or isinstance(item, str | bytes):
+            return item
+        if not isinstance(item, Tensor):
+            return number(operand(item, scalar_type(dtype) if dtype else as_num(item).type))
+        if dtype and item.dtype is not scalar_type(dtype):
+            item = cast(item, scalar_type(dtype))
+        return replace(item, is_serrate=False, memory=Memory("an input that is not a Ref"))
+
+    def _attr(self, attr: Attr) -> Value:
+        """An attr as the body sees it."""
+        value = self.attrs[attr.name]
+        if attr.kind in ("tensor", "func") and self.passed.get(attr.name) is not None:
+            return self.passed[attr.name]
+
+        def one(item: Any) -> Value:
+            if attr.kind == "type":
+                return scalar_type(item).numpy.type
+            if attr.kind == "func":
+                fail(TypeError, f"{self.op.name}: `{attr.name}` must be given a function")
+            if isinstance(item, TensorValue):
+                values = np.array(item.values(), item.dtype).reshape(item.shape)
+                return current().frontend.inputs.constant(values[()])
+            return item
+
+        return tuple(map(one, value)) if attr.is_list else one(value)
+
+    # ---- The body ----
+
+    def _run(self, items: Sequence[Value]) -> tuple[Value, ...]:
+        """The body's results for these items, flat, and each in the dtype that is declared."""
+        inputs = self._by_input(items)
+
+        def argument(name: str) -> Value:
+            return inputs[name] if name in inputs else self._attr(self.op.attr(name))
+
+        keywords = {name: argument(name) for name in self.declared.keywords}
+        result = call(self.body, *map(argument, self.declared.positional), **keywords)
+        return tuple(split(self._outputs, result))
+
+    def _dtypes(self, arg: Arg) -> Sequence[str]:
+        if arg.type_list_attr:
+            return tuple(self.attrs[arg.type_list_attr])
+        count: int = self.attrs.get(arg.number_attr, 1)
+        return [arg.type or self.attrs[arg.type_attr]] * count
+
+    def _outputs(self, result: Value) -> tuple[Value, ...]:
+        outputs, found = self.op.outputs, []
+        if not outputs:
+            return ()
+        parts = [result] if len(outputs) == 1 else self._parts(result, len(outputs), "its outputs")
+        for arg, part in zip(outputs, parts):
+            dtypes = self._dtypes(arg)
+            items = self._parts(part, len(dtypes), f"`{arg.name}`") if arg.is_sequence else [part]
+            for item, type_ in zip(items, map(scalar_type, dtypes)):
+                found.append(split(lambda x, a=arg, t=type_: self._output(a, t, x), item))
+        return tuple(found)
+
+    def _parts(self, value: Value, count: int, what: str) -> Sequence[Value]:
+        if (items := known_items(value)) is None or len(items) != count:
+            fail(TypeError, f"{self.op.name}: the body must return a tuple of {count} for {what}")
+        return items
+
+    def _output(self, arg: Arg, type_: Scalar, value: Value) -> Value:
+        is_listed = isinstance(value, tuple) or lists.is_list(value)
+        if is_listed and self.declared.per != "element":
+            return dense_array(value, type_)
+        if not (is_number(value) or (isinstance(value, Tensor) and self.declared.per != "element")):
+            fail(TypeError, f"{self.op.name}: the body gave a {type_name(value)} for `{arg.name}`")
+        given = value.dtype if isinstance(value, Tensor) else as_num(value).type
+        if _WIDTH[given.kind] > _WIDTH[type_.kind]:
+            fault = f"is declared {type_.numpy}, but the body gave {given.numpy}"
+            fail(TypeError, f"{self.op.name}: `{arg.name}` {fault}")
+        if isinstance(value, Tensor):
+            return value if given is type_ else cast(value, type_)
+        return number(operand(value, type_))
+
+    # ---- Lifting ----
+
+    def lifted(self) -> Value:
+        places = [k for k, arg in enumerate(self.owners) if arg.name in self.declared.ragged]
+
+        def run(*parts: Value) -> tuple[Value, ...]:
+            replaced = dict(zip(places, parts))
+            return self._run([replaced.get(k, item) for k, item in enumerate(self.items)])
+
+        operands = [self.items[k] for k in places]
+        counts = [len(self._dtypes(arg)) for arg in self.op.outputs]
+        if self.declared.per == "element":
+            # Fusion makes one loop of these, and shares what the outputs have in common.
+            flat = [elementwise(lambda *x, k=k: run(*x)[k], *operands) for k in range(sum(counts))]
+        else:
+            flat = _by_rows(run, operands) if self.declared.per == "row" else run(*operands)
+        left = iter(flat if isinstance(flat, tuple | list) else [flat] * sum(counts))
+        results = tuple(
+            tuple(next(left) for _ in range(count)) if arg.is_sequence else next(left)
+            for arg, count in zip(self.op.outputs, counts)
+        )
+        return results[0] if len(results) == 1 else results or None
+
+
+def _by_rows(run: Callable[..., Value], operands: Sequence[Value]) -> Value:
+    """Take off the leading axis of every array, until the deepest is a row."""
+    if all(x.ndim == 1 for x in operands if isinstance(x, Tensor)):
+        return run(*operands)
+    return over_rows(Native(lambda *rows: _by_rows(run, rows)), operands, {})
+
+
+def _plain(attr: Attr, value: Value) -> Any:
+    """A passed attr as plain Python. If it is a number, a new value means new code."""
+    if value is None:
+        return None
+    if attr.kind in ("tensor", "func") and not attr.is_list:
+        if attr.kind == "tensor":
+            return stand_in(array_like(value))
+        is_data = isinstance(value, Tensor | tuple | Ref) or stand_in(value) is not None
+        return Described(value) if is_data else len
+    if isinstance(value, tuple) or lists.is_list(value):
+        count = static(Num(sequences.length(value), int), f"The length of `{attr.name}`")
+        item = attr._replace(is_list=False)
+        return tuple(_plain(item, sequences.item(value, const(k))) for k in range(count))
+    if isinstance(value, Composite | Ref | Outside):
+        return Described(value)
+    return static(value, f"The attr `{attr.name}`")
