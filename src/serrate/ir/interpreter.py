@@ -27,6 +27,7 @@ from serrate.ir.nodes import (
     Resize,
     Scan,
     Slice,
+    Sort,
     Span,
     Stmt,
     Store,
@@ -96,6 +97,10 @@ def _statement(stmt: Stmt, args: list[Any], env: dict[Atom, Any]) -> Sequence[An
             args[0][_within(*args[:3])] = args[3]
         case Scan():
             np.cumsum(args[0][_within(args[0], 0, args[1])], out=args[0][: args[1]])
+        case Sort(numbered):
+            keys = args[1][_within(args[1], 0, args[2])]
+            steps = np.arange(len(keys), dtype=keys.dtype) * numbered
+            args[0][_within(args[0], 0, args[2])] = np.sort(keys + steps)
         case Slice():
             return [args[0][_within(*args[:3])]]
         case Span():

@@ -274,6 +274,16 @@ class Scan(Write):
 
 
 @dataclass(frozen=True, slots=True)
+class Sort(Write):
+    """`(target, source, length)`: writes the int32s or int64s of another buffer in rising order.
+
+    If `numbered`, each is first increased by its position.
+    """
+
+    numbered: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Threads(Op):
     """`()`: how many threads there are."""
 

@@ -25,6 +25,7 @@ from serrate.ir.nodes import (
     Resize,
     Scan,
     Slice,
+    Sort,
     Span,
     Stmt,
     Store,
@@ -110,6 +111,8 @@ def _signature(stmt: Stmt) -> tuple[list[Type], list[Type]]:
             return [item.buffer, I64, I64, item], []
         case Scan():
             return [I64.buffer, I64], []
+        case Sort():
+            return [item.buffer, item.buffer, I64], []
         case Slice():
             return [item.buffer, I64, I64, *[I64] * (len(args) == 4)], [item.buffer]
         case Span():

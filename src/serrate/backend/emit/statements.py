@@ -35,6 +35,7 @@ from serrate.ir.nodes import (
     Resize,
     Scan,
     Slice,
+    Sort,
     Span,
     Stmt,
     Store,
@@ -166,6 +167,9 @@ class Emitter:
             self._fill(*map(self.value, args))
         elif isinstance(op, Scan):
             fn.call("serrate_scan", None, *map(self.value, args))
+        elif isinstance(op, Sort):
+            name = f"serrate_sort{element(args[0]).size}_keys"
+            fn.call(name, None, *map(self.value, args), int(op.numbered))
         elif isinstance(op, Threads):
             result = read(self.frame.run, Run.THREADS)
         elif isinstance(op, If):

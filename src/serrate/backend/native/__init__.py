@@ -1,10 +1,10 @@
-"""The support library that kernels call: memory, threads and tiles. We generate it too."""
+"""The support library that kernels call: memory, threads, tiles and sorting. We generate it too."""
 
 from collections.abc import Callable
 from functools import partial
 
 from serrate.backend.llvm import Module
-from serrate.backend.native import memory, threads, tiles, totals
+from serrate.backend.native import memory, sorting, threads, tiles, totals
 
 
 def _core(module: Module) -> None:
@@ -16,8 +16,10 @@ def _core(module: Module) -> None:
 LIBRARIES: dict[str, Callable[[Module], None]] = {
     "core": _core,
     **{f"tile{size}": partial(tiles.define, size=size) for size in (1, 2, 4, 8)},
+    **{f"sort{size}": partial(sorting.define, size=size) for size in (4, 8)},
 }
 
 
 def library_of(symbol: str) -> str:
-    return symbol.split("_")[1] if symbol.startswith("serrate_tile") else "core"
+    name = symbol.split("_")[1]
+    return name if name in LIBRARIES else "core"

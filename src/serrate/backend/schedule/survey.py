@@ -19,6 +19,7 @@ from serrate.ir.nodes import (
     Prim,
     Resize,
     Scan,
+    Sort,
     Span,
     Stmt,
     Store,
@@ -74,7 +75,7 @@ def obstacle_to_lanes(stmt: Stmt) -> str:
     for inner in stmts:
         line = f" (line {inner.where.line})" if inner.where else ""
         grows = isinstance(inner.op, Map) and not FOLDS.issuperset(inner.op.outputs)
-        if grows or isinstance(inner.op, Alloc | Resize | Fill | Scan):
+        if grows or isinstance(inner.op, Alloc | Resize | Fill | Scan | Sort):
             return f"it makes a list or an array of its own{line}"
         if isinstance(inner.op, Call):
             return f"it calls a function that is too large to inline{line}"
