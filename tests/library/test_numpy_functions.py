@@ -216,12 +216,10 @@ def test_errors_are_numpys(expression, error):
 @pytest.mark.parametrize(
     "expression",
     [
-        *(f"np.{name}(r)" for name in ("sort", "cumsum", "diff", "unique", "median", "flip")),
-        *(f"np.{name}(r, r)" for name in ("dot", "append", "convolve", "isin", "isclose")),
+        *(f"np.{name}(r)" for name in ("gradient", "ediff1d", "flip")),
+        *(f"np.{name}(r, r)" for name in ("dot", "append", "convolve", "isclose")),
         "np.concatenate(r)",
-        "np.searchsorted(np.eye(2), 0)",
         "np.percentile(r[0], 50, method='lower')",
-        "np.unique(np.eye(2), axis=0)",
         "np.squeeze(r[0] [r[0] > 0])",
     ],
 )

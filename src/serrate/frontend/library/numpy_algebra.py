@@ -47,21 +47,15 @@ def inner(a: Any, b: Any, /) -> Any:
 @stands_for(np.dot)
 @method_of(np.ndarray)
 def dot(a: Any, b: Any) -> Any:
-    b = dense(b)
+    a, b = dense(a), dense(b)
+    if a.ndim > 0 and b.ndim in (1, 2):
+        return a @ b
     return inner(a, np.swapaxes(b, -1, -2) if b.ndim > 1 else b)
 
 
 @stands_for(np.vdot)
 def vdot(a: Any, b: Any, /) -> Any:
     return inner(flat(a), flat(b))
-
-
-@stands_for(np.matmul)
-def matmul(a: Any, b: Any, /) -> Any:
-    a, b = dense(a), of_rank(b, 0, 1, 2)
-    if a.ndim == 0 or b.ndim == 0:
-        raise ValueError("matmul: an operand does not have enough dimensions")
-    return dot(a, b)
 
 
 @stands_for(np.outer)

@@ -14,7 +14,6 @@ from serrate.frontend.arrays.primitives import (
     refuse,
     tabulate,
 )
-from serrate.frontend.library.numpy_sorting import search_row
 from serrate.frontend.library.primitives import stored
 from serrate.frontend.natives import stands_for
 
@@ -61,7 +60,7 @@ def _interpolated(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> Any:
         return x if len(xp) > 1 else fp[0]
     if x > xp[-1]:
         return right
-    j = search_row(xp, x, "right") - 1
+    j = np.searchsorted(xp, x, "right") - 1
     if j < 0:
         return left
     if j == len(xp) - 1 or xp[j] == x:

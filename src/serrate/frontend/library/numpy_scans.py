@@ -1,4 +1,4 @@
-"""Running totals and differences along an axis, and the methods of ufuncs."""
+"""Gradients and integrals along an axis, and the methods of ufuncs."""
 
 from __future__ import annotations
 
@@ -17,7 +17,11 @@ from serrate.frontend.arrays.primitives import (
     tabulate,
 )
 from serrate.frontend.library.primitives import stored
-from serrate.frontend.natives import method_of, stands_for
+from serrate.frontend.natives import METHODS, method_of, stands_for
+from serrate.ops import OPS
+
+METHODS.update({(cls, "cumsum"): OPS["cumsum"] for cls in (np.ndarray, Array)})
+METHODS[np.ndarray, "cumprod"] = OPS["cumprod"]
 
 
 def _accumulate_row(ufunc: Any, row: Any, dtype: Any) -> Any:
@@ -47,22 +51,6 @@ def accumulate(ufunc: Any, array: Any, axis: Any = 0, dtype: Any = None) -> Any:
     array = of_rank(array, 1, 2, 3, 4)
     type_, size = _fold_type(ufunc, array, dtype), array.shape[axis_of(array, axis)]
     return along(lambda row: _accumulate_row(ufunc, row, type_), array, axis, size)
-
-
-@stands_for(np.cumsum)
-@method_of(np.ndarray, Array)
-def cumsum(a: Any, axis: Any = None, dtype: Any = None) -> Any:
-    if axis is None:
-        return accumulate(np.add, flat(a), 0, dtype)
-    return accumulate(np.add, a, axis, dtype)
-
-
-@stands_for(np.cumprod)
-@method_of(np.ndarray)
-def cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
-    if axis is None:
-        return accumulate(np.multiply, flat(a), 0, dtype)
-    return accumulate(np.multiply, a, axis, dtype)
 
 
 def _reduce_row(ufunc: Any, row: Any, dtype: Any, initial: Any) -> Any:
@@ -123,32 +111,6 @@ def at(ufunc: Any, a: Any, indices: Any, b: Any, /) -> None:
         a[key] = ufunc(a[key], values[i]).astype(a.dtype)
 
 
-def _diff_row(row: Any) -> Any:
-    return row[1:] != row[:-1] if row.dtype.kind == "b" else row[1:] - row[:-1]
-
-
-def _as_end(end: Any, a: Any, k: int) -> Any:
-    return end if np.ndim(end) else np.broadcast_to(end, (*a.shape[:k], 1, *a.shape[k + 1 :]))
-
-
-@stands_for(np.diff)
-def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
-    if n == 0:
-        return a
-    if n < 0:
-        raise ValueError("order must be non-negative")
-    a = dense(a)
-    k = axis_of(a, axis)
-    if prepend is not None:
-        a = np.concatenate((_as_end(prepend, a, k), a), k)
-    if append is not None:
-        a = np.concatenate((a, _as_end(append, a, k)), k)
-    a = along(_diff_row, a, k, max(a.shape[k] - 1, 0))
-    for _ in range(n - 1):
-        a = along(_diff_row, a, k, max(a.shape[k] - 1, 0))
-    return a
-
-
 def _edge(values: Any, dtype: Any) -> Any:
     values = flat(values)
     if "buif".index(values.dtype.kind) > "buif".index(dtype.kind):
@@ -207,6 +169,6 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
         of_rank(dx, 0)
     else:
         x = of_rank(x, 1, y.ndim)
-        dx = diff(x if x.ndim == 1 else np.moveaxis(x, axis, -1))
+        dx = np.diff(x if x.ndim == 1 else np.moveaxis(x, axis, -1))
     y = np.moveaxis(y, axis, -1)
     return (dx * (y[..., 1:] + y[..., :-1]) / 2.0).sum(-1)

@@ -13,9 +13,7 @@ from serrate.frontend.arrays.primitives import (
     flat,
     of_rank,
     refuse,
-    tabulate,
 )
-from serrate.frontend.library.numpy_sorting import search_row, sort_row
 from serrate.frontend.natives import stands_for
 
 
@@ -57,105 +55,13 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
     return totals
 
 
-def _even_edges(row: Any, bins: Any, limits: Any) -> Any:
-    real = np.result_type(row, 1.0).type
-    if limits is not None:
-        low, high = limits[0] * 1.0, limits[1] * 1.0
-    elif len(row) == 0:
-        low, high = real(0), real(1)
-    else:
-        low, high = real(row.min()), real(row.max())
-    if bins < 1:
-        raise ValueError("`bins` must be positive, when an integer")
-    if not (low <= high and np.isfinite(low) and np.isfinite(high)):
-        raise ValueError("the range of a histogram must be finite, and must not fall")
-    if low == high:
-        low, high = low - 0.5, high + 0.5
-    edges = np.linspace(low, high, bins + 1, dtype=np.result_type(low, high, row))
-    if np.any(edges[:-1] >= edges[1:]):
-        raise ValueError("Too many bins for data range")
-    return edges
-
-
-@stands_for(np.histogram)
-def histogram(
-    a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
-) -> Any:
-    if isinstance(bins, str):
-        refuse("A rule for choosing bins cannot be compiled.\nGive their number or their edges.")
-    row = flat(a)
-    if weights is not None and np.shape(weights) != np.shape(a):
-        raise ValueError("weights should have the same shape as a.")
-    edges = _even_edges(row, bins, range) if np.ndim(bins) == 0 else of_rank(bins, 1)
-    if np.any(edges[:-1] > edges[1:]):
-        raise ValueError("`bins` must increase monotonically, when an array")
-    shares = np.ones(len(row), np.int64) if weights is None else flat(weights)
-    counts = np.zeros(max(len(edges) - 1, 0), shares.dtype)
-    for value, share in zip(row, shares):
-        if len(counts) > 0 and edges[0] <= value <= edges[-1]:
-            counts[search_row(edges[1:-1], value, "right")] += share
-    if density:
-        return counts / np.diff(edges).astype(float) / counts.sum(), edges
-    return counts, edges
-
-
-def _median_row(row: Any) -> Any:
-    ordered, size = sort_row(row), len(row)
-    middle = ordered[(size - 1) // 2 : size // 2 + 1].mean()
-    return middle.dtype.type(np.nan) if size > 0 and np.isnan(ordered[-1]) else middle
-
-
-@stands_for(np.median)
-def median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    return _reduced(_median_row, a, axis, keepdims)
-
-
-def _quantile_of(ordered: Any, q: Any, is_weak: bool) -> Any:
-    """By linear interpolation, from the nearer end as NumPy does it."""
-    last = len(ordered) - 1
-    place = last * q
-    if q.dtype.kind != "f":
-        return ordered[-1] if np.isnan(ordered[-1]) else ordered[place]
-    low = min(int(place), last)
-    a, b = ordered[low], ordered[min(low + 1, last)]
-    share = float(place - low) if is_weak else place - low
-    found = b - (b - a) * (1 - share) if share >= 0.5 else a + (b - a) * share
-    return found.dtype.type(np.nan) if np.isnan(ordered[-1]) else found
-
-
-def _quantiles(a: Any, q: Any, is_weak: bool, axis: Any, method: Any, keepdims: Any) -> Any:
-    if method != "linear":
-        refuse("Only the 'linear' method of quantiles can be compiled.\nIndex `np.sort(a)`.")
-    if not np.all((q >= 0) & (q <= 1)):
-        raise ValueError("Quantiles must be in the range [0, 1], and percentiles in [0, 100]")
-    if q.ndim == 0:
-        return _reduced(lambda row: _quantile_of(sort_row(row), q, is_weak), a, axis, keepdims)
-    ordered = np.sort(a, axis)
-    if axis is None and keepdims:
-        ordered = ordered[(None,) * (np.ndim(a) - 1)]
-
-    def one(i: int) -> Any:
-        return _reduced(lambda row: _quantile_of(row, q[i], False), ordered, axis, keepdims)
-
-    return tabulate(len(q), one)
-
-
-def _is_python(q: Any) -> bool:
-    return isinstance(q, (int, float)) and not isinstance(q, np.generic)
-
-
-@stands_for(np.quantile)
-def quantile(
-    a: Any, q: Any, axis: Any = None, *, method: Any = "linear", keepdims: Any = False
-) -> Any:
-    return _quantiles(a, of_rank(q, 0, 1), _is_python(q), axis, method, keepdims)
-
-
 @stands_for(np.percentile)
 def percentile(
     a: Any, q: Any, axis: Any = None, *, method: Any = "linear", keepdims: Any = False
 ) -> Any:
-    return _quantiles(a, of_rank(q, 0, 1) / 100, _is_python(q), axis, method, keepdims)
+    is_weak = isinstance(q, (int, float)) and not isinstance(q, np.generic)
+    share = (q if is_weak else dense(q)) / 100
+    return np.quantile(a, share, axis, method=method, keepdims=keepdims)
 
 
 @stands_for(np.ptp)
@@ -274,7 +180,7 @@ def nanargmax(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 
 @stands_for(np.nanmedian)
 def nanmedian(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    return _reduced(lambda row: _median_row(row[row == row]), a, axis, keepdims)
+    return _reduced(lambda row: np.median(row[row == row]), a, axis, keepdims)
 
 
 # ---- Pairs of variables ----
