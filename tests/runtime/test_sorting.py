@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
-from support import using
+from differential.running import interpreted, staged
+from support import assert_same, using
 
 import serrate as sr
 from serrate.backend.machine import machine_named
+from serrate.ir.verifier import verify
 
 LENGTHS = [*range(140), 255, 256, 257, 665, 1025, 4095, 4096, 4097, 8191, 8192, 8193, 40_001]
 IS_X86 = machine_named("").triple.startswith("x86_64")
@@ -60,3 +62,15 @@ def test_keys_that_differ_only_in_their_last_bits(dtype):
         indices = sr.top_k(sr.Array.from_lengths(values, LENGTHS), k)[1]
         want = [np.argsort(~row.view(np.int64), stable=True)[:k].tolist() for row in rows]
         assert indices.tolist() == want
+
+
+def test_the_interpreter_agrees_at_every_stage():
+    @sr.jit
+    def ordered(x):
+        return sr.sort(x), sr.argsort(x, descending=True)
+
+    x = np.array([[2.0, 0.0, -0.0, np.nextafter(2, 3)], [np.nan, 1.0, -1.0, 1.0]])
+    version, values = staged(ordered, x)
+    for func in (version.program.func, version.optimised):
+        verify(func)
+        assert_same(interpreted(version, func, values), ordered(x))
