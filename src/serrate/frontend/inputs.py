@@ -8,13 +8,15 @@ from __future__ import annotations
 
 import enum
 import functools
+import itertools
 import types
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from serrate.array import Array, Offsets, array
+from serrate.array import Array, Offsets, array, text_layout
 from serrate.errors import Refusal
 from serrate.frontend import captured
 from serrate.frontend.binder import Binder
@@ -23,12 +25,16 @@ from serrate.frontend.outside import Outside, OutsideSet
 from serrate.ir.nodes import Atom, Const, Var, const
 from serrate.ir.types import I64, SCALARS, Scalar
 from serrate.ops import BY_NUMPY
+from serrate.staged.parts import COMPLEX128, Parts, of_parts
+from serrate.staged.pools import complex_parts, input_codes
 from serrate.staged.stage import Lessons, Stage
 from serrate.staged.tensor import Axis, Memory, Ragged, Tensor
 from serrate.staged.values import STORAGE, Num, Value, is_number
 
+_PARTS = ("real", "imag")
 _SMALL_AXIS = 8  # an inner axis up to this size is a constant
 _MOST_DEPTH = 32
+_FEW_STRINGS = 512  # a longer list of strings or complex numbers is read as an array
 
 
 class BadInput(Exception):
@@ -36,10 +42,11 @@ class BadInput(Exception):
 
 
 def as_array(data: Any) -> Array:
-    """`data` as an array of plain numbers."""
+    """`data` as an array of numbers or strings."""
     try:
         made = array(data)
-        made.layout  # noqa: B018 (it raises for anything else)
+        if made.dtype.kind != "c" and text_layout(made) is None:
+            made.layout  # noqa: B018 (it raises for anything else)
     except (TypeError, ValueError) as error:
         raise BadInput(error.with_traceback(None)) from None
     return made
@@ -71,6 +78,8 @@ class Inputs(Binder):
         self._tables: list[tuple[int, str]] = []  # the weight and the shape of each with rows
         self._seen: dict[str, Value] = {}
         self._depth = 0
+        self._pools = 0  # how many arrays of strings have been read
+        self.host_numbers = itertools.count()
 
     def binder(self) -> Callable[..., Any]:
         """It starts with the main array's rows and their total length, for choosing a schedule."""
@@ -107,7 +116,14 @@ class Inputs(Binder):
         self.require(f"type({place}) is {self.name_of(cls)}")
         if cls in (int, float) or (isinstance(obj, np.generic) and obj.dtype in SCALARS):
             return self._number(obj, place, role, hint)
-        if cls in (str, np.str_, bytes, range) or isinstance(obj, np.dtype | np.finfo | np.iinfo):
+        if cls in (complex, np.complex64, np.complex128):
+            parts = [
+                self.read(getattr(obj, n), f"{place}.{n}", role, f"{hint}_{n}") for n in _PARTS
+            ]
+            return of_parts(COMPLEX128 if cls is complex else obj.dtype, parts)
+        if cls in (str, np.str_, bytes, np.bytes_, range) or isinstance(
+            obj, np.dtype | np.finfo | np.iinfo
+        ):
             self.require(f"{place} is {self.name_of(obj)} or {place} == {self.name_of(obj)}")
             return obj
         if cls in (set, frozenset) and all(is_plain(k) or isinstance(k, np.number) for k in obj):
@@ -117,7 +133,11 @@ class Inputs(Binder):
         if isinstance(obj, np.ndarray) and not isinstance(obj, np.ma.MaskedArray | np.matrix):
             return self._numpy(obj, place, role, hint)
         if isinstance(obj, Array):
-            return self._serrate(as_array(obj), place, role, hint)
+            read = self._parted if as_array(obj).dtype.kind in "cUS" else self._serrate
+            return read(obj, place, role, hint)
+        if cls is list and _is_long_and_parted(obj):
+            self.require(f"{self.name_of(_is_long_and_parted)}({place})")
+            return self.read(as_array(obj), f"{self.name_of(array)}({place})", role, hint)
         if hasattr(cls, "__arrow_c_array__") or hasattr(cls, "__arrow_c_stream__"):
             return self.read(as_array(obj), f"{self.name_of(array)}({place})", role, hint)
         if isinstance(obj, tuple) or cls is list:
@@ -126,8 +146,8 @@ class Inputs(Binder):
             return table
         outside = Outside(obj, place, role)
         if cls is slice:
-            parts = {name: getattr(obj, name) for name in ("start", "stop", "step")}
-            return slice(*(self.read(v, f"{place}.{n}", role, hint + n) for n, v in parts.items()))
+            ends = {name: getattr(obj, name) for name in ("start", "stop", "step")}
+            return slice(*(self.read(v, f"{place}.{n}", role, hint + n) for n, v in ends.items()))
         if cls is types.MethodType:
             return Method(self.part(outside, "__func__"), (self.part(outside, "__self__"),))
         if cls is types.FunctionType:
@@ -184,6 +204,12 @@ class Inputs(Binder):
         return SCALARS[dtype.newbyteorder("=")]
 
     def _numpy(self, obj: np.ndarray, place: str, role: str, hint: str) -> Value:
+        if obj.dtype.kind in "UST" or obj.dtype.char in "FD":
+            self.require(f"{place}.dtype.kind == {obj.dtype.kind!r} and {place}.ndim == {obj.ndim}")
+            if not obj.ndim:
+                return self.read(obj[()], f"{place}[()]", role, hint)
+            found = self.read(as_array(obj), f"{self.name_of(array)}({place})", role, hint)
+            return found.each(lambda part: replace(part, is_serrate=False))
         type_ = self._element(obj.dtype, f"{place}.dtype", hint)
         self.require(f"{place}.ndim == {obj.ndim}")
         if not obj.ndim:
@@ -225,12 +251,34 @@ class Inputs(Binder):
             self._tables.append((0, f"{count}, {count} * {names[0]}"))
         return Tensor(buffer, (length, *axes), is_serrate=True, memory=Memory(role))
 
+    def _parted(self, obj: Array, place: str, role: str, hint: str) -> Parts:
+        """An array of strings or complex numbers, which each call takes apart."""
+        self.require(f"{place}.dtype == {self.name_of(obj.dtype)}")
+        try:
+            parts = complex_parts(obj) if obj.dtype.kind == "c" else [input_codes(obj, self._pools)]
+        except TypeError as error:
+            raise BadInput(error.with_traceback(None)) from None
+        if obj.dtype.kind == "c":
+            found = self.let(f"{self.name_of(complex_parts)}({place})")
+        else:
+            found = self.let(f"[{self.name_of(input_codes)}({place}, {self._pools})]")
+            self._pools += 1
+        tensors = [
+            self._serrate(part, self.let(f"{found}[{k}]"), role, hint + "_imag" * k)
+            for k, part in enumerate(parts)
+        ]
+        return of_parts(obj.dtype, [replace(each, axes=tensors[0].axes) for each in tensors])
+
     def _twin(self, offsets: Offsets, place: str) -> _KnownOffsets | None:
         """Equal offsets that were read before. Sharing them lets the arrays' loops fuse."""
         twin = next((known for known in self._offsets if known.offsets.matches(offsets)), None)
         if twin:
             self.require(f"{place}.array is {twin.place}.array or {twin.place}.matches({place})")
         return twin
+
+
+def _is_long_and_parted(items: list[Any]) -> bool:
+    return len(items) > _FEW_STRINGS and set(map(type, items)) in ({str}, {bytes}, {complex})
 
 
 def _is_fixed(obj: Any) -> bool:

@@ -19,6 +19,7 @@ from serrate.ir.nodes import const
 from serrate.ir.types import SCALARS
 from serrate.staged import lists
 from serrate.staged.control import fail
+from serrate.staged.parts import of_parts
 from serrate.staged.stage import current
 from serrate.staged.values import Composite, Num, Value
 
@@ -132,8 +133,9 @@ def from_python(value: Any) -> Value:
         return Num(const(value.item(), SCALARS[value.dtype]), SCALARS[value.dtype])
     if isinstance(value, list):
         return lists.new_list([from_python(item) for item in value])
-    if isinstance(value, complex):
-        fail(ValueError, "the result is complex, which is not supported")
+    if isinstance(value, complex | np.complex64):
+        dtype = np.result_type(value)
+        return of_parts(dtype, [from_python(value.real), from_python(value.imag)])
     return tuple(map(from_python, value)) if type(value) is tuple else value
 
 
@@ -143,6 +145,8 @@ def evaluate(function: Callable[..., Any], *args: Value, **kwargs: Value) -> Val
         result = function(*args, **kwargs)
     except Exception as error:
         fail(type(error), str(error.args[0]) if isinstance(error, KeyError) else str(error))
+    if type(result) is complex:  # as at run time, where a power of floats is always a float
+        fail(ValueError, "the result is complex, which is not supported")
     return from_python(result)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import operator
 from typing import Any
 
@@ -14,18 +15,19 @@ from serrate.frontend.library import containers, lookups
 from serrate.frontend.natives import call, evaluate, from_python, is_plain
 from serrate.frontend.outside import Outside
 from serrate.ir.nodes import FALSE, TRUE, Atom, const
-from serrate.ir.types import BOOL
-from serrate.ops import OPS, assignment, structure
+from serrate.ir.types import BOOL, F32, F64
+from serrate.ops import OPS, assignment, complex_ops, structure
 from serrate.ops.elementwise import COMPARISON_UFUNCS
 from serrate.staged import lists, numbers, sequences
 from serrate.staged.control import branch, check, fail, guard_of, narrow, split
 from serrate.staged.forms import promoted
 from serrate.staged.lifting import only_element
 from serrate.staged.numbers import COMPARISONS, type_name
+from serrate.staged.parts import Parts, PartsArray
 from serrate.staged.stage import current
 from serrate.staged.storage import Box
 from serrate.staged.tensor import Tensor, size_of
-from serrate.staged.values import Num, Ref, Value, as_num, is_number, number
+from serrate.staged.values import Num, Ref, Value, as_num, is_number, number, with_children
 
 # For each of our names: its symbol, its special method, and its ufunc.
 BINARY = {
@@ -76,6 +78,8 @@ def binary(name: str, a: Value, b: Value) -> Value:
 
 def _binary(name: str, a: Value, b: Value) -> Value:
     symbol, method, ufunc = BINARY[name]
+    if _is_for_parts(a, b) or _is_for_parts(b, a):
+        return _parts_binary(name, a, b)
     # A constant float in a union stays staged, so that all the cases share one instruction.
     is_shared = any(isinstance(v, Num) and v.casts for v in (a, b)) and _has_float(a, b)
     x, y = plain(a), plain(b)
@@ -107,6 +111,26 @@ def _binary(name: str, a: Value, b: Value) -> Value:
             f"unsupported operand type(s) for {symbol}: '{type_name(a)}' and '{type_name(b)}'",
         )
     return result
+
+
+def _is_for_parts(a: Value, b: Value) -> bool:
+    """Whether `a` is complex or holds strings, and its ufunc is what applies to it and `b`."""
+    if not isinstance(a, Parts):
+        return False
+    is_array = isinstance(a, PartsArray) or isinstance(b, PartsArray | Tensor)
+    if a.is_text and not is_array:
+        return objects.class_of(b) is a.cls
+    is_listed = sequences.is_sequence(b) and not isinstance(b, str | bytes) and not a.is_python
+    return is_array or _numeric(b) or isinstance(b, Parts) or is_listed
+
+
+def _parts_binary(name: str, a: Value, b: Value) -> Value:
+    are_python = complex_ops.is_python_number(a) and complex_ops.is_python_number(b)
+    if are_python and name == "div":
+        check(truth(b), ZeroDivisionError, "complex division by zero")
+    result = OPS[BINARY[name][2]](a, b)
+    is_one_string = isinstance(result, Num) and objects.class_of(a) in (str, bytes)
+    return complex_ops.as_python(result) if are_python or is_one_string else result
 
 
 def _has_float(*values: Value) -> bool:
@@ -198,12 +222,15 @@ def _compare_tuples(name: str, a: tuple[Value, ...], b: tuple[Value, ...]) -> Va
 
 def in_place(name: str, a: Value, b: Value) -> Value:
     def one(x: Value, y: Value) -> Value:
+        if isinstance(x, PartsArray) and x.values[0].cls is np.ndarray:
+            return call(objects.special_method(x, "__setitem__"), ..., y)
         if isinstance(x, Tensor) and x.cls is np.ndarray:
             if name == "matmul":
                 assignment.setitem(x, ..., _binary(name, x, y))
                 return x
             return assignment.update(x, BINARY[name][2], y)
-        method = None if _numeric(x) else objects.special_method(x, f"__i{BINARY[name][1]}__")
+        # NumPy's reflected operator comes before a list's `+=`.
+        method = None if _numeric(x) or (lists.is_list(x) and name == "add" and _is_numpy(y)) else objects.special_method(x, f"__i{BINARY[name][1]}__")
         return _binary(name, x, y) if method is None else call(method, y)
 
     return split(one, a, b, pure=True)
@@ -214,7 +241,9 @@ def unary(name: str, value: Value) -> Value:
         method, ufunc = UNARY[name]
         if is_plain(known := plain(case)):
             return evaluate(getattr(operator, method), known)
-        if _is_numpy(case):
+        if isinstance(case, Parts) and case.is_python:
+            return complex_ops.as_python(OPS[ufunc](case))
+        if _is_numpy(case) or isinstance(case, Parts):
             return OPS[ufunc](case)
         if (
             isinstance(case, Num)
@@ -236,6 +265,8 @@ def truth(value: Value) -> Atom:
             return number(promoted(s, case, BOOL), bool)
         if is_plain(case) or isinstance(case, tuple):
             return bool(case)
+        if isinstance(case, Parts):
+            return one(OPS["not_equal"](case, case.dtype.type().item() if case.is_text else 0))
         if isinstance(case, Tensor):
             message = (
                 "The truth value of an array with {0} elements is ambiguous. Use a.any() or a.all()"
@@ -257,8 +288,9 @@ def truth(value: Value) -> Atom:
 def identical(a: Value, b: Value) -> Atom:
     """`a is b`."""
     a, b = narrow(a), narrow(b)
-    if a is None or b is None:
-        return guard_of(b if a is None else a, lambda case: case is None)
+    for marker, other in ((a, b), (b, a)):
+        if marker is None or type(marker) is object:
+            return guard_of(other, functools.partial(operator.is_, marker))
     return as_num(split(lambda x, y: number(_identical(x, y), bool), a, b)).atom
 
 
@@ -282,7 +314,7 @@ def _identical(a: Value, b: Value) -> Atom:
     elif (
         a is b
         or objects.class_of(a) is not objects.class_of(b)
-        or not isinstance(a, Tensor | Ref | tuple | str)
+        or not isinstance(a, Tensor | Parts | Ref | tuple | str)
     ):
         return TRUE if a is b else FALSE
     raise Refusal(
@@ -290,12 +322,25 @@ def _identical(a: Value, b: Value) -> Atom:
     )
 
 
+def as_key(value: Value) -> Value:
+    """`value` as a set or dict sees it: equal only to what has the same hash."""
+
+    def one(case: Value) -> Value:
+        if objects.class_of(case).__hash__ is None:
+            fail(TypeError, f"unhashable type: '{type_name(case)}'")
+        if isinstance(case, Num) and case.type is F32:
+            return number(current().cast(case.atom, F64))
+        return with_children(case, [as_key(p) for p in case]) if isinstance(case, tuple) else case
+
+    return split(one, value, pure=True)
+
+
 def contains(container: Value, item: Value) -> Value:
     def one(case: Value) -> Value:
         s = current()
         if is_plain(case) and is_plain(known := plain(narrow(item))):
             return evaluate(operator.contains, case, known)
-        if isinstance(case, Tensor):
+        if isinstance(case, Tensor | PartsArray):
             return number(truth(OPS["any"](binary("eq", case, item))), bool)
         if isinstance(case, str):
             return split(lambda part: evaluate(operator.contains, case, part), item)
@@ -304,13 +349,14 @@ def contains(container: Value, item: Value) -> Value:
             if isinstance(case, frozenset)
             else objects.known_keys(case)
         )
+        wanted = item if options is None else as_key(item)
         options = options if options is not None else lists.known_items(case)
         if options and (table := constants.sorted_table(options)) is not None:
-            return call(lookups.is_among, table, item)
+            return call(lookups.is_among, table, wanted)
         if options is not None and all(is_plain(o) or isinstance(o, Num) for o in options):
             found: Atom = FALSE
             for option in options:
-                found = s.either(found, truth(binary("eq", item, option)))
+                found = s.either(found, truth(binary("eq", wanted, option)))
             return number(found, bool)
         method = objects.special_method(case, "__contains__")
         return number(

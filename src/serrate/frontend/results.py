@@ -22,6 +22,7 @@ from serrate.staged.control import narrow, split
 from serrate.staged.convert import Schema
 from serrate.staged.lifting import packed, stack_many
 from serrate.staged.numbers import type_name
+from serrate.staged.parts import Parts
 from serrate.staged.stage import current
 from serrate.staged.storage import Box, Object
 from serrate.staged.tensor import Ragged, Tensor, size_of
@@ -155,8 +156,8 @@ def _outgoing(value: Value) -> Value:
         return value
     if isinstance(value, Tensor):
         return packed(value)
-    if isinstance(value, tuple):
-        return with_children(value, [outgoing(part) for part in value])
+    if isinstance(value, tuple | Parts):
+        return with_children(value, [outgoing(part) for part in children(value)])
     if (
         lists.is_list(value)
         and (items := lists.known_items(value)) is not None

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from serrate.errors import Refusal
-from serrate.frontend import objects
+from serrate.frontend import objects, parted  # noqa: F401 (it registers methods)
+from serrate.frontend.inputs import BadInput
 from serrate.frontend.natives import call
 from serrate.frontend.results import Nested
 from serrate.ir.nodes import ZERO, Atom, placeholder
 from serrate.ir.types import BOOL, F64
-from serrate.ops import OPS
+from serrate.ops import OPS, complex_ops
 from serrate.staged import convert, lists
 from serrate.staged.control import check, choose, fail, narrow, split
 from serrate.staged.convert import Schema
 from serrate.staged.lifting import same_size, stack_many
+from serrate.staged.parts import Parts, of_parts, parts_in
 from serrate.staged.stage import changed, current
 from serrate.staged.storage import Box, Object
 from serrate.staged.tensor import Memory, Tensor
@@ -27,7 +30,12 @@ Assemble = Callable[[Iterator[Tensor]], Value]
 def over_rows(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
     s = current()
     args = [convert.array_like(arg) if lists.is_list(arg) else arg for arg in map(narrow, args)]
-    tensors = [arg for arg in args if isinstance(arg, Tensor)]
+    for found in parts_in(*args, *kwargs.values()):
+        if found.is_text:
+            message = f"A row function cannot compute on {found.dtype.name}. "
+            raise BadInput(TypeError(message + "Use sr.strings to make numbers of it first."))
+    firsts = [arg.values[0] if isinstance(arg, Parts) else arg for arg in args]
+    tensors = [arg for arg in firsts if isinstance(arg, Tensor)]
     if not tensors:
         fail(TypeError, "a rowwise function needs an array among its positional arguments")
     count = tensors[0].length
@@ -45,7 +53,7 @@ def over_rows(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) 
 
     def row(i: Atom) -> list[Value]:
         with changed(s, row=s.row or i):
-            rows = [_input(arg).row(i) if isinstance(arg, Tensor) else arg for arg in args]
+            rows = [_row(arg, i) for arg in args]
             result = call(function, *rows, **shared)
             s.where = s.frontend.where = s.frontend.last_return or s.where
             columns: list[Value] = []
@@ -58,11 +66,17 @@ def over_rows(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) 
     return assembly[-1](iter(replace(tensor, is_serrate=True) for tensor in made))
 
 
-def _input(tensor: Tensor) -> Tensor:
-    return replace(tensor, is_serrate=False, memory=Memory("an input"))
+def _row(value: Value, i: Atom) -> Value:
+    if isinstance(value, Parts):
+        return value.each(lambda part: _row(part, i))
+    if not isinstance(value, Tensor):
+        return value
+    return replace(value, is_serrate=False, memory=Memory("an input")).row(i)
 
 
 def _as_numpy(value: Value) -> Value:
+    if isinstance(value, Parts):
+        return value.each(_as_numpy)
     return (
         replace(value, is_serrate=False)
         if isinstance(value, Tensor) and not value.is_ragged
@@ -103,6 +117,8 @@ def _columns(value: Value, columns: list[Value]) -> Assemble:
             "Each part of a tuple becomes a column, so its length cannot depend on the data.\n"
             "Return a list instead."
         )
+    if any(isinstance(case, Parts) for case in cases_of(value)):
+        return _complex_columns(value, columns)
     schema = Schema().add(value, tuples_are_records=True)
     general, leaf = _column(value, schema, columns), schema.leaf()
     if not (leaf.computes_integers and leaf.dtype().is_float):
@@ -116,6 +132,20 @@ def _columns(value: Value, columns: list[Value]) -> Assemble:
         return choose(OPS["any"](next(made)).atom, floats, integers)
 
     return either
+
+
+def _complex_columns(value: Value, columns: list[Value]) -> Assemble:
+    if any(case is None or getattr(case, "is_text", False) for case in cases_of(value)):
+        raise Refusal(
+            "A row cannot return an array's strings, or None in place of a complex number.\n"
+            "Return positions, or NaN."
+        )
+    dtype = complex_ops.promoted(cases_of(value))
+    type_ = complex_ops.part_type(dtype)
+    parts = [
+        _columns(split(partial(complex_ops.part, k=k, type_=type_), value), columns) for k in (0, 1)
+    ]
+    return lambda made: of_parts(dtype, [part(made) for part in parts])
 
 
 def _column(value: Value, schema: Schema, columns: list[Value]) -> Assemble:

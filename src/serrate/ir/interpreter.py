@@ -18,6 +18,7 @@ from serrate.ir.nodes import (
     Const,
     Fill,
     Func,
+    Host,
     If,
     Load,
     Loop,
@@ -32,9 +33,13 @@ from serrate.ir.nodes import (
     Stmt,
     Store,
     Threads,
+    Var,
     element,
     outputs_of,
 )
+from serrate.ir.types import I64
+
+_CONTEXT = Var(I64)  # the name under which an environment holds what host calls are given
 
 
 class Failed(Exception):
@@ -44,10 +49,10 @@ class Failed(Exception):
         self.failure, self.details = failure, list(details)
 
 
-def interpret(func: Func, args: Sequence[Any]) -> list[Any]:
-    """Numbers are NumPy scalars and buffers are 1-D arrays."""
+def interpret(func: Func, args: Sequence[Any], context: object = None) -> list[Any]:
+    """Numbers are NumPy scalars and buffers are 1-D arrays. Host calls get the `context`."""
     with np.errstate(all="ignore"):
-        return _block(func.body, args, {})
+        return _block(func.body, args, {_CONTEXT: context})
 
 
 def _block(block: Block, args: Sequence[Any], env: dict[Atom, Any]) -> list[Any]:
@@ -109,7 +114,9 @@ def _statement(stmt: Stmt, args: list[Any], env: dict[Atom, Any]) -> Sequence[An
         case Threads():
             return [np.int64(2)]
         case Call(func):
-            return _block(func.body, args, {})
+            return _block(func.body, args, {_CONTEXT: env[_CONTEXT]})
+        case Host():
+            return _on_host(stmt, args, env[_CONTEXT])
         case If():
             return _block(stmt.blocks[0 if args[0] else 1], (), env)
         case Loop():
@@ -125,6 +132,14 @@ def _statement(stmt: Stmt, args: list[Any], env: dict[Atom, Any]) -> Sequence[An
             outputs = outputs_of(op, stmt.blocks[0].results)
             return [_collect(out, [next(columns) for _ in out.atoms]) for out in outputs]
     return ()
+
+
+def _on_host(stmt: Stmt, args: list[Any], context: object) -> list[Any]:
+    assert isinstance(stmt.op, Host)
+    given = iter(args)
+    operands = [a[_within(a, 0, next(given))] if np.ndim(a) else a for a in given]
+    results = stmt.op.function(context, *operands)
+    return [np.array(value, element(var).numpy)[()] for var, value in zip(stmt.results, results)]
 
 
 def _collect(output: Output, columns: list[list[Any]]) -> Any:

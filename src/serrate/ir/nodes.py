@@ -10,7 +10,7 @@ numbers, flat buffers and loops.
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -258,6 +258,19 @@ class Call(Op):
     """`(*args)`: the results of another function."""
 
     func: Func
+
+
+@dataclass(frozen=True, slots=True)
+class Host(Op):
+    """`(*args)`: the results of a Python function. Each buffer's length follows it.
+
+    The function takes the run's context, then the numbers and buffers. It changes none of them, but
+    it may raise, which stops the program. Its buffers are copied. Machine code knows it by number.
+    """
+
+    number: int
+    name: str
+    function: Callable[..., Sequence[Any]]
 
 
 @dataclass(frozen=True, slots=True)

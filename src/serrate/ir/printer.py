@@ -16,6 +16,7 @@ from serrate.ir.nodes import (
     Check,
     Const,
     Func,
+    Host,
     If,
     Load,
     Loop,
@@ -121,6 +122,8 @@ class _Printer:
                 head = f"check#{failure}"
             case Call(func):
                 head = f"call {self.callee(func)}"
+            case Host(number, name):
+                head = f"host#{number} {name}({', '.join(str(v.type) for v in stmt.results)})"
             case op:
                 head = type(op).__name__.lower()
         return f"{head} {', '.join(args)}".rstrip()

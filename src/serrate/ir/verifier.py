@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 
 from serrate.ir import prims
 from serrate.ir.nodes import (
@@ -16,6 +17,7 @@ from serrate.ir.nodes import (
     Const,
     Fill,
     Func,
+    Host,
     If,
     Load,
     Loop,
@@ -36,7 +38,7 @@ from serrate.ir.nodes import (
     outputs_of,
 )
 from serrate.ir.printer import callees, text
-from serrate.ir.types import BOOL, I64, Type
+from serrate.ir.types import BOOL, I64, Buffer, Type
 
 _BLOCKS: dict[type[Op], int] = {If: 2, Loop: 1, Map: 1}
 
@@ -121,6 +123,11 @@ def _signature(stmt: Stmt) -> tuple[list[Type], list[Type]]:
             return [], [I64]
         case Call(func):
             return _types(func.body.params), _types(func.body.results)
+        case Host():
+            lengths = [b.type for a, b in pairwise(args) if isinstance(a.type, Buffer)]
+            count = sum(isinstance(arg.type, Buffer) for arg in args)
+            _require(lengths == [I64] * count, "a buffer goes to the host without its length")
+            return _types(args), _types(stmt.results)
         case If():
             _require(not (blocks[0].params or blocks[1].params), "an arm has parameters")
             _require(_types(blocks[0].results) == _types(blocks[1].results), "arms differ in type")

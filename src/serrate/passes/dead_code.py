@@ -19,6 +19,7 @@ from serrate.ir.nodes import (
     Check,
     Const,
     Func,
+    Host,
     If,
     Loop,
     Map,
@@ -58,7 +59,8 @@ class _Liveness:
             needs[stmt] = [parent, *(stmt.args[:1] if stmt.blocks else stmt.args)]
             for result in stmt.results:
                 needs[result].append(stmt)
-            if isinstance(op, Check | Call) or (isinstance(op, Loop) and stmt.args[0] is FOREVER):
+            may_never_end = isinstance(op, Loop) and stmt.args[0] is FOREVER
+            if isinstance(op, Check | Call | Host) or may_never_end:
                 roots.append(stmt)
             elif isinstance(op, Write):
                 needs["stores", self.aliases.group(stmt.args[0])].append(stmt)

@@ -25,6 +25,7 @@ from serrate.ir.nodes import (
     Call,
     Check,
     Func,
+    Host,
     Load,
     Loop,
     Map,
@@ -99,7 +100,7 @@ class _Joiner:
         group.scope.stmts += body.stmts
         group.outputs |= map_outputs(Stmt(stmt.op, stmt.args, (body,), stmt.results))
         group.reads_mutable |= mutable
-        group.may_fail |= any(isinstance(s.op, Check | Call) for s in inner)
+        group.may_fail |= any(isinstance(s.op, Check | Call | Host) for s in inner)
         self.owners.update(dict.fromkeys(stmt.results, group))
 
     def _inside(self, group: _Group, consumer: Stmt) -> dict[Atom, Atom] | None:
@@ -140,7 +141,9 @@ class _Joiner:
 
 
 def _may_never_end(stmt: Stmt) -> bool:
-    return isinstance(stmt.op, Call) or (isinstance(stmt.op, Loop) and stmt.args[0] is FOREVER)
+    return isinstance(stmt.op, Call | Host) or (
+        isinstance(stmt.op, Loop) and stmt.args[0] is FOREVER
+    )
 
 
 class _Joining(Rewriter):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from serrate.backend.emit import ENTRY, emit
 from serrate.backend.machine import current_machine, runnable_machine
-from serrate.backend.native.layout import Run
+from serrate.backend.native.layout import HOST_FAILED, Run
 from serrate.backend.schedule import Plan, Rows, classify_rows, schedule
 from serrate.frontend import Program
 from serrate.ir.nodes import UNNAMED, Func
@@ -22,7 +22,8 @@ from serrate.ir.types import Buffer, Type
 from serrate.passes import optimise
 from serrate.runtime import support
 from serrate.runtime.cache import cached
-from serrate.runtime.failures import reported_failure
+from serrate.runtime.callbacks import Server, host_calls
+from serrate.runtime.failures import Failed, reported_failure
 from serrate.runtime.results import Block, Outcome, Results
 from serrate.settings import settings
 
@@ -77,6 +78,7 @@ class Executable:
         self.words = ctypes.c_int64 * self.results.size
         kinds = [_c_type(param.type) for param in body.params]
         self.prototype = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, *kinds)
+        self.host_calls = host_calls(program.func)
         self.entries: dict[tuple[Rows | None, str, str], _Code] = {}
 
     @cached_property
@@ -112,10 +114,16 @@ class Executable:
         entry, release, _ = code
         words = self.words()
         words[_THREADS] = settings.threads
+        pools = None
+        if self.host_calls:
+            server = Server(self.host_calls, args)
+            words[Run.HOST], pools = id(server), server.pools
         entry(words, *args)
         blocks = {k: Block(words[k + 1], release) for k in self.results.buffers if words[k + 1] > 0}
         if not words[_FAILED]:
-            return self.results.make(Outcome(words, args, blocks, inputs))
+            return self.results.make(Outcome(words, args, blocks, inputs, pools))
         if words[_FAILURE] == UNNAMED:
             return self.run(bound, inputs, is_exact=True)
+        if words[_FAILURE] == HOST_FAILED:
+            raise Failed(server.error(), None)
         raise reported_failure(words, self.program)

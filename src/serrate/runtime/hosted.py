@@ -6,7 +6,9 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from serrate.frontend.natives import call, stands_for
+from serrate.frontend.host import call_on_host
+from serrate.frontend.natives import FUNCTIONS
+from serrate.ops.parted import TAKE_PARTS
 from serrate.ops.registry import register
 from serrate.staged.values import Value
 
@@ -14,17 +16,21 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def hosted(*other_names: str, **fields: Any) -> Callable[[F], F]:
-    """Declare an op, as `@op` does, from a function of real values to an array or a scalar."""
+    """Declare an op, as `@op` does, from a function of real values to an array or a scalar.
+
+    The function checks its own arguments, must take arrays with no rows, and must not keep its
+    operands. The dtype and the kinds of axis of its result may depend only on theirs, and on attrs.
+    """
+    inputs = [spec.partition(":")[0].strip() for spec in fields.get("inputs", ())]
 
     def decorate(function: F) -> F:
         @functools.wraps(function)
         def body(*args: Value, **kwargs: Value) -> Value:
-            from serrate.frontend.host import call_on_host
-
-            return call_on_host(function, args, kwargs)
+            return call_on_host(function, inputs, args, kwargs)
 
         made = register(function.__name__.rstrip("_"), body, *other_names, **fields)
-        stands_for(function, takes_unions=True)(lambda *args, **kwargs: call(made, *args, **kwargs))
+        TAKE_PARTS.add(made)
+        FUNCTIONS[function] = made
         return function
 
     return decorate

@@ -28,7 +28,11 @@ class Rows(Array):
 def _as_row(value: Any) -> Any:
     if not isinstance(value, Array):
         return value
-    return Rows.from_layout(value.layout) if None in value.shape else np.asarray(value)
+    if None not in value.shape:
+        return np.asarray(value)
+    rows = object.__new__(Rows)
+    vars(rows).update(vars(value))
+    return rows
 
 
 def _is_split(arg: Any) -> bool:
@@ -103,7 +107,7 @@ def _common_dtype(kinds: set[Any]) -> np.dtype[Any] | None:
     """The promotion of these dtypes and classes, if all are of numbers."""
     dtypes = [kind for kind in kinds if isinstance(kind, np.dtype)]
     classes = [kind for kind in kinds if not isinstance(kind, np.dtype)]
-    if not kinds or not {bool, int, float}.issuperset(classes):
+    if not kinds or not {bool, int, float, complex}.issuperset(classes):
         return None
     return np.result_type(*dtypes, *(cls() for cls in classes))  # only instances are weak
 

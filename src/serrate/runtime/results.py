@@ -15,8 +15,10 @@ from serrate.frontend.results import Assembled, Listed, Nested
 from serrate.ir.nodes import Atom, Const, element
 from serrate.ir.types import Buffer, Scalar
 from serrate.runtime.nested import assemble
+from serrate.staged.parts import Parts, PartsArray
+from serrate.staged.pools import Pools
 from serrate.staged.tensor import Ragged, Tensor
-from serrate.staged.values import Num, Union, Value
+from serrate.staged.values import Num, Union, Value, contents
 
 
 class Block:
@@ -41,24 +43,46 @@ class _View:
     owner: object
 
 
+def borrowed(address: int, dtype: np.dtype[Any], count: int, owner: object = None) -> np.ndarray:
+    """A read-only array on this memory, which keeps `owner` alive."""
+    if not count:
+        return np.zeros(0, dtype)
+    view = _View()
+    view.owner = owner
+    view.__array_interface__ = {
+        "data": (address, True),
+        "shape": (count,),
+        "typestr": dtype.str,
+        "version": 3,
+    }
+    return np.asarray(view)
+
+
 class Outcome:
     """One finished call: its words, its arguments, and the blocks that it handed over.
 
     `args` are the numbers and buffers that the code took; `inputs` are what the user passed.
     """
 
-    __slots__ = ("args", "blocks", "inputs", "words")
+    __slots__ = ("_pools", "args", "blocks", "inputs", "words")
 
     def __init__(
-        self, words: Any, args: Sequence[Any], blocks: dict[int, Block], inputs: Sequence[Any] = ()
+        self,
+        words: Any,
+        args: Sequence[Any],
+        blocks: dict[int, Block],
+        inputs: Sequence[Any] = (),
+        pools: Pools | None = None,
     ) -> None:
         self.words, self.args, self.blocks, self.inputs = words, args, blocks, inputs
+        self._pools = pools
 
     def offsets(self, ends: np.ndarray) -> Offsets:
         """The offsets with this array: an input's own, if the result keeps its row lengths."""
         for given in self.inputs:
-            if isinstance(given, Array):
-                for axis in given.layout.axes:
+            # Only an array of real numbers has a layout.
+            if isinstance(given, Array) and (layout := given.__dict__.get("layout")):
+                for axis in layout.axes:
                     if isinstance(axis, Offsets) and axis.array is ends:
                         return axis
         return Offsets(ends)
@@ -70,17 +94,12 @@ class Outcome:
             if given.shape == (count,) and not given.flags.writeable:
                 return given
             return _read_only(given.reshape(-1)[:count])
-        if not count:
-            return np.zeros(0, dtype)
-        view = _View()
-        view.owner = self.blocks.get(word) or self._lender(address)
-        view.__array_interface__ = {
-            "data": (address, True),
-            "shape": (count,),
-            "typestr": dtype.str,
-            "version": 3,
-        }
-        return np.asarray(view)
+        return borrowed(address, dtype, count, self.blocks.get(word) or self._lender(address))
+
+    def pools(self) -> Pools:
+        """The call's strings. With no host call, they are just those of the arguments."""
+        self._pools = self._pools or Pools(self.args)
+        return self._pools
 
     def _lender(self, address: int) -> object:
         """What keeps alive a result with no block of its own: another's block, or the arguments."""
@@ -138,6 +157,12 @@ class Results:
         if isinstance(value, Union):
             cases = [(self._number(g), self._maker(c)) for g, c in zip(value.guards, value.cases)]
             return lambda o: next(make for guard, make in cases if guard(o))(o)
+        if isinstance(value, PartsArray):
+            columns = [self._layout(part) for part in value.values]
+            return lambda o: o.pools().put_together(value.dtype, [each(o) for each in columns])
+        if isinstance(value, Parts):
+            numbers = [self._maker(part) for part in value.values]
+            return lambda o: o.pools().element(value.dtype, [each(o) for each in numbers])
         if isinstance(value, Nested):
             layouts = [self._layout(tensor) for tensor in value.tensors]
             return lambda o: assemble(value, [layout(o) for layout in layouts])
@@ -155,6 +180,7 @@ class Results:
         """Each item is read as if it were the outcome of a call of its own."""
         item, length = Results(value.item, value.names), self._number(value.length)
         layouts = [self._layout(column) for column in value.columns]
+        has_parts = any(isinstance(each, Parts) for each in contents(value.item))
 
         def items(o: Outcome) -> Any:
             count, columns = length(o), [layout(o) for layout in layouts]
@@ -166,7 +192,9 @@ class Results:
                 elif name.type.is_float:
                     values = values.astype(np.float64).view(np.int64)
                 words[:, item.words[name]] = values
-            return value.cls(item.make(Outcome(row, columns, {})) for row in words.tolist())
+            pools = o.pools() if has_parts else None
+            outcomes = (Outcome(row, columns, {}, (), pools) for row in words.tolist())
+            return value.cls(map(item.make, outcomes))
 
         return items
 

@@ -9,12 +9,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from serrate.backend.emit.frame import from_word, to_word
+from serrate.backend.emit.host import host_call
 from serrate.backend.emit.maps import SerialMap
 from serrate.backend.emit.statements import Emitter, machine_type
 from serrate.backend.llvm import PTR, Function, Module, Value
 from serrate.backend.native.layout import Run, field, read, write
 from serrate.backend.native.threads import PIECE_FIELDS
-from serrate.ir.nodes import Atom, Call, Func, Map, Stmt, element, free_vars, map_outputs
+from serrate.ir.nodes import Atom, Call, Func, Host, Map, Stmt, element, free_vars, map_outputs
 from serrate.ir.printer import callees
 from serrate.ir.types import F64, I32, I64, Buffer, Scalar
 from serrate.passes.aliases import Aliases
@@ -54,7 +55,7 @@ class _ModuleWriter:
         """Begin a function of `(run, rank, inputs, last)`, and read its inputs."""
         name = f"{kind}{len(self.module.functions)}"
         fn = Function(self.module, name, [PTR, I64, PTR, last], I32)
-        e = Emitter(fn, aliases, {Map: self._map, Call: self._call})
+        e = Emitter(fn, aliases, {Map: self._map, Call: self._call, Host: host_call})
         for k, atom in enumerate(inputs):
             e.values[atom] = from_word(field(fn.params[2], k), machine_type(atom))
         return e

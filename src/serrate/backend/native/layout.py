@@ -10,7 +10,7 @@ from serrate.backend.llvm import Function, Value
 from serrate.errors import MOST_DETAILS
 from serrate.ir.types import I32, I64, Scalar
 
-OUT_OF_MEMORY, INTERRUPTED = -2, -3  # failures beside those of the program's checks
+OUT_OF_MEMORY, INTERRUPTED, HOST_FAILED = -2, -3, -4  # beside the program's own failures
 HEADER_BYTES = 64
 SLACK_BYTES = 256  # after every block, so that a whole vector can be stored at its last element
 SIZE_CLASSES = 512
@@ -26,8 +26,18 @@ class Run(IntEnum):
     CALLER = 4  # the calling thread, which alone may post a job
     THREAD_STATE = 5
     LAST_POLL = 6
-    DETAILS = 7
+    HOST = 7  # the Python object that serves host calls
+    DETAILS = 8
     RESULTS = DETAILS + MOST_DETAILS
+
+
+class Request(IntEnum):
+    """One host call. After the operands, each result has two words: a buffer has its length too."""
+
+    NUMBER = 0
+    RANK = 1
+    IS_DONE = 2
+    OPERANDS = 3
 
 
 class State(IntEnum):

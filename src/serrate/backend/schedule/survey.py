@@ -12,6 +12,7 @@ from serrate.ir.nodes import (
     Call,
     Check,
     Fill,
+    Host,
     If,
     Load,
     Loop,
@@ -56,7 +57,7 @@ def cost(block: Block, trips: int = _GUESSED_TRIPS) -> int:
         elif stmt.blocks:
             total += max(cost(arm, trips) for arm in stmt.blocks)
         else:
-            total += 1000 if isinstance(stmt.op, Call) else 1
+            total += 1000 if isinstance(stmt.op, Call | Host) else 1
     return min(total, 1 << 14)
 
 
@@ -77,6 +78,8 @@ def obstacle_to_lanes(stmt: Stmt) -> str:
         grows = isinstance(inner.op, Map) and not FOLDS.issuperset(inner.op.outputs)
         if grows or isinstance(inner.op, Alloc | Resize | Fill | Scan | Sort):
             return f"it makes a list or an array of its own{line}"
+        if isinstance(inner.op, Host):
+            return f"it calls `{inner.op.name}` in Python{line}"
         if isinstance(inner.op, Call):
             return f"it calls a function that is too large to inline{line}"
     return ""

@@ -1,0 +1,65 @@
+"""Ops for the ufuncs that have no body of ours. They run on the host, on flat elements."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from serrate.frontend.natives import FUNCTIONS
+from serrate.ops import BY_NUMPY, Op
+from serrate.ops.elementwise import loop_types
+from serrate.staged.control import fail
+from serrate.staged.convert import array_like
+from serrate.staged.host import map_on_host
+from serrate.staged.lifting import elementwise
+from serrate.staged.numbers import operand
+from serrate.staged.parts import parts_in
+from serrate.staged.pools import Pools
+from serrate.staged.tensor import Tensor
+from serrate.staged.values import Value, number
+
+
+@cache
+def ufunc_op(ufunc: np.ufunc) -> Op:
+    name = ufunc.__name__
+
+    def run(_: Pools, *flat: Any) -> Sequence[Any]:
+        results = ufunc(*flat)
+        return results if ufunc.nout > 1 else [results]  # type: ignore[no-any-return]
+
+    def body(*args: Value) -> Value:
+        if ufunc.signature:
+            fail(TypeError, f"{name} is not elementwise, and Serrate has no op for it")
+        given = list(map(array_like, args))
+        types = loop_types(ufunc, given)
+        tensors = [value for value in given if isinstance(value, Tensor)]
+
+        def spread(k: int) -> Value:
+            value = given[k]
+            if not isinstance(value, Tensor):
+                return number(operand(value, types[k]))
+            if len(tensors) == 1 and value.dtype is types[k]:
+                return value
+            place = next(j for j, tensor in enumerate(tensors) if tensor is value)
+            return elementwise(lambda *xs: number(operand(xs[place], types[k])), *tensors)
+
+        operands = [spread(k) for k in range(ufunc.nin)]
+        model = next((value for value in operands if isinstance(value, Tensor)), None)
+        results = map_on_host(name, run, [model] * ufunc.nout, operands, *types[ufunc.nin :])
+        return tuple(results) if ufunc.nout > 1 else results[0]
+
+    body.__doc__ = f"`{name}` of each element, with broadcasting."
+    return Op(name, body, is_public=False)
+
+
+def op_for(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Op | None:
+    """The op for a call that the library's own function, if there is one, cannot take."""
+    if not callable(function) or type(function).__hash__ is None:
+        return None
+    if function in BY_NUMPY:
+        return BY_NUMPY.get(function) if parts_in(*args, *kwargs.values()) else None
+    is_missing = isinstance(function, np.ufunc) and function not in FUNCTIONS
+    return ufunc_op(function) if is_missing else None
