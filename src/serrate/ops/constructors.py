@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from serrate.errors import Refusal
@@ -156,16 +155,18 @@ def to_padded(x: Tensor, fill: Value) -> Tensor:
         message = f"the fill cannot be held by {x.dtype.numpy}"
         check(compare("eq", padding, fill).atom, ValueError, message)
     sizes = [_longest(x, k) for k in range(x.ndim)]
-    checked_size("to_padded", sizes, x.dtype)
-    padded: Tensor = filled(sizes, padding, x.dtype)
+    buffer = s.alloc(x.dtype, checked_size("to_padded", sizes, x.dtype))
 
-    def place(item: Value, at: Atom, sizes: Sequence[Atom]) -> list[Output]:
-        if isinstance(item, Tensor):
-            start = s.mul(at, sizes[0])
-            s.map(item.length, lambda i: place(item.row(i), s.add(start, i), sizes[1:]))
-        else:
-            s.store(padded.buffer, at, item.atom)
-        return []
+    def place(item: Value, start: Atom, k: int) -> None:
+        if not isinstance(item, Tensor):
+            s.store(buffer, start, item.atom)
+            return
+        step = size_of(sizes[k + 1 :])
+        s.map(item.length, lambda i: place(item.row(i), s.add(start, s.mul(i, step)), k + 1))
+        if isinstance(x.axes[k], Ragged):
+            end = s.add(start, s.mul(item.length, step))
+            left = s.mul(s.sub(sizes[k], item.length), step)
+            s.map(left, lambda j: s.store(buffer, s.add(end, j), padding.atom))
 
-    place(x, ZERO, sizes)
-    return replace(padded, is_serrate=True)
+    place(x, ZERO, 0)
+    return Tensor(buffer, tuple(sizes), is_serrate=True)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from serrate.errors import Refusal
 from serrate.ir.nodes import ONE, ZERO, Atom, Output
 from serrate.ir.types import BOOL, I64
-from serrate.ops.layouts import blaming, kinds_of, length_at
+from serrate.ops.layouts import as_int64, blaming, kinds_of, length_at
 from serrate.ops.moving import take_nested
 from serrate.ops.registry import op
 from serrate.ops.structure import flattened, merged, ndim, transposed
@@ -157,7 +157,7 @@ def _gather_rows(x: Tensor, ids: Sequence[Value], rest: Sequence[Value]) -> Tens
         if isinstance(parts[0], Tensor):
             kinds = [isinstance(axis, Ragged) for axis in parts[0].axes[1:]] + tail
             return by_row(parts[0].length, lambda i: level([part.row(i) for part in parts]), kinds)
-        return _index(x, [*(to_index(part) for part in parts), *rest])
+        return _index(x, [*(as_int64(part.atom) for part in parts), *rest])
 
     result: Tensor = level(spread)
     return result
@@ -170,7 +170,7 @@ def _gather_whole(x: Tensor, columns: Sequence[Value]) -> Tensor:
     def place(*indices: Value) -> Value:
         at: Atom = ZERO
         for axis, index in zip(x.axes, indices):
-            i = sequences.position(to_index(index), length_at(axis, at), OUT_OF_RANGE)
+            i = sequences.position(as_int64(index.atom), length_at(axis, at), OUT_OF_RANGE)
             at = s.add(size_of((at, axis)), i)
         return number(s.load(x.buffer, at) if depth == x.ndim else at)
 
@@ -253,7 +253,7 @@ def select(x: Tensor, keys: Sequence[Value]) -> Selection:
         total: Atom = ZERO
         for index, (_, size, stride) in zip(indices, gathers):
             total = s.add(
-                total, s.mul(sequences.position(to_index(index), size, OUT_OF_RANGE), stride)
+                total, s.mul(sequences.position(as_int64(index.atom), size, OUT_OF_RANGE), stride)
             )
         return number(total)
 

@@ -15,7 +15,7 @@ from serrate.ops.elementwise import common_type
 from serrate.ops.layouts import check_axis, count_of, kinds_of, length_at, matched, ragged_axis
 from serrate.ops.moving import fill_rows, moved
 from serrate.ops.registry import normal_axis, op, scalar_type
-from serrate.ops.structure import expand_dims, flattened, merged, tensor_like, transposed
+from serrate.ops.structure import expand_dims, flattened, tensor_like, transposed
 from serrate.staged import lists, sequences
 from serrate.staged.control import branch, check, fail, split
 from serrate.staged.convert import Schema, array_like, cast
@@ -44,9 +44,6 @@ def concatenate(xs: Value, /, axis: Value = 0, *, dtype: Value = None) -> Value:
     """
     if axis is None:
         return join("concatenate", xs, lambda x: flattened(tensor_like(x)), 0, dtype)
-    if isinstance(xs, Tensor) and xs.is_ragged and normal_axis(axis, xs.ndim - 1) == 0:
-        check(current().prim("ne", xs.length, 0), ValueError, "concatenate: `xs` is empty")
-        return _as_type(merged(xs, 2), _joined_type("concatenate", xs.dtype, dtype))
     return join("concatenate", xs, array_like, axis, dtype)
 
 
@@ -77,6 +74,8 @@ def join(name: str, xs: Value, shaped: Shaper, axis: Value, dtype: Value = None)
     """Concatenate `shaped(x)` for each of `xs`, whose number may depend on the data."""
     if not (isinstance(xs, tuple | Tensor) or lists.is_list(xs)):
         fail(TypeError, f"{name}: the arrays `xs` must be in a list or a tuple")
+    if isinstance(xs, Tensor) and xs.is_ragged:
+        raise Refusal("`xs` must be a list or a tuple.\nTo join an array's rows, use `sr.flatten`.")
     message = f"{name}: `xs` needs at least one array"
     check(current().prim("ne", sequences.length(xs), 0), ValueError, message)
 

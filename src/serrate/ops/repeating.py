@@ -71,7 +71,11 @@ def tile(x: Value, /, reps: Value) -> Value:
         steps = [(k, s.select(is_empty, ZERO, n) if len(steps) > 1 else n) for k, n in steps]
         made = reduce(lambda so_far, step: _tile_axis(so_far, *step), steps, x)
         return made.recut(axes) if steps else copied(x)
+    # Inner axes that end up empty are emptied first, so that no step is larger than the result.
+    steps = [(k, s.prim("min", each, 1)) for k, each in steps[1:]] + steps
     for k, each in steps:
+        if each is ONE:
+            continue
         if isinstance(each, Const) or x.axes[k] is ONE:
             x = _tile_axis(x, k, each)
         else:

@@ -39,7 +39,7 @@ Lookup = Callable[[Atom], Atom]
 
 _MOST_BLOCKS = 16
 _BLOCK = 1 << 16  # the fewest elements that are worth a table
-_ELEMENTS_A_SLOT = 8  # so that the tables cost little beside the elements
+_ELEMENTS_A_SLOT = 4  # so that the tables cost little beside the elements
 
 
 def _combine(kind: str, a: Atom, b: Atom) -> Atom:

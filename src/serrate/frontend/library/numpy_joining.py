@@ -27,7 +27,7 @@ def _at(axis: int, key: Any) -> Any:
 
 @stands_for(np.append)
 def append(arr: Any, values: Any, axis: Any = None) -> Any:
-    return np.concatenate((arr, values), axis)
+    return np.concatenate((dense(arr), dense(values)), axis)
 
 
 @stands_for(np.vstack)
