@@ -112,6 +112,11 @@ def arange(start: Value, stop: Value = None, step: Value = None, dtype: Value = 
 
     Arguments of one axis broadcast together, and give a ragged array with one range in each row.
     """
+    return ranges(start, stop, step, dtype, is_stored=True)
+
+
+def ranges(start: Value, stop: Value, step: Value, dtype: Value, is_stored: bool) -> Tensor:
+    """`arange`. One range that is not known to be stored may be longer than memory could hold."""
     s = current()
     start, stop = (0, start) if stop is None else (start, stop)
     ends = [array_like(each) for each in (start, stop, 1 if step is None else step)]
@@ -123,7 +128,9 @@ def arange(start: Value, stop: Value = None, step: Value = None, dtype: Value = 
         raise Refusal("`arange` cannot be compiled for bools.\nUse an integer dtype.")
     if not any(isinstance(each, Tensor) for each in ends):
         count = _range_length(natural, *ends)
-        checked_size("arange", [count], type_)
+        check(s.prim("le", count, MAX_LENGTH), MemoryError, "arange: the range is too long")
+        if is_stored:
+            checked_size("arange", [count], type_)
         return _range(natural, type_, as_length(count), ends[0], ends[2])
     with blaming("arange", "start, stop, step"):
         columns = [

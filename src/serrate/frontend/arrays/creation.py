@@ -51,7 +51,8 @@ def arange(start: Value, stop: Value = None, step: Value = None, dtype: Value = 
     if step is not None and all(getattr(each, "is_python", True) for each in (start, stop, step)):
         is_zero = current().prim("eq", ends[-1].atom, 0)
         check(current().negate(is_zero), ZeroDivisionError, "division by zero")
-    return positions.arange(start, stop, step, dtype)
+    # Fusion often leaves nothing of it to store.
+    return positions.ranges(start, stop, step, dtype, is_stored=False)
 
 
 @stands_for(np.array)
