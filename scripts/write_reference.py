@@ -23,18 +23,20 @@ ragged axes; any other must be dense. Dtypes are those accepted after NumPy's pr
 axes may also be one axis.
 """
 
-# The section for the ops of each module. Any other module's ops go under its own name.
+# The modules behind each section. A namespace, or any other module, has a section of its own.
 SECTIONS = {
-    "elementwise": "Elementwise",
-    "special": "Special functions",
-    "reductions": "Reductions",
-    "filling": "New arrays",
+    "Elementwise": "elementwise special complex_ops filling",
+    "Reductions": "reductions histogram",
+    "Indexing and structure": "indexing gathering joining positions repeating structure",
+    "Segments": "segments",
+    "Row ops": "scans sorting quantiles searching tuples matmul",
 }
 
 
 def section_of(op: Op) -> str:
     module = op.namespace or op.body.__module__.rpartition(".")[2]
-    return SECTIONS.get(module, module.replace("_", " ").capitalize())
+    titles = (title for title, modules in SECTIONS.items() if module in modules.split())
+    return next(titles, module.replace("_", " ").capitalize())
 
 
 def anchor(title: str) -> str:
@@ -83,7 +85,7 @@ def foreign_names(ops: Sequence[Op], library: str) -> str:
     for op in ops:
         for name in filter(None, map(str.strip, getattr(op, library).split(","))):
             name = re.sub(r"^(tf|ak)\.", "", name)
-            if name != op.full_name:
+            if name not in (op.full_name, *op.other_names):
                 ours[name].append(link(op))
     rows = [f"| `{cell(name)}` | {', '.join(links)} |" for name, links in sorted(ours.items())]
     return "\n".join(["| Their name | Ours |", "|---|---|", *rows])
@@ -91,7 +93,7 @@ def foreign_names(ops: Sequence[Op], library: str) -> str:
 
 def reference() -> str:
     ops = sorted({op for op in OPS.values() if op.is_public}, key=lambda op: op.full_name)
-    titles = sorted({section_of(op) for op in ops}, key=lambda t: (t not in SECTIONS.values(), t))
+    titles = dict.fromkeys([*SECTIONS, *map(section_of, ops)])
     sections = {title: [op for op in ops if section_of(op) == title] for title in titles}
     index = [f"| {title} | {' '.join(map(link, own))} |" for title, own in sections.items()]
     blocks = [HEAD.strip(), "\n".join(["| Family | Ops |", "|---|---|", *index])]

@@ -95,6 +95,21 @@ def test_the_definition_checks_calls(wrap, call, error, words):
         wrap(call)(X)
 
 
+def test_a_list_of_ints_and_floats_is_an_operand():
+    x, add = sr.array([[1, 2], [3, 4]]), sr.jit(lambda x, y: x + y)
+    assert sr.add(x, [1, 2.5]).tolist() == add(x, [1, 2.5]).tolist() == [[2, 4.5], [4, 6.5]]
+
+
+def test_many_arrays_are_joined():
+    xs = list(np.arange(1200.0).reshape(600, 2))
+    assert sr.concatenate(xs).tolist() == np.concatenate(xs).tolist()
+    assert sr.stack(xs[:32], axis=-1).tolist() == np.stack(xs[:32], axis=-1).tolist()
+
+
+def test_any_other_ufunc_dispatches():
+    assert np.nextafter(X, 9).tolist() == [np.nextafter(row, 9).tolist() for row in X.tolist()]
+
+
 def test_a_bad_call_fails_only_on_the_path_that_makes_it():
     @sr.rowwise
     def invert_long(row):

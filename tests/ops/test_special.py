@@ -71,7 +71,7 @@ def extras(x, y):
     return *parts, *ours, sr.add_n([x, y, x]), sr.stop_gradient(x)
 
 
-@pytest.mark.parametrize(("k", "dtype"), enumerate(["int32", "uint64", "float32", "float64"]))
+@pytest.mark.parametrize(("k", "dtype"), [*enumerate(["int32", "uint64", "float32", "float64"])])
 def test_ops_beyond_numpy(k, dtype):
     first = random_array(k, LAYOUTS[k], dtype, 30)
     second = random_array(k, LAYOUTS[k], dtype, 30, lambda *args: awkward(*args)[::-1])

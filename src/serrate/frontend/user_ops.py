@@ -20,6 +20,7 @@ from serrate.opdef.parts import TensorValue
 from serrate.ops.checking import (
     Described,
     check_dense,
+    is_mixed_list,
     known_items,
     promoted,
     staged_errors,
@@ -55,7 +56,13 @@ def stage(
             given = by_name(
                 declared.definition, values[: len(args)], dict(zip(kwargs, values[len(args) :]))
             )
-        return as_serrate(_Call(declared, body, given).lifted())
+        singles = [arg.name for arg in declared.definition.inputs if not arg.is_sequence]
+        mixed = [name for name in singles if is_mixed_list(given[name])]
+
+        def run(*arrays: Value) -> Value:
+            return as_serrate(_Call(declared, body, given | dict(zip(mixed, arrays))).lifted())
+
+        return split(run, *(array_like(given[name]) for name in mixed))
 
     return split(one, *args, *kwargs.values())
 
@@ -200,11 +207,13 @@ class _Call:
 
         operands = [self.items[k] for k in places]
         counts = [len(self._dtypes(arg)) for arg in self.op.outputs]
+        flat: Value
         if self.declared.per == "element":
             # Fusion makes one loop of these, and shares what the outputs have in common.
             flat = [elementwise(lambda *x, k=k: run(*x)[k], *operands) for k in range(sum(counts))]
         else:
             flat = _by_rows(run, operands) if self.declared.per == "row" else run(*operands)
+        # Where every row fails, `over_rows` gives one array of no rows, whatever was asked for.
         left = iter(flat if isinstance(flat, tuple | list) else [flat] * sum(counts))
         results = tuple(
             tuple(next(left) for _ in range(count)) if arg.is_sequence else next(left)

@@ -53,7 +53,7 @@ class OpDef:
         stateful: bool = False,
         allows_uninitialized_input: bool = False,
     ) -> OpDef:
-        """Read specs such as `"x: T"` and `"k: int >= 1 = 1"`. Raises `OpDefError` if any is bad."""
+        """Read specs such as `"x: T"` and `"k: int >= 1 = 1"`. A bad one raises `OpDefError`."""
         # Imported here, so that `import serrate` does not pay for the parser.
         from serrate.opdef.doc import split_doc
         from serrate.opdef.specs import Specs

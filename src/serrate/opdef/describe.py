@@ -39,7 +39,7 @@ def docstring(op: OpDef, names: Collection[str], ragged: Collection[str]) -> str
         head = f"{part.name} : {accepted(op, part)}" + "; may be ragged" * (part.name in ragged)
         return "\n    ".join([head, *part.description.splitlines()])
 
-    sections = {
+    sections: dict[str, list[Arg | Attr]] = {
         "Parameters": list(arguments(op, names)),
         "Returns": [arg for arg in op.outputs if arg.description],
     }

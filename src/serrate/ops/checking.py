@@ -68,6 +68,14 @@ def known_items(value: Value) -> Sequence[Value] | None:
     return lists.known_items(value) if lists.is_list(value) else None
 
 
+def is_mixed_list(value: Value) -> bool:
+    """Whether this is a list whose array has one of two dtypes, as it holds a float or not."""
+    if not lists.is_list(value):
+        return False
+    leaf = Schema().add(value).leaf()
+    return bool(leaf.without_floats().kinds) and leaf.without_floats().kinds != leaf.kinds
+
+
 def stand_in(value: Value) -> Any:
     """What binding sees of an array or a scalar, or None for anything else."""
     if isinstance(value, Tensor):
@@ -80,7 +88,8 @@ def stand_in(value: Value) -> Any:
 
 def promoted(operands: Sequence[Any]) -> str:
     """The dtype that NumPy computes in, given these stand-ins."""
-    return _result_type(*(x.dtype if isinstance(x, Operand) else type(x) for x in operands))
+    kinds: list[Any] = [x.dtype if isinstance(x, Operand) else type(x) for x in operands]
+    return _result_type(*kinds)
 
 
 @cache

@@ -436,7 +436,7 @@ def copy(x: Value, /) -> Value:
     tensorflow="clip_by_value",
 )
 def clip(
-    x: Value, /, min: Value = None, max: Value = None, *, a_min: Value = None, a_max: Value = None
+    x: Value, /, a_min: Value = None, a_max: Value = None, *, min: Value = None, max: Value = None
 ) -> Value:
     """`x` held between two bounds, either of which may be None. NaN is passed on."""
     x = array_like(x)

@@ -14,8 +14,9 @@ import numpy as np
 from serrate.errors import Refusal
 from serrate.ir.types import SCALARS, Scalar
 from serrate.opdef import OpDef
-from serrate.ops.checking import check_call
+from serrate.ops.checking import check_call, is_mixed_list
 from serrate.staged.control import fail, split
+from serrate.staged.convert import array_like
 from serrate.staged.numbers import static, type_name
 from serrate.staged.tensor import Tensor
 from serrate.staged.values import Ref, Value, children, contents, with_children
@@ -55,12 +56,24 @@ class Op:
     def signature(self) -> inspect.Signature:
         return inspect.signature(self.body)
 
-    def _check(self, args: Sequence[Value], kwargs: dict[str, Value]) -> None:
+    def _checked_body(self, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
         try:
-            given = self.signature.bind(*args, **kwargs).arguments
+            bound = self.signature.bind(*args, **kwargs)
         except TypeError:
-            return  # calling the body says what is wrong
-        check_call(self.definition, self.ragged, given)
+            return self.body(*args, **kwargs)  # which says what is wrong
+        given = bound.arguments
+        mixed = [name for name in self._single_inputs if is_mixed_list(given.get(name))]
+
+        def run(*arrays: Value) -> Value:
+            given.update(zip(mixed, arrays))
+            check_call(self.definition, self.ragged, given)
+            return self.body(*bound.args, **bound.kwargs) if mixed else self.body(*args, **kwargs)
+
+        return split(run, *(array_like(given[name]) for name in mixed))
+
+    @cached_property
+    def _single_inputs(self) -> list[str]:
+        return [arg.name for arg in self.definition.inputs if not arg.is_sequence]
 
     def __call__(self, *args: Value, **kwargs: Value) -> Value:
         """Stage the op as NumPy would call it: the result is an `sr.Array` if an operand is."""
@@ -69,9 +82,7 @@ class Op:
                 return handled
 
         def one(*values: Value) -> Value:
-            positional, keywords = values[: len(args)], dict(zip(kwargs, values[len(args) :]))
-            self._check(positional, keywords)
-            result = self.body(*positional, **keywords)
+            result = self._checked_body(values[: len(args)], dict(zip(kwargs, values[len(args) :])))
             tensors = [item for item in contents(*values) if isinstance(item, Tensor)]
             return as_serrate(result) if any(t.cls is not np.ndarray for t in tensors) else result
 

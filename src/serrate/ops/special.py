@@ -1,4 +1,4 @@
-"""The functions of `scipy.special` that have code of their own, with no branches to stop vectors."""
+"""The functions of `scipy.special` that have code of their own. None has a branch."""
 
 from __future__ import annotations
 

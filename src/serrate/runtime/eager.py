@@ -11,12 +11,16 @@ import numpy as np
 
 from serrate.array import array, dispatch
 from serrate.errors import CompileError
+from serrate.frontend.host import ufunc_op
 from serrate.frontend.natives import call, stands_for
 from serrate.opdef import Arg, OpDef, describe
 from serrate.ops import BY_NUMPY, OPS, Op
 from serrate.ops.registry import as_serrate
 from serrate.runtime.compiled import Compiled
 from serrate.staged.values import Value
+
+# Code is made for each number of arrays, so these ops take a long list a group at a time.
+_JOINS, _GROUP = ("concatenate", "stack"), 16
 
 
 class _OneOp(Compiled):
@@ -29,11 +33,22 @@ class _OneOp(Compiled):
 
 
 def as_operand(value: Any, arg: Arg | None = None) -> Any:
-    """A nested list is a dense operand, made an array here so that its size does not matter."""
+    """A nested list is a dense operand, made an array here so that its size does not matter.
+
+    So is a list for an input whose dtype would otherwise be known only when the program runs.
+    """
     if type(value) is tuple or (type(value) is list and arg and arg.is_sequence):
-        return tuple(map(as_operand, value))
-    is_nested = type(value) is list and value and isinstance(value[0], list | np.ndarray)
-    return array(value, ragged_rank=0) if is_nested else value
+        item = arg and Arg(arg.name)
+        return tuple(as_operand(each, item) for each in value)
+    if type(value) is not list or not value:
+        return value
+    is_mixed = arg is not None and set(map(type, value)) == {int, float}
+    is_nested = isinstance(value[0], list | np.ndarray)
+    return array(value, ragged_rank=0) if is_nested or is_mixed else value
+
+
+def _is_long(xs: Any) -> bool:
+    return type(xs) is tuple and len(xs) > _GROUP
 
 
 # `sr.sum` and its kin. It is a class, so that the docstring is made only for those who read it.
@@ -51,11 +66,17 @@ class OpFunction:
                 inputs = self._inputs
                 args = tuple(as_operand(v, inputs.get(k)) for k, v in enumerate(args))
                 kwargs = {name: as_operand(v, inputs.get(name)) for name, v in kwargs.items()}
+                if self.op.name in _JOINS and args and _is_long(args[0]):
+                    return self._in_groups(*args, **kwargs)
                 break
         try:
             return self._compiled(*args, **kwargs)
         except CompileError as error:  # there is no code to blame, only the arguments
             raise TypeError(f"{self.op.full_name}: {error}") from error.__cause__
+
+    def _in_groups(self, xs: tuple[Any, ...], /, *args: Any, **kwargs: Any) -> Any:
+        parts = [self(xs[k : k + _GROUP], *args, **kwargs) for k in range(0, len(xs), _GROUP)]
+        return _named("concatenate")(parts, *args, **kwargs)
 
     @cached_property
     def _compiled(self) -> Callable[..., Any]:
@@ -102,6 +123,8 @@ def _named(name: str) -> OpFunction:
 
 def _find(function: Callable[..., Any]) -> Callable[..., Any] | None:
     op = BY_NUMPY.get(function)
+    if op is None and isinstance(function, np.ufunc):
+        op = ufunc_op(function)
     return None if op is None else function_of(op).__call__
 
 
