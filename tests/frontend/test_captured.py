@@ -1,6 +1,7 @@
 """Globals, closures and attributes are read as of each call."""
 
 import dataclasses
+import enum
 import types
 
 import numpy as np
@@ -115,3 +116,51 @@ def test_large_dicts_sets_and_nested_lists():
         return sum(prices[v] + grid[v][-v] for v in ints if v not in stop)
 
     follow(lookup, lambda: prices.update({1: 99.0}), lambda: stop.add(2), grid[1].reverse)
+
+
+def test_attributes_that_were_absent():
+    class Tuning:
+        pass
+
+    module = types.ModuleType("tuning")
+    follow(
+        lambda x: x.sum() + getattr(Tuning, "k", 0.0) + getattr(Tuning(), "k", 0.0),
+        lambda: setattr(Tuning, "k", 2.0),
+    )
+    follow(lambda x: x.sum() + getattr(module, "k", 0.0), lambda: setattr(module, "k", 2.0))
+
+
+@pytest.mark.parametrize("make", [types.ModuleType, lambda name: type(name, (), {})])
+def test_an_attribute_error_ends_when_the_attribute_is_set(make):
+    tuning = make("tuning")
+    shifted = sr.rowwise(lambda x: x.sum() + tuning.k)
+    with pytest.raises(AttributeError):
+        shifted(X)
+    tuning.k = 2.0
+    assert_same(shifted(X), shifted.reference(X))
+
+
+def test_attributes_and_values_of_enum_members():
+    class Body(enum.Enum):
+        MOON = [1.0, 2.0]  # noqa: RUF012
+
+        def __init__(self, sizes):
+            self.mass = sizes[0]
+
+    follow(
+        lambda x: Body.MOON.mass * x.sum() + Body.MOON.value[0],
+        lambda: setattr(Body.MOON, "mass", 4.0),
+        Body.MOON.value.reverse,
+    )
+
+
+def test_keys_formatted_from_captured_numbers(rebind):
+    weights = {f"w{i}": float(i) for i in range(7)}
+
+    def shifted(x):
+        for i in range(len(weights)):
+            x = x + weights[f"w{i}"]
+        return x
+
+    follow(shifted, lambda: weights.update(w7=0.5))
+    follow(lambda x: weights[f"w{LIMIT}"] * x.sum(), rebind("LIMIT", 2))

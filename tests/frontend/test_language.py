@@ -10,22 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from support import LENGTHS, assert_matches, ragged
+from catalogue import NONEMPTY, Catalogue
+from support import assert_matches, ragged
 
 import serrate as sr
 
-CASES = []
-NONEMPTY = tuple(n for n in LENGTHS * 3 if n)
-
-
-def case(*dtypes, raises=None, lengths=LENGTHS * 3, **options):
-    def register(function):
-        tolerance = options.pop("tolerance", 0.0)
-        args = [ragged(d, lengths, seed, **options) for seed, d in enumerate(dtypes)]
-        CASES.append(pytest.param(function, args, raises, tolerance, id=function.__name__))
-        return function
-
-    return register
+CASES = Catalogue()
+case = CASES.case
 
 
 # ---- Control flow ----
@@ -471,9 +462,9 @@ def ranges_and_slices(x):
     return list(down), len(down), x[k::-3], x[-k:k], list(x)[k : -k or None : 2]
 
 
-@pytest.mark.parametrize(("function", "args", "raises", "tolerance"), CASES)
-def test_matches_cpython(function, args, raises, tolerance):
-    assert assert_matches(function, *args, tolerance=tolerance) is raises
+@pytest.mark.parametrize("check", CASES)
+def test_case(check):
+    check()
 
 
 def test_a_python_int_beyond_64_bits_raises():

@@ -32,7 +32,7 @@ from serrate.frontend.operators import plain, truth
 from serrate.frontend.outside import Outside
 from serrate.frontend.statements import Suppressing
 from serrate.ir.nodes import ONE, ZERO, Const
-from serrate.ir.types import U64
+from serrate.ir.types import BOOL, U64
 from serrate.ops import OPS
 from serrate.staged import control, lists, numbers, sequences
 from serrate.staged.control import check, fail, narrow, split
@@ -82,17 +82,16 @@ _conversion(operator.index, "__index__")(lambda num: number(to_index(num), int))
 
 @_conversion(round, "__round__")
 def _round(num: Num, digits: Value = None) -> Value:
+    if num.kind is BOOL:
+        fail(TypeError, "type numpy.bool doesn't define __round__ method")
     if digits is None:
         return numbers.to_int(
             Num(current().prim("rint", num.atom), num.kind) if num.type.is_float else num
         )
     if not num.is_python:
         return OPS["round"](num, digits)
-    return call(
-        numeric.round_float if num.kind is float else numeric.round_int,
-        num,
-        static(digits, "The number of digits"),
-    )
+    rounded = numeric.round_float if num.kind is float else numeric.round_int
+    return call(rounded, num, number(to_index(digits), int))
 
 
 @stands_for(bool, operator.truth, takes_unions=True)

@@ -30,6 +30,7 @@ from serrate.frontend.outside import Outside, is_trusted
 from serrate.frontend.source import NoSource
 from serrate.frontend.statements import Interpreter
 from serrate.frontend.tracing import trace
+from serrate.frontend.ufuncs import op_for
 from serrate.ops import BY_NUMPY, Op
 from serrate.staged import control
 from serrate.staged.control import check, fail, narrow, split
@@ -53,7 +54,7 @@ def call(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Va
         return _native(function, args, kwargs)
     if isinstance(function, Outside):
         return _outside(function, args, kwargs)
-    if (known := _registered(function)) is not None:
+    if (known := op_for(function, args, kwargs) or _registered(function)) is not None:
         return call(known, args, kwargs)
     if isinstance(function, types.FunctionType) and is_library(
         function.__code__, function.__module__

@@ -100,7 +100,10 @@ def _columns(results: list[Any]) -> Any:
         return made
     kinds: set[Any] = set()
     plain = [_plain(result, kinds) for result in results]
-    return array(plain, _common_dtype(kinds))
+    try:
+        return array(plain, _common_dtype(kinds))
+    except OverflowError:  # a Python int, such as -1 among uint8s, does not fit the others' dtype
+        return array(plain, np.dtype(np.int64))
 
 
 def _common_dtype(kinds: set[Any]) -> np.dtype[Any] | None:

@@ -30,6 +30,7 @@ from serrate.staged.values import (
     Union,
     Value,
     cases_of,
+    clock,
     is_number,
 )
 
@@ -167,6 +168,7 @@ class _Arm:
     def __init__(self, condition: Atom, holds: bool) -> None:
         self.condition, self.holds, self.scope = condition, holds, Scope()
         self.changes: Changes = {}
+        self.birth = next(clock)
 
     def open(self) -> _Arm:
         s = current()
@@ -187,6 +189,7 @@ class _Arm:
         if s.state[JUMP] is not DEAD:
             theirs = other.changes if other and not other.is_dead else {}
             s.state.reconcile(lambda slot: theirs.get(slot, s.state.before(slot)))
+            s.state.forget_temporaries(since=self.birth)
         self.changes = s.state.undo()
         s.close()
         return self

@@ -81,7 +81,8 @@ class Schema:
             raise Refusal(
                 "This is a different kind of thing on different paths or in different places: "
                 "a number in one, say, and a list in another.\n"
-                "Give it the same nesting everywhere. Use None for a missing value."
+                "Give it the same nesting everywhere: use None for a missing value, and a tuple "
+                "for unlike parts."
             )
         return self
 
@@ -304,10 +305,8 @@ def holds_float(value: Value) -> Atom:
         flags = stack(
             sequences.length(case), lambda i: Num(holds_float(sequences.item(case, i)), BOOL)
         )
-        return number(
-            s.map(flags.length, lambda i: [Output("or", (s.cast(flags.row(i).atom, BOOL),))])[0],
-            bool,
-        )
+        (found,) = s.map(flags.length, lambda i: [Output("or", (s.cast(flags.row(i).atom, BOOL),))])
+        return number(found, bool)
 
     return as_num(split(one, value, pure=True)).atom
 
@@ -321,18 +320,11 @@ def _rectangular(tensor: Tensor) -> Tensor:
             size = s.span(axis.offsets, axis.first, s.prim("min", rows, ONE))
 
             def is_even(i: Atom, axis: Ragged = axis, size: Atom = size) -> list[Output]:
-                return [
-                    Output(
-                        "and",
-                        (s.prim("eq", s.span(axis.offsets, s.add(axis.first, i), ONE), size),),
-                    )
-                ]
+                length = s.span(axis.offsets, s.add(axis.first, i), ONE)
+                return [Output("and", (s.prim("eq", length, size),))]
 
-            check(
-                s.map(rows, is_even)[0],
-                ValueError,
-                "the rows of a NumPy array must have one length",
-            )
+            (are_even,) = s.map(rows, is_even)
+            check(are_even, ValueError, "the rows of a NumPy array must have one length")
             axes[k] = size
     return tensor.recut(axes) if tensor.is_ragged else tensor
 

@@ -41,6 +41,16 @@ class State:
         self.values.pop(slot, None)
         self.journals[-1].pop(slot, None)
 
+    def forget_temporaries(self, since: int) -> None:
+        """Drop the new objects that nothing holds, which a merge would otherwise lay out."""
+        made = [
+            slot
+            for slot in self.journals[-1]
+            if isinstance(slot, Ref) and slot.birth > since and not (slot.shared or slot.role)
+        ]
+        for ref in set(made).difference(self.live_slots()) if made else ():
+            self.forget(ref)
+
     def begin(self) -> None:
         self.journals.append({})
 

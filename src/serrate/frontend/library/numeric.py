@@ -10,6 +10,8 @@ from serrate.frontend.library.integers import power_modulo
 from serrate.frontend.library.primitives import fused_multiply_add
 from serrate.frontend.natives import stands_for
 
+_POWERS_OF_TEN = tuple(float(10**k) for k in range(23))  # all that a float holds exactly
+
 
 @stands_for(divmod)
 def divmod_(a: Any, b: Any) -> Any:
@@ -33,7 +35,7 @@ def round_float(value: float, digits: int) -> float:
     """Python rounds the exact decimal value, so a tie is a tie only if scaling lost nothing."""
     if abs(digits) > 22:
         raise TooLargeError("compiled code rounds to at most 22 digits")
-    scale = 10.0 ** abs(digits)
+    scale = _POWERS_OF_TEN[abs(digits)]
     scaled = value * scale if digits >= 0 else value / scale
     if not abs(scaled) < 2.0**53:
         return value
