@@ -141,6 +141,7 @@ def test_only_a_ref_can_be_written():
         (lambda x: leaky(x, slope="a"), TypeError, "leaky: `slope` must be of kind float"),
         (lambda x: leaky(x, rate=1), TypeError, "leaky: `rate` is not an argument"),
         (lambda x: leaky(None), TypeError, "leaky: `x` must be an array or a scalar"),
+        (lambda x: head(sr.complex(x, x)), TypeError, "head: `x` must hold bools, integers or"),
         (lambda x: head(x, k=0), ValueError, "head: `k` must be at least 1, not 0"),
         (lambda x: centre(x, "min"), ValueError, "centre: `by` must be 'mean' or 'max'"),
         (lambda x: centre(x.astype(int)), TypeError, "`y` is declared int64, but .* float64"),

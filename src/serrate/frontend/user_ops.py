@@ -32,6 +32,7 @@ from serrate.staged.control import fail, split
 from serrate.staged.convert import array_like, cast, dense_array
 from serrate.staged.lifting import elementwise
 from serrate.staged.numbers import operand, static, type_name
+from serrate.staged.parts import parts_in
 from serrate.staged.stage import current
 from serrate.staged.tensor import Memory, Tensor
 from serrate.staged.values import Composite, Num, Ref, Value, as_num, is_number, number
@@ -95,6 +96,9 @@ class _Call:
         if items is None:
             fail(TypeError, f"{self.op.name}: `{arg.name}` must be a list, not {type_name(value)}")
         for item in items:
+            if isinstance(item, str | bytes) or parts_in(item):
+                fault = "must hold bools, integers or floats, not strings or complex numbers"
+                fail(TypeError, f"{self.op.name}: `{arg.name}` {fault}")
             if stand_in(item) is None and not sequences.is_sequence(item):
                 fault = f"must be an array or a scalar, not {type_name(item)}"
                 fail(TypeError, f"{self.op.name}: `{arg.name}` {fault}")
@@ -113,14 +117,14 @@ class _Call:
         for name in {arg.type_attr for arg in self.owners} - {""}:
             group = [k for k, arg in enumerate(self.owners) if arg.type_attr == name]
             arrays = [k for k in group if isinstance(seen[k], Operand)]
-            if arrays and (dtype := promoted([seen[k] for k in group])) != "string":
-                for k in arrays:
-                    seen[k] = seen[k] if self.owners[k].is_ref else Operand(dtype)
+            dtype = promoted([seen[k] for k in group])
+            for k in arrays:
+                seen[k] = seen[k] if self.owners[k].is_ref else Operand(dtype)
         return seen
 
     def _converted(self, arg: Arg, item: Value) -> Value:
         dtype = arg.type or self.attrs.get(arg.type_attr)
-        if arg.is_ref or isinstance(item, str | bytes):
+        if arg.is_ref:
             return item
         if not isinstance(item, Tensor):
             return number(operand(item, scalar_type(dtype) if dtype else as_num(item).type))

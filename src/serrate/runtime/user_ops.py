@@ -50,6 +50,10 @@ class UserOp(Compiled):
     def _inline(self, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
         return self._apply(current().frontend.inputs.constant(self.function), args, kwargs)
 
+    def reference(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Only compiled code promotes the inputs and lifts the body, so Python has no such call."""
+        raise TypeError(f"{self.definition.name}: to run the body in Python, call its `.function`")
+
     def __reduce__(self) -> str | tuple[Any, ...]:
         found = super().__reduce__()
         return found if isinstance(found, str) else (UserOp, (self.declared, self.function))
