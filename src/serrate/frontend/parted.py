@@ -8,9 +8,10 @@ import numpy as np
 
 from serrate.array import Array
 from serrate.errors import Refusal
-from serrate.frontend import objects, subscripts
+from serrate.frontend import iteration, objects, subscripts
 from serrate.frontend.natives import METHODS, PROPERTIES, Native, call, method_of, stands_for
 from serrate.ops import OPS, complex_ops, text
+from serrate.staged import lists
 from serrate.staged.control import fail
 from serrate.staged.numbers import to_float
 from serrate.staged.parts import (
@@ -63,7 +64,7 @@ PROPERTIES[PartedArray, "offsets"] = _of_layout("offsets")
 PROPERTIES.update({(PartedArray, name): _of_each_part(name) for name in ("values", "flat_values")})
 PROPERTIES[PartedNumpy, "T"] = _of_each_part("T")
 METHODS.update({(PartedArray, name): _method_of_layout(name) for name in ("lengths", "row_ids")})
-for _name in ("reshape", "flatten", "transpose"):
+for _name in ("reshape", "flatten", "ravel", "transpose"):
     METHODS[PartedNumpy, _name] = _method_of_each_part(_name)
 
 
@@ -88,6 +89,15 @@ def to_padded(x: Parts, fill: Value) -> Value:
         fills = [complex_ops.part(fill, k, complex_ops.part_type(x.dtype)) for k in (0, 1)]
     pad = METHODS[Array, "to_padded"]
     return of_parts(x.dtype, [call(pad, part, each) for part, each in zip(x.values, fills)])
+
+
+@method_of(*_ARRAYS)
+def tolist(x: Value) -> Value:
+    if not isinstance(x, PartsArray):
+        return x if x.is_text else item(x)
+    made = lists.new_list()
+    iteration.for_each(x, lambda row: lists.append(made, tolist(row)))
+    return made
 
 
 @method_of(np.complexfloating)

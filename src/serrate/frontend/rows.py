@@ -18,7 +18,7 @@ from serrate.staged import convert, lists
 from serrate.staged.control import check, choose, fail, narrow, split
 from serrate.staged.convert import Schema
 from serrate.staged.lifting import same_size, stack_many
-from serrate.staged.parts import Parts, of_parts, parts_in
+from serrate.staged.parts import Parts, leaves, of_parts, parts_in
 from serrate.staged.stage import changed, current
 from serrate.staged.storage import Box, Object
 from serrate.staged.tensor import Memory, Tensor
@@ -32,7 +32,7 @@ def over_rows(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) 
     args = [convert.array_like(arg) if lists.is_list(arg) else arg for arg in map(narrow, args)]
     for found in parts_in(*args, *kwargs.values()):
         if found.is_text:
-            message = f"A row function cannot compute on {found.dtype.name}. "
+            message = f"A row function cannot compute on an array that holds {found.dtype.name}. "
             raise BadInput(TypeError(message + "Use sr.strings to make numbers of it first."))
     firsts = [arg.values[0] if isinstance(arg, Parts) else arg for arg in args]
     tensors = [arg for arg in firsts if isinstance(arg, Tensor)]
@@ -117,7 +117,7 @@ def _columns(value: Value, columns: list[Value]) -> Assemble:
             "Each part of a tuple becomes a column, so its length cannot depend on the data.\n"
             "Return a list instead."
         )
-    if any(isinstance(case, Parts) for case in cases_of(value)):
+    if parts_in(value):
         return _complex_columns(value, columns)
     schema = Schema().add(value, tuples_are_records=True)
     general, leaf = _column(value, schema, columns), schema.leaf()
@@ -135,12 +135,12 @@ def _columns(value: Value, columns: list[Value]) -> Assemble:
 
 
 def _complex_columns(value: Value, columns: list[Value]) -> Assemble:
-    if any(case is None or getattr(case, "is_text", False) for case in cases_of(value)):
+    if any(leaf is None or getattr(leaf, "is_text", False) for leaf in leaves(value)):
         raise Refusal(
             "A row cannot return an array's strings, or None in place of a complex number.\n"
             "Return positions, or NaN."
         )
-    dtype = complex_ops.promoted(cases_of(value))
+    dtype = complex_ops.promoted(list(leaves(value)))
     type_ = complex_ops.part_type(dtype)
     parts = [
         _columns(split(partial(complex_ops.part, k=k, type_=type_), value), columns) for k in (0, 1)

@@ -11,7 +11,7 @@ import numpy as np
 from serrate.frontend.natives import FUNCTIONS
 from serrate.ops import BY_NUMPY, Op
 from serrate.ops.elementwise import loop_types
-from serrate.staged.control import fail
+from serrate.staged.control import fail, split
 from serrate.staged.convert import array_like
 from serrate.staged.host import map_on_host
 from serrate.staged.lifting import elementwise
@@ -28,13 +28,15 @@ def ufunc_op(ufunc: np.ufunc) -> Op:
 
     def run(_: Pools, *flat: Any) -> Sequence[Any]:
         results = ufunc(*flat)
-        return results if ufunc.nout > 1 else [results]  # type: ignore[no-any-return]
+        return list(results) if ufunc.nout > 1 else [results]
 
     def body(*args: Value) -> Value:
         if ufunc.signature:
             fail(TypeError, f"{name} is not elementwise, and Serrate has no op for it")
-        given = list(map(array_like, args))
-        types = loop_types(ufunc, given)
+        return split(apply, *map(array_like, args))
+
+    def apply(*given: Value) -> Value:
+        types = loop_types(ufunc, list(given))
         tensors = [value for value in given if isinstance(value, Tensor)]
 
         def spread(k: int) -> Value:

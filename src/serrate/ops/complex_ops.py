@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,17 +15,17 @@ from serrate.ops.elementwise import kind_of
 from serrate.ops.parted_calls import Call, gathered
 from serrate.ops.reductions import Group, reduction
 from serrate.ops.registry import OPS, as_serrate, op, scalar_type
-from serrate.staged import lists
-from serrate.staged.control import fail
+from serrate.staged import sequences
+from serrate.staged.control import fail, split
 from serrate.staged.convert import array_like
 from serrate.staged.lifting import elementwise, packed, stack
 from serrate.staged.numbers import is_finite, is_nan, operand, static, type_name
-from serrate.staged.parts import COMPLEX128, Parts, map_leaves, of_parts, parts_in
+from serrate.staged.parts import COMPLEX128, Parts, leaves, of_parts, parts_in
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor, size_of
 from serrate.staged.values import Num, Value, as_num, is_number, number
 
-Formula = Callable[..., Sequence[Atom]]  # from the parts of each operand, those of the result
+Formula = Callable[..., Any]  # from the parts of each operand, the atoms of the result
 
 _LINEAR = ("sum", "mean", "cumsum", "segment_sum")
 
@@ -38,9 +39,11 @@ _LINEAR = ("sum", "mean", "cumsum", "segment_sum")
 )
 def complex_(real: Value, imag: Value) -> Value:
     """`real + imag * 1j`, with broadcasting: `complex64` from `float32`, else `complex128`."""
-    real, imag = array_like(real), array_like(imag)
-    dtype = promoted([real, imag])
-    return _each_element(lambda a, _, b, __: (a, b), dtype, [real, imag], 2)
+
+    def joined(*parts: Value) -> Value:
+        return _each_element(lambda a, _, b, __: (a, b), promoted(parts), parts, 2)
+
+    return split(joined, array_like(real), array_like(imag))
 
 
 def as_complex_dtype(value: Value) -> np.dtype[Any] | None:
@@ -79,6 +82,9 @@ def part(value: Value, k: int, type_: Scalar) -> Value:
     """The real part, or for `k == 1` the imaginary one, of a number or an array of any dtype."""
     if isinstance(value, Parts):
         return _as_type(value.values[k], type_)
+    if parts_in(value):
+        one = partial(part, k=k, type_=type_)
+        return stack(sequences.length(value), lambda i: split(one, sequences.item(value, i)))
     value = _real_operand(value)
     if k == 0:
         return _as_type(value, type_)
@@ -100,10 +106,11 @@ def operand_of(value: Value) -> Value:
     """A number or an array, as `array_like` gives, which may be complex."""
     if isinstance(value, Parts):
         return value
-    if lists.known_items(value) is None or not parts_in(value):
+    if not (found := parts_in(value)):
         return _real_operand(value)
-    parts = [array_like(map_leaves(value, lambda v, k=k: part(v, k, F64))) for k in (0, 1)]  # type: ignore[misc]
-    return of_parts(COMPLEX128, parts)
+    is_weak = any(each.is_python for each in found)
+    dtype = COMPLEX128 if is_weak else promoted(list(leaves(value)))
+    return of_parts(dtype, [part(value, k, part_type(dtype)) for k in (0, 1)])
 
 
 def _each_element(
@@ -145,14 +152,15 @@ _TO_COMPLEX: dict[str, Formula] = {
     "conj": lambda a, b: (a, current().prim("neg", b)),
     "square": lambda a, b: complex_math.multiply(a, b, a, b),
     "reciprocal": complex_math.reciprocal,
-    **{n: _in_double(getattr(complex_math, n)) for n in ("exp", "log", "sqrt", "sin", "cos")},
 }
-_TO_REAL: dict[str, Callable[..., Atom]] = {
+for _name in ("exp", "log", "sqrt", "sin", "cos"):
+    _TO_COMPLEX[_name] = _in_double(getattr(complex_math, _name))
+_TO_REAL: dict[str, Formula] = {
     "equal": _equal,
     "not_equal": lambda *xs: current().negate(_equal(*xs)),
-    "absolute": lambda a, b: current().prim("hypot", a, b),
-    "isnan": lambda a, b: current().either(is_nan(a), is_nan(b)),
-    "isfinite": lambda a, b: current().both(is_finite(a), is_finite(b)),
+    "absolute": lambda *z: current().prim("hypot", *z),
+    "isnan": lambda *z: current().either(*map(is_nan, z)),
+    "isfinite": lambda *z: current().both(*map(is_finite, z)),
 }
 
 
@@ -162,7 +170,7 @@ def apply(call: Call) -> Value:
     name = next((n for n in names if n in _TO_COMPLEX or n in _TO_REAL), names[0])
     given = list(call.bound.arguments)
     if name in _TO_COMPLEX or name in _TO_REAL:
-        return _arithmetic(name, [operand_of(value) for value in call.bound.args])
+        return split(lambda *xs: _arithmetic(name, xs), *map(operand_of, call.bound.args))
     if name == "astype":
         return _astype(operand_of(call.bound.args[0]), call.bound.arguments[given[1]])
     if name in _OF_ONE and not call.has_parts_beyond(given[:1]):
@@ -173,7 +181,7 @@ def apply(call: Call) -> Value:
         return NotImplemented
     dtype = _total_dtype(promoted(call.operands(moved)), call.bound.arguments.pop("dtype", None))
     type_ = part_type(dtype)
-    results = [call.run_on(moved, lambda v, k=k: part(v, k, type_)) for k in (0, 1)]  # type: ignore[misc]
+    results = [call.run_on(moved, partial(part, k=k, type_=type_)) for k in (0, 1)]
     return gathered(dtype, type_.numpy, results)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
 
 from serrate.ops import complex_ops, text
 from serrate.ops.parted_calls import Call
@@ -14,8 +14,6 @@ from serrate.staged.values import Union, Value
 
 # Ops whose bodies take any operand, with no help from here.
 TAKE_PARTS: set[Op] = set()
-# Ops that read only the layout of their first operand.
-_OF_LAYOUT = frozenset({"ndim", "size", "local_index"})
 
 
 def _handle(op: Op, args: tuple[Value, ...], kwargs: dict[str, Value]) -> Value:
@@ -27,8 +25,6 @@ def _handle(op: Op, args: tuple[Value, ...], kwargs: dict[str, Value]) -> Value:
     if any(isinstance(value, Union) for value in values):
         return split(_with_keywords(op, kwargs), *values)
     call = Call(op, op.signature.bind(*args, **kwargs))
-    if op.name in _OF_LAYOUT and args and isinstance(args[0], Parts):
-        return op(args[0].values[0], *args[1:], **kwargs)
     if op.name == "cartesian":
         name, given = next(iter(call.bound.arguments.items()))
         if (members := lists.known_items(given)) and parts_in(given):
@@ -57,7 +53,7 @@ def _each_member(call: Call, name: str, members: tuple[Value, ...]) -> Value:
     )
 
 
-def _with_keywords(function: Any, names: dict[str, Value]) -> Any:
+def _with_keywords(function: Callable[..., Value], names: dict[str, Value]) -> Callable[..., Value]:
     def run(*values: Value) -> Value:
         count = len(values) - len(names)
         return function(*values[:count], **dict(zip(names, values[count:])))
@@ -69,8 +65,7 @@ def _may_make_parts(op: Op, values: tuple[Value, ...]) -> bool:
     """Whether real operands could still give a result of parts."""
     if op.name == "astype":
         return any(complex_ops.as_complex_dtype(value) is not None for value in values)
-    takes_text = op.moves or op.orders or op.name == "where"
-    return bool(takes_text) and any(isinstance(leaf, str | bytes) for leaf in leaves(values))
+    return bool(op.moves or op.orders) and any(isinstance(v, str | bytes) for v in leaves(values))
 
 
 HANDLERS.append(_handle)

@@ -14,9 +14,6 @@ from serrate.staged.parts import leaves, map_leaves, of_parts, parts_in
 from serrate.staged.tensor import Tensor
 from serrate.staged.values import Num, Value
 
-# What an op's own declaration need not say, as it is not one of the structural ones.
-_ALSO_MOVED = {"where": (1, 2), "copy": (0,), "stop_gradient": (0,)}
-
 
 @dataclass
 class Call:
@@ -28,9 +25,7 @@ class Call:
     @property
     def moved(self) -> list[str]:
         """The parameters given whose elements can reach the result."""
-        names = list(self.op.signature.parameters)
-        moves = [*self.op.moves, *(names[k] for k in _ALSO_MOVED.get(self.op.name, ()))]
-        return self.given([*moves, "fill_value"] if moves else [])
+        return self.given(self.op.moves)
 
     def given(self, names: Sequence[str]) -> list[str]:
         return [n for n, value in self.bound.arguments.items() if n in names and value is not None]
@@ -43,7 +38,7 @@ class Call:
         return bool(parts_in(*others))
 
     def run(self, changed: dict[str, Value]) -> Value:
-        bound = inspect.BoundArguments(self.bound.signature, self.bound.arguments | changed)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self.bound.signature, self.bound.arguments | changed)
         return self.op(*bound.args, **bound.kwargs)
 
     def run_on(self, names: Sequence[str], change: Callable[[Value], Value]) -> Value:

@@ -24,7 +24,7 @@ from serrate.staged.tensor import Tensor
 from serrate.staged.values import Value
 
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
-_NEED_NO_ORDER = ("equal", "not_equal", "isin")
+_GIVE_NO_STRINGS = ("argsort", "searchsorted", "isin")
 _HAVE_NO_EMPTY_ANSWER = ("min", "max")
 
 
@@ -44,7 +44,7 @@ def apply(call: Call) -> Value:
     dtype = common_dtype(name, call.operands(names))
     codes = [codes_of(call.bound.arguments[each], dtype) for each in names]
     if ordered:
-        codes = _ranked([array_like(each) for each in codes], dtype, name not in _NEED_NO_ORDER)
+        codes = _ranked(name, [array_like(each) for each in codes], dtype)
     return gathered(dtype, U64.numpy, [call.run(dict(zip(names, codes)))])
 
 
@@ -89,20 +89,20 @@ def codes_of(value: Value, dtype: np.dtype[Any]) -> Value:
     return tuple(codes_of(item, dtype) for item in lists.known_items(value) or ())
 
 
-def _ranked(operands: Sequence[Value], dtype: np.dtype[Any], in_order: bool) -> list[Value]:
-    """New codes for the same strings, which are equal, and if asked ordered, as the strings are."""
+def _ranked(name: str, operands: Sequence[Value], dtype: np.dtype[Any]) -> list[Value]:
+    """New codes for the same strings, which the op `name` can compare in their place."""
 
     def rank(pools: Pools, *given: Any) -> list[Any]:
         import pyarrow.compute as pc
 
         flat = [np.atleast_1d(codes) for codes in given]
         encoded = pools.strings(np.concatenate(flat), dtype).dictionary_encode()
-        if in_order:
-            order = pc.sort_indices(encoded.dictionary)
-            codes = np.empty(len(order), np.uint64)
-            codes[order.to_numpy()] = pools.add(encoded.dictionary.take(order))
-        else:
-            codes = pools.add(encoded.dictionary)
+        distinct = encoded.dictionary
+        codes = np.arange(len(distinct), dtype=np.uint64)
+        if name != "isin":  # which needs no order
+            order = pc.sort_indices(distinct)
+            ranks = codes.copy() if name in _GIVE_NO_STRINGS else pools.add(distinct.take(order))
+            codes[order.to_numpy()] = ranks
         ends = np.cumsum([len(each) for each in flat])
         pieces = np.split(codes[encoded.indices.to_numpy()], ends[:-1])
         return [piece if np.ndim(old) else piece[0] for piece, old in zip(pieces, given)]
@@ -111,7 +111,7 @@ def _ranked(operands: Sequence[Value], dtype: np.dtype[Any], in_order: bool) -> 
 
 
 def _compare(call: Call) -> Value:
-    """Elements pair off only after broadcasting, which is cheaper on codes than on strings."""
+    """The codes are broadcast here, and Arrow compares the strings that pair off."""
     name, names = call.op.name, list(call.bound.arguments)
     dtype = common_dtype(name, call.operands(names))
     a, b = (array_like(codes_of(call.bound.arguments[each], dtype)) for each in names)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import sys
 import threading
 import traceback
 from collections.abc import Iterator, Sequence
@@ -35,10 +36,11 @@ class Server:
         stmt = self.calls[ctypes.c_int64.from_address(address + 8 * Request.NUMBER).value]
         first_result = Request.OPERANDS + len(stmt.args)
         words = (ctypes.c_int64 * (first_result + 2 * len(stmt.results))).from_address(address)
+        being_handled = sys.exception()
         try:
             reply = self._reply(stmt, iter(words[Request.OPERANDS : first_result]))
         except BaseException as error:
-            _forget_operands(error)
+            _forget_operands(error, being_handled)
             rank = words[Request.RANK] if isinstance(error, Exception) else -1
             self._errors.setdefault(rank, error)
             if rank < 0:
@@ -79,9 +81,9 @@ def _to_word(value: np.ndarray, type_: Scalar) -> int:
     return int((value.astype(np.float64).view(np.int64) if type_.is_float else value)[0])
 
 
-def _forget_operands(error: BaseException | None) -> None:
+def _forget_operands(error: BaseException | None, callers: BaseException | None) -> None:
     """The operands' memory is about to be released, so no debugger may find them in a frame."""
-    seen = set()
+    seen = {id(callers)}
     while error is not None and id(error) not in seen:
         seen.add(id(error))
         traceback.clear_frames(error.__traceback__)

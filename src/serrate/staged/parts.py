@@ -15,9 +15,10 @@ import numpy as np
 from serrate.array import Array
 from serrate.ir.nodes import Atom
 from serrate.staged import forms, lists
+from serrate.staged.convert import _item_forms
 from serrate.staged.sequences import Indexable
 from serrate.staged.tensor import Tensor
-from serrate.staged.values import Composite, Union, Value
+from serrate.staged.values import DEAD, Composite, Union, Value, cases_of
 
 COMPLEX128, STR, BYTES = np.dtype(complex), np.dtype(str), np.dtype(bytes)
 
@@ -79,8 +80,15 @@ def of_parts(dtype: np.dtype[Any], values: Sequence[Value]) -> Parts:
 
 
 def leaves(value: Value) -> Iterator[Value]:
-    """What an argument of an op is made of, looking into its tuples, known lists and unions."""
+    """What an argument of an op is made of, looking into its tuples, lists and unions.
+
+    A list of complex numbers whose length is not known gives their forms, which tell only dtypes.
+    """
     items = value.cases if isinstance(value, Union) else lists.known_items(value)
+    if items is None and lists.is_list(value):
+        held = [case for form in _item_forms(value) for case in cases_of(form) if case is not DEAD]
+        if any(isinstance(case, Parts) and not case.is_text for case in held):
+            items = tuple(held)
     if items is None:
         yield value
     for item in items or ():
