@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from textwrap import wrap
 
 import mpmath as mp
 
@@ -20,7 +21,10 @@ Curve = Callable[[mp.mpf], mp.mpf]
 
 @dataclass(frozen=True)
 class Form:
-    """`exact(x) = lead(x) + factor(x) * P(x)` for `low < x < high`. `terms` is by float size."""
+    """`exact(x) = lead(x) + factor(x) * P(x)` for `low < x < high`. `terms` is by float size.
+
+    A `wide` form is evaluated in float64 for both sizes, so its coefficients are rounded to that.
+    """
 
     formula: str
     exact: Curve
@@ -29,12 +33,19 @@ class Form:
     low: mp.mpf
     high: mp.mpf
     terms: dict[int, int]
+    wide: bool = False
 
 
 def odd(name: str, function: Curve, high: mp.mpf, terms: dict[int, int]) -> Form:
     """The form for an odd function with slope 1 at the origin, on `|r| < high`."""
     formula = f"{name}(r) = r + r^3 P(r^2)"
     return Form(formula, lambda z: function(z**0.5), mp.sqrt, lambda z: z**1.5, 0, high**2, terms)
+
+
+def scaled_erfc(t: mp.mpf) -> mp.mpf:
+    """`(1 + 2 x) exp(x^2) erfc(x)`, which stays between 1 and 1.3, at `t = x / (x + 3) - 1/2`."""
+    x = 3 * (0.5 + t) / (0.5 - t)
+    return (1 + 2 * x) * mp.exp(x * x) * mp.erfc(x)
 
 
 def forms() -> dict[str, Form]:
@@ -68,6 +79,24 @@ def forms() -> dict[str, Form]:
         "ASIN": odd("asin", mp.asin, half, {32: 5, 64: 12}),
         "ATAN": odd("atan", mp.atan, one, {32: 8, 64: 20}),
         "SINH": odd("sinh", mp.sinh, one, {32: 3, 64: 7}),
+        "POW_LOG": Form(
+            "log((1 + s) / (1 - s)) = 2 s + 2/3 s^3 + 2/5 s^5 + s^7 P(s^2)",
+            lambda z: 2 * mp.atanh(z**0.5), lambda z: 2 * z**0.5 * (1 + z / 3 + z * z / 5),
+            lambda z: z**3.5, 0, log_reach**2, {32: 3, 64: 8}, wide=True,
+        ),
+        "POW_EXP": Form(
+            "exp(r) = 1 + r + r^2/2 + r^3 P(r)",
+            mp.exp, lambda r: 1 + r + r * r / 2, lambda r: r**3, -step, step, {32: 6, 64: 11},
+            wide=True,
+        ),
+        "ERF": Form(
+            "erf(r) = r + r P(r^2)",
+            lambda z: mp.erf(z**0.5), mp.sqrt, mp.sqrt, 0, one, {32: 7, 64: 13},
+        ),
+        "ERFC": Form(
+            "(1 + 2 x) exp(x^2) erfc(x) = 1 + u P(u - 1/2) for u = x / (x + 3)",
+            scaled_erfc, lambda t: 1, lambda t: t + half, -half, mp.mpf(0.402), {32: 10, 64: 23},
+        ),
     }  # fmt: skip
 
 
@@ -119,7 +148,7 @@ def fit(form: Form, bits: int) -> tuple[list[float], mp.mpf]:
     weights = [abs(form.factor(x) / form.exact(x)) for x in xs]
     coefficients = []
     for terms in range(form.terms[bits], 0, -1):
-        lowest = rounded(remez(xs, ys, weights, terms)[0][0], bits)
+        lowest = rounded(remez(xs, ys, weights, terms)[0][0], 64 if form.wide else bits)
         coefficients.append(lowest)
         ys = [(y - lowest) / x for x, y in zip(xs, ys)]
         weights = [w * abs(x) for x, w in zip(xs, weights)]
@@ -151,6 +180,9 @@ def main() -> None:
     ]
     for name, text, number, parts in (
         ("LN2", "log(2)", mp.ln2, 2),
+        ("LOG2_E", "1 / log(2)", 1 / mp.ln2, 2),
+        ("LOG10_E", "1 / log(10)", 1 / mp.ln10, 2),
+        ("LOG10_2", "log10(2)", mp.log10(2), 2),
         ("HALF_PI", "pi/2", mp.pi / 2, 3),
     ):
         rows = {bits: split(number, parts, bits) for bits in PRECISION}
@@ -158,7 +190,7 @@ def main() -> None:
     for name, form in forms().items():
         fits = {bits: fit(form, bits) for bits in PRECISION}
         errors = " and ".join(f"{float(error):.1e}" for _, error in fits.values())
-        comment = f"{form.formula}, with relative errors {errors}."
+        comment = "\n# ".join(wrap(f"{form.formula}, with relative errors {errors}.", 98))
         lines += table(name, comment, {bits: found for bits, (found, _) in fits.items()})
     TARGET.write_text("\n".join(lines) + "\n")
 

@@ -23,7 +23,7 @@ BOUNDS = {
     "exp": 1, "exp2": 1, "expm1": 1.5, "log": 1, "log1p": 2,
     "sin": 2, "cos": 2, "tan": 3.5, "asin": 2, "acos": 1.5, "atan": 2, "atan2": 2,
     "sinh": 2, "cosh": 1.5, "tanh": 3, "asinh": 2.5, "acosh": 2.5, "atanh": 2.5, "hypot": 1.5,
-    "log2": 1, "log10": 2.5, "pow": 1, "cbrt": 4, "erf": 1.5, "erfc": 5, "fmod": 0,
+    "log2": 1, "log10": 1, "pow": 1, "cbrt": 1, "erf": 1.5, "erfc": 5, "fmod": 0,
 }  # fmt: skip
 BINARY = ("atan2", "hypot", "pow", "fmod")
 WIDEST = 32
@@ -259,10 +259,15 @@ def test_hypot_is_exact_on_pythagorean_triples(type_: Scalar) -> None:
 def test_familiar_values_are_exact(type_: Scalar) -> None:
     info = np.finfo(type_.numpy)
     powers = np.arange(info.minexp - info.nmant, info.maxexp)
+    decades = range(math.ceil(math.log10(info.smallest_normal)), int(math.log10(info.max)) + 1)
+    roots = np.arange(-255, 256) / 4
     cases = [
         ("exp2", powers, np.ldexp(1.0, powers)),
         ("log2", np.ldexp(1.0, powers), powers),
-        ("log10", [10, 1000, 1e6], [1, 3, 6]),
+        ("log10", [float(f"1e{k}") for k in decades], decades),
+        ("cbrt", roots**3, roots),
+        ("erf", [6, -6], [1, -1]),
+        ("erfc", [0, -6], [1, 2]),
         ("sin", [math.pi / 2, -math.pi / 2], [1, -1]),
         ("cos", [1e-9, math.pi, 2 * math.pi], [1, -1, 1]),
         ("asin", [1, -1], [math.pi / 2, -math.pi / 2]),
@@ -275,8 +280,36 @@ def test_familiar_values_are_exact(type_: Scalar) -> None:
 
 
 @each_type
+def test_pow_is_exact_where_the_result_is_a_float(type_: Scalar) -> None:
+    info = np.finfo(type_.numpy)
+    limit = 2 ** (info.nmant + 1)
+    cases = [(x, y, x**y) for x in range(-300, 300) for y in range(54) if abs(x**y) <= limit]
+    cases += [(x * x, 0.5, x) for x in range(4096)]
+    cases += [(2, k, 2.0**k) for k in range(info.minexp - info.nmant, info.maxexp)]
+    x, y, expected = np.array(cases, type_.numpy).T
+    assert_same_bits(run("pow", type_, x, y), expected, [x, y])
+    (x,) = samples("log", type_, 2000)
+    assert_same_bits(run("pow", type_, x, np.ones_like(x)), x, [x])
+    assert (run("pow", type_, x, np.zeros_like(x)) == 1).all()
+
+
+def test_small_powers_of_ten_equal_their_literals() -> None:
+    ks = range(-22, 23)
+    assert run("pow", F64, [10] * len(ks), ks).tolist() == [float(f"1e{k}") for k in ks]
+
+
+@each_type
+def test_pow_is_nearly_correctly_rounded_on_normal_results(type_: Scalar) -> None:
+    """Large exponents of bases near 1 magnify the logarithm's error most."""
+    rng, reach = np.random.default_rng(3), -np.finfo(type_.numpy).minexp - 1
+    x = (2 ** np.append(rng.uniform(-1, 1, 50_000), rng.uniform(-99, 99, 9000))).astype(type_.numpy)
+    args = [x, (rng.uniform(-reach, reach, len(x)) / np.log2(x)).astype(type_.numpy)]
+    assert ulp_errors(run("pow", type_, *args), precise("pow", type_, args)).max() <= 0.55
+
+
+@each_type
 def test_results_stay_in_range(type_: Scalar) -> None:
-    for name in ("sin", "cos", "tanh"):
+    for name in ("sin", "cos", "tanh", "erf"):
         assert not (abs(run(name, type_, *samples(name, type_, 2000))) > 1).any()
     assert not (run("cosh", type_, *samples("cosh", type_, 2000)) < 1).any()
 

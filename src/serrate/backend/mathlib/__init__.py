@@ -9,21 +9,22 @@ from functools import partial
 
 from serrate.backend.llvm import Value
 from serrate.backend.mathlib import libm
+from serrate.backend.mathlib.error_function import erf, erfc
 from serrate.backend.mathlib.exponential import exp, exp2, expm1
 from serrate.backend.mathlib.hyperbolic import acosh, asinh, atanh, cosh, sinh, tanh
 from serrate.backend.mathlib.hypotenuse import hypot
 from serrate.backend.mathlib.inverse_trigonometric import acos, asin, atan, atan2
-from serrate.backend.mathlib.logarithm import log, log1p
+from serrate.backend.mathlib.logarithm import log, log1p, log2, log10
+from serrate.backend.mathlib.power import cbrt, pow
 from serrate.backend.mathlib.trigonometric import cos, sin, tan
 
 _OWN: tuple[Callable[..., Value], ...] = (
-    *(exp, exp2, expm1, log, log1p),
+    *(exp, exp2, expm1, log, log2, log10, log1p, pow, cbrt, erf, erfc),
     *(sin, cos, tan, asin, acos, atan, atan2),
     *(sinh, cosh, tanh, asinh, acosh, atanh, hypot),
 )
 
-# Users rely on the exact cases of the first three, such as log10(1000) == 3.
-FROM_LIBM = ("log2", "log10", "pow", "cbrt", "erf", "erfc", "fmod")
+FROM_LIBM = ("fmod",)
 
 # Each takes values of one float type and width, and returns a value of the same.
 FUNCTIONS: dict[str, Callable[..., Value]] = {

@@ -3,8 +3,10 @@
 import math
 
 from serrate.backend.llvm import Value, select
-from serrate.backend.mathlib.coefficients import EXP, EXP2, EXPM1, LN2
+from serrate.backend.mathlib.coefficients import EXP, EXP2, EXPM1, LN2, POW_EXP
 from serrate.backend.mathlib.floats import FORMATS, at_least, at_most, bits_of, fma, polynomial
+from serrate.backend.mathlib.pairs import Pair, exact_product
+from serrate.ir.types import F32, F64
 
 _LN2 = math.log(2)
 
@@ -47,6 +49,33 @@ def quarter_exp(x: Value) -> Value:
     bias = FORMATS[x.type].bias
     significand, exponent = _exp_parts(at_most(x, (bias + 3) * _LN2), bias - 2)
     return significand * _power_of_two(exponent, x)
+
+
+def times_exp(factor: Value, x: Value) -> Value:
+    """`factor * exp(x)`, scaled last so that a subnormal result loses nothing early."""
+    significand, exponent = _exp_parts(_clamp(x, _LN2), 2 * FORMATS[x.type].bias)
+    return _scale(significand * factor, exponent)
+
+
+def exp_of_pair(x: Pair) -> Value:
+    """`exp(x)` in float64, within about 0.02 ULP before the last rounding."""
+    high, low = LN2[F64]
+    limited = _clamp(x.high, _LN2)
+    n, exponent = _steps(limited, 2 * FORMATS[F64].bias)
+    r = fma(n, -high, limited)  # exact
+    rest = fma(n, -low, select(limited.eq(x.high), x.low, 0.0))
+    square, error = exact_product(r, r)
+    cubic = fma(square * r, polynomial(r, POW_EXP[F64]), error * 0.5)
+    head, tail = Pair(square * 0.5, cubic).added_to(r).added_to(1.0)
+    return _scale(head + fma(head + tail, rest, tail), exponent)
+
+
+def narrowed_exp(x: Value) -> Value:
+    """`exp(x)` of a float64 as a float32, with only the terms that this needs."""
+    x = at_most(at_least(x, -110.0), 90.0)
+    n, exponent = _steps(x, FORMATS[F64].bias)
+    significand = polynomial(fma(n, -_LN2, x), (1.0, 1.0, 0.5, *POW_EXP[F32]))
+    return (significand * _power_of_two(exponent, x)).cast(F32)
 
 
 def _clamp(x: Value, doubling: float) -> Value:

@@ -3,16 +3,43 @@
 import math
 
 from serrate.backend.llvm import Value, select
-from serrate.backend.mathlib.coefficients import LN2, LOG
+from serrate.backend.mathlib.coefficients import LN2, LOG, LOG2_E, LOG10_2, LOG10_E
 from serrate.backend.mathlib.floats import FORMATS, at_least, bits_of, copysign, fma, polynomial
+from serrate.backend.mathlib.pairs import Pair, exact_product, exact_sum
 
 
 def log(x: Value) -> Value:
+    return _with_limits(_combine(*decompose(x)), x)
+
+
+def log2(x: Value) -> Value:
+    k, f = decompose(x)
+    high, low = _log1p_pair(f).times(*LOG2_E[x.type]).added_to(k)
+    return _with_limits(high + low, x)
+
+
+def log10(x: Value) -> Value:
+    """Only the last sum rounds by much, so a power of ten gives its exponent."""
+    k, f = decompose(x)
+    step, step_low = LOG10_2[x.type]
+    whole, error = exact_product(k, step)
+    high, low = _log1p_pair(f).times(*LOG10_E[x.type]).added_to(whole, fma(k, step_low, error))
+    return _with_limits(high + low, x)
+
+
+def decompose(x: Value) -> tuple[Value, Value]:
+    """`k` and `f`, for a positive finite `x`."""
     form = FORMATS[x.type]
     subnormal = x < form.least_normal
     exponent, significand = _split(select(subnormal, x * 2.0**form.fraction, x))
     k = _unbias(exponent, x, select(subnormal, x.like(-form.fraction), 0.0))
-    return _with_limits(_combine(k, significand - 1.0), x)
+    return k, significand - 1.0
+
+
+def decompose_normal(x: Value) -> tuple[Value, Value]:
+    """As `decompose`, for an `x` that is not subnormal."""
+    exponent, significand = _split(x)
+    return _unbias(exponent, x, x.like(0.0)), significand - 1.0
 
 
 def log1p(x: Value) -> Value:
@@ -49,16 +76,25 @@ def _unbias(exponent: Value, model: Value, extra: Value) -> Value:
 
 
 def _combine(k: Value, f: Value) -> Value:
-    """`k log(2) + log(1 + f)`.
+    """`k log(2) + log(1 + f)`."""
+    high, low = LN2[f.type]
+    return fma(k, high, f + fma(*_correction(f), k * low))
+
+
+def _log1p_pair(f: Value) -> Pair:
+    s, factor = _correction(f)
+    return exact_sum(f, s * factor)
+
+
+def _correction(f: Value) -> tuple[Value, Value]:
+    """Two factors of `log(1 + f) - f`.
 
     With `s = f / (2 + f)`, the series is `2 s + s^3 P(s^2)`. Writing `2 s` as `f - s f` leaves the
     leading term exact, and the error of the division in a small one.
     """
-    high, low = LN2[f.type]
     s = f / (f + 2.0)
     z = s * s
-    tail = fma(s, fma(z, polynomial(z, LOG[f.type]), -f), k * low)
-    return fma(k, high, f + tail)
+    return s, fma(z, polynomial(z, LOG[f.type]), -f)
 
 
 def _with_limits(result: Value, x: Value) -> Value:
