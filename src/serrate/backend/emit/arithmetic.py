@@ -8,18 +8,37 @@ from collections.abc import Callable
 from serrate.backend import mathlib
 from serrate.backend.llvm import Value, align, greatest, intrinsic, least, select
 from serrate.ir.nodes import Atom, Const, Prim, Stmt
-from serrate.ir.types import BOOL, F64, U64, UNSIGNED
+from serrate.ir.types import BOOL, F32, F64, U64, UNSIGNED
+
+
+def _truncated_quotient(a: Value, b: Value) -> Value:
+    """`a / b` rounded toward zero, where that neither divides by zero nor overflows.
+
+    Processors have no vector division of integers. In a float of twice the size, rounding cannot
+    carry a quotient up to the next integer, so truncating that is exact.
+    """
+    wide = F64 if a.type.size == 4 else F32
+    return (a.cast(wide) / b.cast(wide)).cast(a.type)
+
+
+def _divide(a: Value, b: Value, unsafe: Value) -> tuple[Value, Value, Value]:
+    """The truncated quotient, its remainder, and the divisor, which is 1 in `unsafe` lanes."""
+    divisor = select(unsafe, 1, b)
+    constant = not b.text.startswith("%")  # LLVM turns these into multiplications
+    if a.type.size <= 4 and max(a.width, b.width) > 1 and not constant:
+        quotient = _truncated_quotient(a, divisor)
+    else:
+        quotient = a.binary("sdiv" if a.type.kind == "i" else "udiv", divisor)
+    return quotient, a - quotient * divisor, divisor
 
 
 def _integer_divmod(a: Value, b: Value) -> tuple[Value, Value]:
     zero = b.eq(0)
     if a.type.kind != "i":
-        divisor = select(zero, 1, b)
-        return select(zero, 0, a.binary("udiv", divisor)), a.binary("urem", divisor)
+        quotient, remainder, _ = _divide(a, b, zero)
+        return select(zero, 0, quotient), remainder
     negating = b.eq(-1)  # the least integer over -1 would trap
-    divisor = select(zero | negating, 1, b)
-    quotient = a.binary("sdiv", divisor)
-    remainder = a - quotient * divisor
+    quotient, remainder, divisor = _divide(a, b, zero | negating)
     rounds = remainder.ne(0) & ((remainder ^ divisor) < 0)
     quotient = select(zero, 0, select(negating, -a, quotient - rounds.cast(a.type)))
     return quotient, select(rounds, remainder + divisor, remainder)
@@ -49,7 +68,7 @@ def _fmod(a: Value, b: Value) -> Value:
         return mathlib.FUNCTIONS["fmod"](*align(a, b))
     if a.type.kind != "i":
         return _integer_divmod(a, b)[1]
-    return a.binary("srem", select(b.eq(0) | b.eq(-1), 1, b))
+    return _divide(a, b, b.eq(0) | b.eq(-1))[1]
 
 
 def _shift(a: Value, b: Value, left: bool) -> Value:
