@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from support import using
 from texts import assert_elementwise
 
 from serrate import strings
@@ -70,3 +71,15 @@ def test_bad_patterns(x):
 def test_str_stays_valid():
     with pytest.raises(ValueError, match=r"row 1.*inside a character"):
         strings.regex_replace(["a", "é"], r"\C", "", False)
+
+
+def test_threads_share_a_long_array():
+    words = [f" {k}" for k in range(100_001)]
+    with using(threads=3):
+        assert strings.regex_replace(words, "0+", "o").tolist() == [
+            re.sub("0+", "o", word) for word in words
+        ]
+        assert strings.regex_full_match(words, ".*7").tolist() == [w[-1] == "7" for w in words]
+        assert strings.to_number(words, "int32").tolist() == list(range(100_001))
+        with pytest.raises(ValueError, match=r"x\[100001\]"):
+            strings.to_number([*words, "x"])

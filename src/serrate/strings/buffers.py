@@ -1,15 +1,20 @@
 """The memory of flat `large_string` and `large_binary` arrays, shared with NumPy and kernels."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from serrate.array import Array, Layout, Offsets
+from serrate.settings import settings
 
 Bytes = NDArray[np.uint8]
 Flat = Any
 """A `pyarrow.Array` of `large_string` or `large_binary`, with no nulls."""
+
+
+_LEAST_SHARE = 1 << 15  # of elements, for a thread to be worth starting
 
 
 def arrow() -> Any:
@@ -21,6 +26,19 @@ def arrow() -> Any:
 
 def compute() -> Any:
     return arrow().compute
+
+
+def in_threads(kernel: Callable[[Any], Any], elements: Any) -> Any:
+    """Run an elementwise Arrow kernel, which uses one thread and drops the GIL, on all threads."""
+    count = min(settings.threads, len(elements) // _LEAST_SHARE)
+    if count < 2:
+        return kernel(elements)
+    from concurrent.futures import ThreadPoolExecutor
+
+    size = -(-len(elements) // count)
+    shares = [elements[start : start + size] for start in range(0, len(elements), size)]
+    with ThreadPoolExecutor(count) as pool:  # one that lasted would not survive a fork
+        return arrow().concat_arrays(pool.map(kernel, shares))
 
 
 def unpack(flat: Flat) -> tuple[Offsets, Bytes]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from serrate.array import Offsets
 from serrate.array.limits import check_fits
 from serrate.runtime.hosted import hosted
-from serrate.strings.buffers import Flat, arrow, compute, pack
+from serrate.strings.buffers import Flat, arrow, compute, in_threads, pack
 from serrate.strings.operands import choice, integer, numeric
 
 _BATCH = 1 << 14  # how many floats are Python objects at one time
@@ -64,7 +64,7 @@ def as_string(
         else:
             flat = _fixed_point(values, places)
     else:
-        flat = pa.array(values).cast(pa.large_string())
+        flat = in_threads(lambda part: part.cast(pa.large_string()), pa.array(values))
     if width > 0 and values.dtype.kind != "b":
         spaced = compute().ascii_lpad(flat, width)
         flat = _zero_filled(flat, spaced, values, width) if fill == "0" else spaced

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from serrate.runtime.hosted import hosted
-from serrate.strings.buffers import Flat, arrow, compute, to_numpy, unpack
+from serrate.strings.buffers import Flat, arrow, compute, in_threads, to_numpy, unpack
 from serrate.strings.operands import first_refused, text
 from serrate.strings.splitting import stripped
 
@@ -33,7 +33,7 @@ def to_number(x: Any, out_type: DTypeLike = "float32") -> Any:
     name = _type_name(source.op, out_type)
     flat = stripped(source)
     try:
-        return source.numbers(to_numpy(_parse(flat, name)))
+        return source.numbers(to_numpy(in_threads(lambda part: _parse(part, name), flat)))
     except arrow().ArrowInvalid:
         i = first_refused(flat, lambda part: _parse(part, name))
         raise ValueError(source.fault(i, f"is not a decimal {name}")) from None

@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from serrate.runtime.hosted import hosted
-from serrate.strings.buffers import Flat, arrow, compute, retyped, to_numpy
+from serrate.strings.buffers import Flat, arrow, compute, in_threads, retyped, to_numpy
 from serrate.strings.operands import Text, first_refused, text
 
 
@@ -27,7 +27,8 @@ def regex_full_match(x: Any, pattern: str | bytes) -> Any:
     """
     source = text("regex_full_match", x)
     whole = rb"\A%b\z" % _as_group(source, pattern)
-    matches = compute().match_substring_regex(retyped(source.flat, True), whole)
+    flat = retyped(source.flat, True)
+    matches = in_threads(lambda part: compute().match_substring_regex(part, whole), flat)
     return source.numbers(to_numpy(matches))
 
 
@@ -58,7 +59,8 @@ def regex_replace(
     except pa.ArrowInvalid as error:
         raise ValueError(f"{source.op}: `rewrite` cannot be {rewrite!r}. {error}") from None
     replace = _replace if replace_global else _replace_first
-    replaced = retyped(replace(retyped(source.flat, True), group, template), False)
+    flat = retyped(source.flat, True)
+    replaced = retyped(in_threads(lambda part: replace(part, group, template), flat), False)
     try:  # `\C` and `\B` can match inside a code point
         return source.strings(replaced.cast(source.flat.type))
     except pa.ArrowInvalid:

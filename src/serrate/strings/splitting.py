@@ -6,7 +6,7 @@ import numpy as np
 
 from serrate.array import Offsets
 from serrate.runtime.hosted import hosted
-from serrate.strings.buffers import Flat, compute, is_ascii, pack, retyped, unpack
+from serrate.strings.buffers import Flat, compute, in_threads, is_ascii, pack, retyped, unpack
 from serrate.strings.operands import Text, integer, text
 
 
@@ -59,7 +59,8 @@ def split(x: Any, sep: str | bytes | None = None, maxsplit: int = -1) -> Any:
 
 def stripped(source: Text) -> Flat:
     """The strings without their outer white space, typed as `str` even if they are not."""
-    return getattr(compute(), f"{_family(source)}_trim_whitespace")(retyped(source.flat, True))
+    trim = getattr(compute(), f"{_family(source)}_trim_whitespace")
+    return in_threads(trim, retyped(source.flat, True))
 
 
 def _family(source: Text) -> str:
