@@ -177,7 +177,12 @@ case(
     "s.list.join(' ')",
     "tf.strings.reduce_join(s, 1, separator=' ')",
 )
-text("regex_full_match", "s, '.*e.*'", "match_substring_regex(s, '^.*e.*$')", "str.contains('^.*e.*$')")
+text(
+    "regex_full_match",
+    "s, '.*e.*'",
+    "match_substring_regex(s, '^.*e.*$')",
+    "str.contains('^.*e.*$')",
+)
 text(
     "regex_replace",
     "s, '[aeiou]+', '_'",

@@ -55,9 +55,8 @@ def test_other_indices_go_to_getitem(monkeypatch):
         assert X[key] is key
 
 
-def test_what_is_missing_is_a_type_error(monkeypatch):
-    monkeypatch.delitem(NUMPY, np.cbrt, raising=False)
-    for function, name in [(np.cbrt, "cbrt"), (np.fft.fft, "fft"), (np.add.reduce, "add.reduce")]:
+def test_what_is_missing_is_a_type_error():
+    for function, name in [(np.fft.fft, "fft"), (np.add.reduce, "add.reduce")]:
         with pytest.raises(TypeError, match=f"{name}` does not take"):
             function(X)
 

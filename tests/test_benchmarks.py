@@ -44,3 +44,18 @@ def test_race_reports_a_cell():
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Serrate ran 1 of 1 cells" in done.stdout
+
+
+def test_every_op_case_runs():
+    """Without its peers, which are slow to import."""
+    source = (
+        "import each_op\n"
+        "raw = each_op.raw_inputs(each_op.Batch('tiny', 0, 0))\n"
+        "engines = {'serrate': each_op.Inputs('serrate', *raw)}\n"
+        "print(sum(len(each_op.times_of(name, engines, 0)) for name in each_op.CASES))"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", source], cwd=FOLDER, capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == 0, done.stderr
+    assert int(done.stdout) == len(runpy.run_path(str(FOLDER / "op_cases.py"))["CASES"])

@@ -216,7 +216,7 @@ def test_errors_are_numpys(expression, error):
 @pytest.mark.parametrize(
     "expression",
     [
-        *(f"np.{name}(r)" for name in ("gradient", "ediff1d", "flip")),
+        *(f"np.{name}(r)" for name in ("gradient", "ediff1d")),
         *(f"np.{name}(r, r)" for name in ("dot", "append", "convolve", "isclose")),
         "np.concatenate(r)",
         "np.percentile(r[0], 50, method='lower')",

@@ -182,3 +182,8 @@ def test_a_complex_array_cannot_be_changed():
 
     with pytest.raises(sr.CompileError, match="cannot be changed"):
         f(np.array([1j]))
+
+
+def test_real_arrays_have_both_parts():
+    parts = sr.jit(lambda x: (x.real, x.imag))(sr.array([[1.5], []]))
+    assert [part.tolist() for part in parts] == [[[1.5], []], [[0.0], []]]

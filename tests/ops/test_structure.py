@@ -224,3 +224,8 @@ def test_errors_name_the_op_the_argument_and_the_row(call, error, text):
 def test_many_copies_of_nothing_take_no_time():
     assert sr.tile(X[:, :0], 2**47).tolist() == sr.repeat(X[:, :0], 2**47, 1).tolist() == [[]] * 3
     assert sr.tile(sr.arange(np.array([10**6])), (10**6, 0)).shape == (10**6, None)
+
+
+def test_many_arrays_promote_all_at_once():
+    xs = [np.ones(1, dtype) for dtype in ["int16", "uint16"] * 8 + ["float32"]]
+    assert sr.concatenate(xs).dtype == np.concatenate(xs).dtype == np.float32

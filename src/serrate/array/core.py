@@ -15,7 +15,7 @@ from serrate.array.arrow import to_arrow
 from serrate.array.build import build
 from serrate.array.display import display
 from serrate.array.export import to_list, to_numpy
-from serrate.array.layout import Layout, layout_of
+from serrate.array.layout import Layout, holds_numbers, layout_of
 from serrate.array.nodes import Fixed, Node, Opaque, Ragged, Values, check_depth, nest, split
 from serrate.array.offsets import (
     Ints,
@@ -101,7 +101,13 @@ class Array(Operators):
 
     def to_padded(self, fill: Any) -> Array:
         """A dense array of the same dtype, with each ragged axis as long as its longest row."""
+        if self._is_ragged_numbers() and type(fill) in (int, float):
+            return self._to_padded(fill)  # type: ignore[no-any-return]
         return _wrap(reshape.padded(self._node, fill))
+
+    def _is_ragged_numbers(self) -> bool:
+        """Whether an op is the quicker way to copy rows. The nodes can do it for any elements."""
+        return holds_numbers(self._node) and None in self.shape
 
     @property
     def shape(self) -> tuple[int | None, ...]:
@@ -204,7 +210,7 @@ class Array(Operators):
             if not -length <= index < length:
                 raise IndexError(f"Index {index} is out of range for axis 0 of length {length}.")
             return _public(select.item(self._node, index % length))
-        if isinstance(key, slice):
+        if isinstance(key, slice) and (key.step in (None, 1) or not self._is_ragged_numbers()):
             return _wrap(select.sliced(self._node, key))
         if isinstance(key, str):
             return _wrap(select.field(self._node, key))

@@ -23,9 +23,14 @@ class Layout(NamedTuple):
     """1-D, contiguous, native, aligned, and exactly as long as the axes need."""
 
 
+def holds_numbers(node: Node) -> bool:
+    leaf = split(node)[1]
+    return isinstance(leaf, Values) and leaf.data.dtype.char not in "eFD"
+
+
 def layout_of(node: Node) -> Layout:
     axes, leaf = split(node)
-    if isinstance(leaf, Values) and leaf.data.dtype.char not in "eFD":
+    if isinstance(leaf, Values) and holds_numbers(leaf):
         return Layout(node.length, tuple(axes), leaf.data)
     held = textwrap.shorten(type_text(leaf), 300, placeholder=" ...")
     if fields := fields_of(leaf):

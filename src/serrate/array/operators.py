@@ -78,3 +78,4 @@ class Operators(NDArrayOperatorsMixin):
     real = property(_method("real"))
     imag = property(_method("imag"))
     _getitem = _method("getitem")
+    _to_padded = _method("to_padded")

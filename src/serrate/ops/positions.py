@@ -107,7 +107,7 @@ def split_rows(x: Value, flags: Value, /) -> Value:
     attrs=["T: type"],
     tensorflow="ragged.range",
 )
-def arange(start: Value, stop: Value = None, step: Value = None, dtype: Value = None) -> Value:
+def arange(start: Value, stop: Value = None, step: Value = 1, dtype: Value = None) -> Value:
     """Evenly spaced numbers, as int64 or float64. Given one argument, it is `stop`.
 
     Arguments of one axis broadcast together, and give a ragged array with one range in each row.

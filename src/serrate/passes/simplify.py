@@ -24,17 +24,19 @@ from serrate.ir.nodes import (
     Load,
     Loop,
     Map,
+    Output,
     Prim,
     Resize,
     Span,
     Stmt,
     Store,
+    Var,
     element,
     map_outputs,
     operands,
     walk,
 )
-from serrate.ir.types import Buffer
+from serrate.ir.types import BOOL, I64, Buffer
 from serrate.passes.aliases import is_mutable
 from serrate.passes.ranges import Ranges, Steps, alternatives
 from serrate.passes.rewrite import Rewriter, Rules, substitute
@@ -216,12 +218,26 @@ def known_offsets(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
     return [reused.get(var, var) for var in stmt.results]
 
 
+def sums_of_bools(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
+    """They are counts, which take one instruction for a whole vector."""
+    body, outputs = stmt.blocks[0], map_outputs(stmt)
+    counts: dict[Var, Output] = {}
+    for var, (kind, atoms) in outputs.items():
+        name, args = r.prim_of(atoms[0])
+        if kind == "add" and name == "cast" and (var.type, args[0].type) == (I64, BOOL):
+            counts[var] = Output("count", (args[0],))
+    if not counts:
+        return None
+    scope, changed = Scope(body.params, stmts=list(body.stmts)), list((outputs | counts).values())
+    return r.append(map_statement(stmt.args[0], scope, changed, stmt.where, stmt.op, stmt.results))
+
+
 RULES: Rules = {
     If: [branch_to_select, same_from_both_arms],
     Store: [settled_store],
     Loop: [no_trips, one_trip, reserve_ahead, predictable_state, independent_trips],
     Resize: [resize_of_nothing],
-    Map: [known_offsets],
+    Map: [known_offsets, sums_of_bools],
 }
 
 

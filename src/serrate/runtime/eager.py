@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from serrate.array import array, dispatch
+from serrate.array import Array, array, dispatch
 from serrate.errors import CompileError
 from serrate.frontend.host import ufunc_op
 from serrate.frontend.natives import call, stands_for
@@ -75,6 +75,10 @@ class OpFunction:
             raise TypeError(f"{self.op.full_name}: {error}") from error.__cause__
 
     def _in_groups(self, xs: tuple[Any, ...], /, *args: Any, **kwargs: Any) -> Any:
+        dtypes = {x.dtype for x in xs if isinstance(x, Array | np.ndarray)}
+        if len(dtypes) > 2 and all(dtype.kind in "biufc" for dtype in dtypes):
+            # Promoting in steps may give a wider type than promoting all at once.
+            xs = tuple(array(x, np.result_type(*dtypes)) if hasattr(x, "dtype") else x for x in xs)
         parts = [self(xs[k : k + _GROUP], *args, **kwargs) for k in range(0, len(xs), _GROUP)]
         return _named("concatenate")(parts, *args, **kwargs)
 

@@ -238,6 +238,11 @@ class Emitter:
                 return self.windows[buffer].load(index)
             if self.is_uniform(buffer):
                 return self.value(buffer).at(index, type_).load(type_)
+        if isinstance(index, Linear) and _is_minus_one(index.step) and self.is_uniform(buffer):
+            backwards = range(self.width)[::-1]
+            mask = None if self.mask is None else self.mask.spread(self.width).shuffle(backwards)
+            lowest = self.value(buffer).at(index.start - (self.width - 1), type_)
+            return lowest.load(type_, self.width, mask).shuffle(backwards)
         if isinstance(index, Linear) and isinstance(index.step, Value):
             cell = Cell(self.fn, type_, self.width)
             self._access(buffer, index, lambda at: cell.set(at.load(type_, self.width, self.mask)))
@@ -369,3 +374,7 @@ class Emitter:
 
 def _is_one(step: Value | int) -> bool:
     return isinstance(step, int) and step == 1
+
+
+def _is_minus_one(step: Value | int) -> bool:
+    return isinstance(step, int) and step == -1

@@ -104,7 +104,9 @@ def row_offsets(body: Block) -> Atom | None:
     if checks_its_index(body):
         return None
     own = {var for stmt in body.stmts for var in stmt.results}
-    for stmt in body.stmts:
+    # The length that the first loop runs over comes first: a result's may be another.
+    counts = {loop.args[0] for loop in outer_loops(body)[:1]}
+    for stmt in sorted(body.stmts, key=lambda stmt: counts.isdisjoint(stmt.results)):
         is_row_length = isinstance(stmt.op, Span) and stmt.args[1:] == (body.params[0], ONE)
         if is_row_length and stmt.args[0] not in own:
             return stmt.args[0]

@@ -6,7 +6,7 @@ import numpy as np
 
 from serrate.array import Array
 from serrate.frontend import iteration
-from serrate.frontend.natives import METHODS, call, method_of, property_of, stands_for
+from serrate.frontend.natives import METHODS, PROPERTIES, call, method_of, property_of, stands_for
 from serrate.ops import OPS, assignment, constructors, structure
 from serrate.ops.registry import normal_axes
 from serrate.staged import lists
@@ -90,3 +90,7 @@ def fill(x: Tensor, value: Value) -> None:
 @method_of(np.ndarray)
 def flatten(x: Tensor) -> Value:
     return structure.flattened(copied(x))
+
+
+for _name in ("real", "imag"):
+    PROPERTIES.update({(cls, _name): OPS[_name] for cls in _ALL})
