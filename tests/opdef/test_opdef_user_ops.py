@@ -213,3 +213,20 @@ def test_standing_in_for_a_numpy_function(numpy_tables):
 def test_the_signatures_must_agree(function, attrs, error, words):
     with pytest.raises(error, match=words):
         sr.op(parse("f", ["filt: float64"], ["y: float64"], attrs), numpy=function)(lambda filt: 0)
+
+
+def test_a_returned_list_is_not_narrowed_to_the_declared_dtype():
+    @sr.op(parse("halves", ["x: T"], ["y: int32"], ["T: type"]), per="row")
+    def halves(x):
+        return [v // 2 if v % 2 == 0 else v / 2 for v in x]
+
+    @sr.op(parse("flags", ["x: T"], ["y: bool"], ["T: type"]), per="row")
+    def flags(x):
+        return (len(x), 2)
+
+    assert halves(sr.array([[2, 4], []])).tolist() == [[1, 2], []]
+    for odd in (sr.array([[2], [3]]), X):
+        with pytest.raises(TypeError, match="`y` is declared int32, but the body gave float64"):
+            halves(odd)
+    with pytest.raises(TypeError, match="`y` is declared bool, but the body gave int64"):
+        flags(X)

@@ -138,3 +138,12 @@ def test_numbers_need_no_arrow():
         "assert 'pyarrow' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("join", [sr.concatenate, sr.stack])
+def test_a_dtype_never_exposes_the_codes_of_strings(join):
+    x = sr.array([["a", "é"], []])
+    assert join([x, x], dtype=str).tolist() == join([x, x]).tolist()
+    for dtype in ("float64", "uint64", bytes):
+        with pytest.raises(TypeError, match="`dtype` cannot convert str"):
+            join([x, x], dtype=dtype)

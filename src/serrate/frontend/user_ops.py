@@ -12,7 +12,7 @@ from serrate.errors import Refusal
 from serrate.frontend.natives import Native, call
 from serrate.frontend.outside import Outside
 from serrate.frontend.rows import over_rows
-from serrate.ir.nodes import const
+from serrate.ir.nodes import TRUE, Atom, const
 from serrate.ir.types import Scalar
 from serrate.opdef import Arg, Attr, OpDef
 from serrate.opdef.binding import Operand, bind, by_name
@@ -28,8 +28,8 @@ from serrate.ops.checking import (
 )
 from serrate.ops.registry import as_serrate, scalar_type
 from serrate.staged import lists, sequences
-from serrate.staged.control import fail, split
-from serrate.staged.convert import array_like, cast, dense_array
+from serrate.staged.control import check, fail, split
+from serrate.staged.convert import Schema, array_like, cast, dense_array, holds_float
 from serrate.staged.lifting import elementwise
 from serrate.staged.numbers import operand, static, type_name
 from serrate.staged.parts import parts_in
@@ -189,16 +189,29 @@ class _Call:
     def _output(self, arg: Arg, type_: Scalar, value: Value) -> Value:
         is_listed = isinstance(value, tuple) or lists.is_list(value)
         if is_listed and self.declared.per != "element":
+            self._check_items(arg, type_, value)
             return dense_array(value, type_)
         if not (is_number(value) or (isinstance(value, Tensor) and self.declared.per != "element")):
             fail(TypeError, f"{self.op.name}: the body gave a {type_name(value)} for `{arg.name}`")
         given = value.dtype if isinstance(value, Tensor) else as_num(value).type
-        if _WIDTH[given.kind] > _WIDTH[type_.kind]:
-            fault = f"is declared {type_.numpy}, but the body gave {given.numpy}"
-            fail(TypeError, f"{self.op.name}: `{arg.name}` {fault}")
+        self._check_kind(arg, type_, given)
         if isinstance(value, Tensor):
             return value if given is type_ else cast(value, type_)
         return number(operand(value, type_))
+
+    def _check_kind(self, arg: Arg, type_: Scalar, given: Scalar, is_given: Atom = TRUE) -> None:
+        if _WIDTH[given.kind] > _WIDTH[type_.kind]:
+            fault = f"is declared {type_.numpy}, but the body gave {given.numpy}"
+            check(current().negate(is_given), TypeError, f"{self.op.name}: `{arg.name}` {fault}")
+
+    def _check_items(self, arg: Arg, type_: Scalar, items: Value) -> None:
+        """A list that could hold both integers and floats is at fault only if it holds a float."""
+        leaf = Schema().add(items).leaf()
+        whole = leaf.without_floats()
+        if whole.kinds != leaf.kinds and not type_.is_float:
+            self._check_kind(arg, type_, leaf.dtype(weak=False), holds_float(items))
+        if whole.kinds and type_.kind == "b":
+            self._check_kind(arg, type_, whole.dtype(weak=False))
 
     # ---- Lifting ----
 

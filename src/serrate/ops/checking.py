@@ -24,6 +24,8 @@ from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor
 from serrate.staged.values import Composite, Num, Ref, Union, Value
 
+_NO_ARRAY = "expected an array or a number, not "
+
 
 @contextmanager
 def staged_errors() -> Iterator[None]:
@@ -32,6 +34,25 @@ def staged_errors() -> Iterator[None]:
         yield
     except (TypeError, ValueError) as error:
         fail(type(error), str(error))
+
+
+@contextmanager
+def naming_operands(op: OpDef, given: Mapping[str, Value]) -> Iterator[None]:
+    """An input that turns out to be no array is reported with the op's name and its own."""
+    failures = current().failures
+    start = len(failures)
+    try:
+        yield
+    finally:
+        for k, failure in enumerate(failures[start:], start):
+            if not failure.message.startswith(_NO_ARRAY):
+                continue
+            found = failure.message.removeprefix(_NO_ARRAY)
+            for arg in op.inputs:
+                if arg.name in given and type_name(given[arg.name]) == found:
+                    message = f"{op.name}: `{arg.name}`: {failure.message}"
+                    failures[k] = failure._replace(message=message)
+                    break
 
 
 def check_call(op: OpDef, ragged: Sequence[str], given: Mapping[str, Value]) -> None:

@@ -14,7 +14,8 @@ import numpy as np
 from serrate.errors import Refusal
 from serrate.ir.types import SCALARS, Scalar
 from serrate.opdef import OpDef
-from serrate.ops.checking import check_call, is_mixed_list
+from serrate.ops.checking import check_call, is_mixed_list, naming_operands
+from serrate.ops.spelling import respelled
 from serrate.staged.control import fail, split
 from serrate.staged.convert import array_like
 from serrate.staged.numbers import static, type_name
@@ -69,7 +70,8 @@ class Op:
             check_call(self.definition, self.ragged, given)
             return self.body(*bound.args, **bound.kwargs) if mixed else self.body(*args, **kwargs)
 
-        return split(run, *(array_like(given[name]) for name in mixed))
+        with naming_operands(self.definition, given):
+            return split(run, *(array_like(given[name]) for name in mixed))
 
     @cached_property
     def _single_inputs(self) -> list[str]:
@@ -77,6 +79,8 @@ class Op:
 
     def __call__(self, *args: Value, **kwargs: Value) -> Value:
         """Stage the op as NumPy would call it: the result is an `sr.Array` if an operand is."""
+        in_numpy = None if self.namespace else getattr(np, self.name, None)
+        args, kwargs = respelled(self.signature, in_numpy, args, kwargs)
         for handler in HANDLERS:
             if (handled := handler(self, args, kwargs)) is not NotImplemented:
                 return handled

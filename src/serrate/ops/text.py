@@ -10,13 +10,14 @@ import numpy as np
 from serrate.array import array
 from serrate.ir.nodes import ZERO
 from serrate.ir.types import BOOL, U64
+from serrate.ops.checking import staged_errors
 from serrate.ops.parted_calls import Call, gathered
 from serrate.ops.registry import OPS
 from serrate.staged import lists
 from serrate.staged.control import fail
 from serrate.staged.convert import array_like
 from serrate.staged.host import map_on_host
-from serrate.staged.numbers import type_name
+from serrate.staged.numbers import static, type_name
 from serrate.staged.parts import BYTES, STR, Parts, parts_in
 from serrate.staged.pools import Pools
 from serrate.staged.stage import current
@@ -42,10 +43,19 @@ def apply(call: Call) -> Value:
     if not names or call.has_parts_beyond(names):
         return NotImplemented
     dtype = common_dtype(name, call.operands(names))
+    if (asked := static(call.bound.arguments.pop("dtype", None), "A dtype")) is not None:
+        _check_same_kind(name, dtype, asked)
     codes = [codes_of(call.bound.arguments[each], dtype) for each in names]
     if ordered:
         codes = _ranked(name, [array_like(each) for each in codes], dtype)
     return gathered(dtype, U64.numpy, [call.run(dict(zip(names, codes)))])
+
+
+def _check_same_kind(name: str, dtype: np.dtype[Any], asked: Any) -> None:
+    """Converting the codes would give numbers that mean nothing."""
+    with staged_errors():
+        if np.dtype(asked) != dtype:
+            raise TypeError(f"{name}: `dtype` cannot convert {dtype.name} to {np.dtype(asked)}")
 
 
 def common_dtype(name: str, operands: Sequence[Value]) -> np.dtype[Any]:
