@@ -201,6 +201,48 @@ def default_binds_list_branch(x):
     return first() + 10 * a[0]
 
 
+class Account:
+    def __init__(self):
+        self.log = []
+
+
+@case("f8")
+def swapped_objects_whose_lists_are_renewed(x):
+    a, b = Account(), Account()
+    for v in x:
+        if v > 5:
+            b.log = []
+        else:
+            a, b = b, a
+        a.log.append(v)
+    return a.log, b.log
+
+
+@case("f8")
+def a_stored_object_whose_list_is_renewed(x):
+    a, b = Account(), Account()
+    waiting = [a]
+    for v in x:
+        a = waiting.pop()
+        waiting.append(b)
+        a.log = [v]
+    return a.log, b.log
+
+
+@case("i8", lengths=range(7), low=0, high=5)
+def rotated_dicts_that_are_also_stored(x):
+    a, b, c, stored = {0: 1}, {0: 2}, {0: 3}, []
+    for v in x:
+        if v > 3:
+            c[1] = 2
+        else:
+            stored.append(b)
+            a, b, c = b, c, dict(b)
+        if stored:
+            stored[0] = a
+    return len(a), len(b), [each[0] for each in stored]
+
+
 # ---- Lists of lists, rebuilt on each trip ----
 
 

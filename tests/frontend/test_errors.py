@@ -90,7 +90,6 @@ def defines_a_class(x):
         (lambda x: x.tobytes(), "`ndarray.tobytes` cannot be compiled"),
         (lambda x: x.sum(out=x), "'out'"),
         (lambda x: x.sum(axis=len(x)), "An axis must be known"),
-        (lambda x: x * 1j, "Complex numbers"),
         (lambda x: f"{len(x)} items", "cannot be returned|cannot be put"),
         (lambda x: f"{len(x)}" == "3", "Text that depends on the data"),
         (lambda x: x if len(x) else 0, "different kind of thing"),
@@ -155,7 +154,7 @@ def test_a_message_in_jit_is_filled_in():
 @pytest.mark.parametrize(
     ("args", "error", "phrase"),
     [
-        ([np.array(["a"]), X], TypeError, "`a` has dtype <U1"),
+        ([np.array(["a"]), X], TypeError, "holds str"),
         ([sr.array([["a"]]), X], TypeError, "holds str"),
         ([X, X[1:]], ValueError, "48 rows and another has 47"),
         ([1, 2], TypeError, "needs an array"),

@@ -54,6 +54,11 @@ def round_integers_to_digits_from_the_data(x):
     return [round(int(k) * 12345, k) for k in x]
 
 
+@case("f8", raises=TypeError)
+def a_numpy_bool_cannot_be_rounded(x):
+    return round(x.sum() > 0)
+
+
 @pytest.mark.parametrize("check", CASES)
 def test_case(check):
     check()

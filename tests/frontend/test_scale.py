@@ -63,3 +63,18 @@ def test_helpers_that_double_at_each_level_are_refused(steps):
     with pytest.raises(sr.CompileError, match="too large to compile"):
         sr.rowwise(sr.function_from_source(source, "f40"))(X)
     assert len(steps) < 100_000
+
+
+def test_a_loop_that_takes_too_much_staging_is_refused(monkeypatch):
+    monkeypatch.setattr("serrate.staged.control._FREE_BRANCHES", 100)
+    monkeypatch.setattr("serrate.staged.control._BRANCHES_A_NODE", 1)
+
+    @sr.rowwise
+    def subsets(x):
+        found = [[]]
+        for v in x:
+            found += [[*each, v] for each in found]
+        return found
+
+    with pytest.raises(sr.CompileError, match="too many forms"):
+        subsets([[1, 2]])

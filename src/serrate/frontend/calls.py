@@ -67,21 +67,14 @@ def call(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Va
             return _member(function, *args)
         if not is_trusted(function) or objects.is_ours(function):
             return instantiate(function, args, kwargs)
-    values = [plain(narrow(value)) for value in (*args, *kwargs.values())]
-    if (
-        isinstance(function, types.BuiltinMethodType)
-        and _is_pure_method(function)
-        and all(map(is_plain, values))
-    ):
-        return evaluate(function, *values[: len(args)], **dict(zip(kwargs, values[len(args) :])))
-    if (
-        isinstance(function, types.BuiltinMethodType)
-        and isinstance(function.__self__, str)
-        and function.__name__ == "format"
-    ):
-        return messages.joined(
-            [function.__self__, *(piece for v in values for piece in (" ", messages.formatted(v)))]
-        )
+    if isinstance(function, types.BuiltinMethodType) and _is_pure_method(function):
+        values = [plain(narrow(value)) for value in (*args, *kwargs.values())]
+        if all(map(is_plain, values)):
+            keywords = dict(zip(kwargs, values[len(args) :]))
+            return evaluate(function, *values[: len(args)], **keywords)
+        if isinstance(function.__self__, str) and function.__name__ == "format":
+            pieces = [piece for value in values for piece in (" ", messages.formatted(value))]
+            return messages.joined([function.__self__, *pieces])
     if (method := objects.special_method(function, "__call__")) is not None:
         return call(method, args, kwargs)
     if not callable(function):

@@ -105,11 +105,9 @@ class Expressions:
                 starred = self.value(node.value)
                 self.at(node)
                 items = split(lambda case: items_of(case, what="`*`"), starred)
-                found += (
-                    items
-                    if isinstance(items, tuple)
-                    else static(items, "The number of items after `*`")
-                )
+                if not isinstance(items, tuple):
+                    items = static(items, "The number of items after `*`")
+                found += items
             else:
                 found.append(self.value(node))
         return found
@@ -160,11 +158,9 @@ class Expressions:
             right = (self.searched if is_search else self.value)(node.comparators[k])
             self.at(node)
             result = _compare(node.ops[k], left, right)
-            return (
-                result
-                if k + 1 == len(node.ops)
-                else _and_or(True, result, lambda: chain(right, k + 1))
-            )
+            if k + 1 == len(node.ops):
+                return result
+            return _and_or(True, result, lambda: chain(right, k + 1))
 
         return chain(self.value(node.left), 0)
 
@@ -244,15 +240,15 @@ class Expressions:
         return tuple(self.values(node.elts))
 
     def List(self, node: ast.List | ast.Tuple | ast.Set) -> Value:
-        plain = [each for each in node.elts if not isinstance(each, ast.Starred)]
-        items = self.values(plain) if len(plain) == len(node.elts) else None
+        is_starred = any(isinstance(each, ast.Starred) for each in node.elts)
+        items = [] if is_starred else self.values(node.elts)
         self.at(node)
-        made = lists.new_list(items or ())
-        for each in node.elts if items is None else ():
-            source = (
-                self.value(each.value) if isinstance(each, ast.Starred) else (self.value(each),)
-            )
-            iteration.extend(made, source)
+        made = lists.new_list(items)
+        for each in node.elts if is_starred else ():
+            if isinstance(each, ast.Starred):
+                iteration.extend(made, self.value(each.value))
+            else:
+                iteration.extend(made, (self.value(each),))
         return made
 
     def Set(self, node: ast.Set) -> Value:

@@ -296,12 +296,15 @@ def _from_class(value: Value, name: str) -> Value:
     fail(AttributeError, f"'{type_name(value)}' object has no attribute '{name}'")
 
 
+def _is_frozen(cls: type) -> bool:
+    params = getattr(cls, "__dataclass_params__", None)
+    return params is not None and params.frozen
+
+
 def set_attribute(target: Value, name: str, value: Value, force: bool = False) -> None:
     def one(owner: Value) -> None:
         if isinstance(owner, Outside | types.ModuleType | type):
-            raise SharedWrite(
-                getattr(owner, "role", "a global") if isinstance(owner, Outside) else "a global"
-            )
+            raise SharedWrite(owner.role if isinstance(owner, Outside) else "a global")
         if not is_instance(owner):
             fail(
                 AttributeError,
@@ -312,9 +315,7 @@ def set_attribute(target: Value, name: str, value: Value, force: bool = False) -
             if _raw(descriptor).fset is None:
                 fail(AttributeError, f"property '{name}' has no setter")
             call(_part(descriptor, "fset"), owner, value)
-        elif not force and getattr(
-            getattr(owner.cls, "__dataclass_params__", None), "frozen", False
-        ):
+        elif not force and _is_frozen(owner.cls):
             fail(dataclasses.FrozenInstanceError, f"cannot assign to field '{name}'")
         else:
             lists.change_fields(owner, lambda fields: Fields({**fields.entries, name: value}))

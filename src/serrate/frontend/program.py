@@ -17,7 +17,7 @@ from serrate.frontend import calls
 from serrate.frontend.inputs import BadInput, Inputs, as_array
 from serrate.frontend.results import map_atoms, names_in, outgoing
 from serrate.frontend.source import Syntax
-from serrate.ir.nodes import Atom, Block, Func, Load, Prim, Var
+from serrate.ir.nodes import Atom, Block, Func, Load, Prim, Stmt, Var
 from serrate.passes.rewrite import substitute
 from serrate.staged import control, lists
 from serrate.staged.control import SharedWrite
@@ -82,6 +82,8 @@ class Frontend:
     def entering(self, syntax: Syntax, is_users: bool) -> Iterator[None]:
         if syntax not in self._running:
             self._steps_left += _STEPS_A_NODE * len(syntax.own_nodes)
+            if is_users:
+                self.inputs.lessons.source_sizes[syntax] = len(syntax.own_nodes)
         self._recursions += is_users and self._running[syntax] > 0 and syntax.name != "<lambda>"
         if (
             self._depth > _MOST_DEPTH
@@ -168,18 +170,18 @@ def _definition(function: Any) -> Position | None:
 def _explained(refusal: Refusal, node: ast.AST | None) -> str:
     if not isinstance(refusal, SharedWrite):
         return str(refusal)
-    while isinstance(
-        inner := getattr(node, "target", None)
-        or getattr(node, "func", None)
-        or getattr(node, "value", None),
-        ast.AST,
-    ):
+    while isinstance(inner := _written_part(node), ast.AST):
         node = inner
     name = f"`{node.id}`" if isinstance(node, ast.Name) else "this"
     return (
         f"Cannot write to {name}: it is {refusal}, and compiled code changes only what it makes.\n"
         "Work on a copy, or return the new values."
     )
+
+
+def _written_part(node: ast.AST | None) -> object:
+    """One step from a write, such as `a.b[i] += 1` or `a.append(v)`, towards the name `a`."""
+    return next((getattr(node, k) for k in ("target", "func", "value") if hasattr(node, k)), None)
 
 
 def _attempt(
@@ -217,21 +219,19 @@ def _attempt(
     same = {atom: _representative(atom, s.equal) for atom in s.equal}
     result = None if result is DEAD else map_atoms(result, lambda var: same.get(var, var))
     block = Block(tuple(inputs.params), tuple(s.scopes[0].stmts), tuple(names_in(result)))
-    name = getattr(function, "__name__", "function").strip("<>")
-    func = Func(
-        name,
-        substitute(block._replace(stmts=_lengths_first(block, inputs)), same) if same else block,
-    )
+    if same:
+        block = substitute(block._replace(stmts=_lengths_first(block, inputs)), same)
+    func = Func(getattr(function, "__name__", "function").strip("<>"), block)
     return Program(func, result, inputs.binder(), s.failures, frontend.branches)
 
 
-def _lengths_first(block: Block, inputs: Inputs) -> Any:
+def _lengths_first(block: Block, inputs: Inputs) -> tuple[Stmt, ...]:
     """An input's length may stand in for one that was read earlier, so all come at the start."""
-    return tuple(
-        sorted(
-            block.stmts, key=lambda stmt: not (stmt.results and stmt.results[0] in inputs.lengths)
-        )
-    )
+
+    def is_length(stmt: Stmt) -> bool:
+        return bool(stmt.results) and stmt.results[0] in inputs.lengths
+
+    return tuple(sorted(block.stmts, key=is_length, reverse=True))
 
 
 def _representative(atom: Atom, equal: dict[Atom, Atom]) -> Atom:

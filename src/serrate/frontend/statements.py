@@ -44,9 +44,8 @@ class Interpreter(Expressions):
     Global = Nonlocal = Pass
 
     def Assign(self, node: ast.Assign) -> None:
-        self.stored = (
-            None if all(isinstance(t, ast.Tuple | ast.List) for t in node.targets) else node.value
-        )
+        is_unpacked = all(isinstance(target, ast.Tuple | ast.List) for target in node.targets)
+        self.stored = None if is_unpacked else node.value
         value = self.value(node.value)
         for target in node.targets:
             self.assign(target, value)
@@ -153,17 +152,15 @@ class Interpreter(Expressions):
         subject = self.value(node.subject)
 
         def first_match(cases: Sequence[ast.match_case]) -> None:
-            if cases:
-                self.at(cases[0].pattern)
-                matches = patterns.all_hold(
-                    lambda: patterns.matches(self, cases[0].pattern, subject),
-                    *[
-                        lambda guard=guard: self.condition(guard)
-                        for guard in [cases[0].guard]
-                        if guard
-                    ],
-                )
-                branch(matches, lambda: self.run(cases[0].body), lambda: first_match(cases[1:]))
+            if not cases:
+                return
+            case = cases[0]
+            self.at(case.pattern)
+            tests = [lambda: patterns.matches(self, case.pattern, subject)]
+            if guard := case.guard:
+                tests.append(lambda: self.condition(guard))
+            matches = patterns.all_hold(*tests)
+            branch(matches, lambda: self.run(case.body), lambda: first_match(cases[1:]))
 
         first_match(node.cases)
 
@@ -177,9 +174,8 @@ class Interpreter(Expressions):
                 control.block(labels[1], lambda: self.run(node.body))
 
         def whole() -> None:
-            with changed(
-                frame, live=liveness.at_loop_head(node) | liveness.after(node) | liveness.captured
-            ):
+            live = liveness.at_loop_head(node) | liveness.after(node) | liveness.captured
+            with changed(frame, live=live):
                 trips(body)
             self.run(node.orelse)
 

@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 from serrate.errors import Position, Refusal
 from serrate.frontend import dicts, iteration, objects, operators, subscripts
 from serrate.frontend.frames import Surroundings
-from serrate.frontend.natives import call, is_plain
+from serrate.frontend.natives import call, from_python, is_plain
 from serrate.frontend.outside import Outside
 from serrate.frontend.source import nested_code
 from serrate.ir.nodes import Const
@@ -125,6 +125,8 @@ def _unwrap(value: Any) -> Value:
         return made
     if isinstance(value, dict):
         return dicts.dict_(tuple((_unwrap(key), _unwrap(item)) for key, item in value.items()))
+    if isinstance(value, complex):
+        return from_python(value)
     return value if is_plain(value) else _needs_source(f"This use of a {type(value).__name__}")
 
 

@@ -19,7 +19,7 @@ from serrate.ir.builder import Scope
 from serrate.ir.nodes import FALSE, TRUE, Atom, Const, If, Var
 from serrate.ir.types import Buffer
 from serrate.staged import forms
-from serrate.staged.stage import Failure, Signal, changed, current, types_of
+from serrate.staged.stage import Failure, Lessons, Signal, changed, current, types_of
 from serrate.staged.state import Changes
 from serrate.staged.values import (
     DEAD,
@@ -35,6 +35,7 @@ from serrate.staged.values import (
 )
 
 MOST_NESTING = 1000
+_FREE_BRANCHES, _BRANCHES_A_NODE = 15_000, 30
 
 
 class Label(Marker):
@@ -177,6 +178,8 @@ class _Arm:
                 f"Branches, loops and early exits are nested more than {MOST_NESTING} deep here.\n"
                 "Replace the long chain of cases with a loop over a table."
             )
+        if s.history:
+            _count_branch(s.lessons)
         s.open(self.scope)
         s.assume(self.condition, self.holds)
         s.state.begin()
@@ -204,6 +207,17 @@ class _Arm:
     @property
     def runs_on(self) -> bool:
         return any(case is None for case in cases_of(self.changes.get(JUMP)))
+
+
+def _count_branch(lessons: Lessons) -> None:
+    """Limit the work inside loops, where passes, unions and fresh attempts multiply it."""
+    lessons.branches += 1
+    excess = lessons.branches - _FREE_BRANCHES
+    if excess > 0 and excess > _BRANCHES_A_NODE * sum(lessons.source_sizes.values()):
+        raise Refusal(
+            "The values in this loop can take too many forms for it to be compiled.\n"
+            "Keep each container to one type of key and item, and give it fewer names."
+        )
 
 
 def branch(condition: Atom, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
@@ -269,7 +283,7 @@ def _merge(*pair: _Arm) -> Value:
     atoms_left = iter(results)
     values = {slot: forms.rebuild(s, form, atoms_left) for slot, form in merged.items()}
     value = values.pop(_VALUE, DEAD)
-    s.state.update(values if slots else {JUMP: DEAD} if all(a.is_dead for a in arms) else {})
+    s.state.update({JUMP: DEAD} if all(arm.is_dead for arm in arms) else values)
     return value
 
 

@@ -73,7 +73,7 @@ class Schema:
             elif isinstance(case, sequences.Range):
                 self._add_items([0], None, tuples_are_records)
             elif lists.is_list(case):
-                self._add_items(_item_forms(case), None, tuples_are_records)
+                self._add_items(item_forms(case), None, tuples_are_records)
             elif case is not DEAD:
                 for entries in _records(case):
                     self._add_record(entries)
@@ -150,11 +150,11 @@ class Schema:
         return next(iter(self.sizes)) if len(self.sizes) == 1 else None
 
 
-def _item_forms(target: Value) -> list[Value]:
+def item_forms(target: Value) -> list[Value]:
     slots, found = current().state, []
     for held in cases_of(target if isinstance(target, Box) else slots[target]):
         if isinstance(held, Box):
-            found += _item_forms(held.items)
+            found += item_forms(held.items)
         else:
             found += held.values if isinstance(held, Items) else [held.form]
     return found
@@ -169,7 +169,7 @@ def _records(value: Value) -> list[dict[Hashable, Value]]:
     found = []
     for held in cases_of(current().state[value] if isinstance(value, Ref) else value):
         boxed = (
-            [c for f in _item_forms(held.heads) for c in cases_of(f)]
+            [c for f in item_forms(held.heads) for c in cases_of(f)]
             if isinstance(held, Box)
             else [held]
         )
@@ -238,7 +238,7 @@ def _sequence_column(sequence: Value, schema: Schema, path: Path, dtype: Scalar 
 
 
 def _has_items(target: Value) -> bool:
-    return any(form is not DEAD for form in _item_forms(target))
+    return any(form is not DEAD for form in item_forms(target))
 
 
 def _steps(schema: Schema, path: Path) -> Iterator[Schema]:

@@ -114,9 +114,8 @@ def put(target: List | Box, i: Atom, value: Value) -> None:
         assert isinstance(target, List)
         claim(target.birth, target.shared)
         if isinstance(held, Items) and isinstance(i, Const):
-            s.state[target] = held.with_parts(
-                [value if k == i.value else v for k, v in enumerate(held.values)]
-            )
+            values = [value if k == i.value else old for k, old in enumerate(held.values)]
+            s.state[target] = held.with_parts(values)
         else:
             stored = _boxed(value, getattr(held, "form", DEAD), target.depth)
             _in_memory(target, held, stored).put(i, stored)
@@ -199,19 +198,26 @@ def _arena(depth: int, role: object) -> List:
     return arena
 
 
-def boxed_objects(value: Value, others: Sequence[Value]) -> Value:
-    """`value` with boxes for its lists and objects, in the arenas of any among the `others`."""
-    known = [case for other in others for case in cases_of(other) if isinstance(case, Box)]
+def boxed_objects(value: Value, others: Sequence[Value], is_deep: bool) -> Value:
+    """`value` with boxes for its lists and objects, in the arenas of any among the `others`.
 
-    def one(case: Value) -> Value:
-        if isinstance(case, List | Object) and not case.shared:
-            case = _boxed(case, next((box for box in known if box.cls is case.cls), DEAD), 0)
-            known.extend(cases_of(case))
-        return case
+    Those inside its tuples, items and fields are boxed only if `is_deep`.
+    """
+    nearby = contents(*others) if is_deep else (c for other in others for c in cases_of(other))
+    boxes = [each for each in nearby if isinstance(each, Box)]
 
-    return (
-        split(one, value) if any(isinstance(c, List | Object) for c in cases_of(value)) else value
-    )
+    def boxed(part: Value) -> Value:
+        if isinstance(part, Union):
+            can_box = is_deep or any(isinstance(case, List | Object) for case in part.cases)
+            return split(boxed, part) if can_box and needs_boxing(part) else part
+        if isinstance(part, List | Object) and not part.shared:
+            part = _boxed(part, next((box for box in boxes if box.cls is part.cls), DEAD), 0)
+            boxes.extend(cases_of(part))
+        elif is_deep and isinstance(part, tuple | Items | Fields):
+            return with_children(part, [boxed(each) for each in children(part)])
+        return part
+
+    return boxed(value)
 
 
 def _boxed(value: Value, like: Form, depth: int) -> Value:
@@ -224,17 +230,19 @@ def _boxed(value: Value, like: Form, depth: int) -> Value:
         return _store_array(value, like, depth)
     if isinstance(value, List | Object):
         boxes = [case for case in cases_of(like) if isinstance(case, Box) and case.cls is value.cls]
-        model = (
-            boxes[0]
-            if boxes
-            else Box(value.cls, ZERO, _arena(depth, value.cls), _arena(depth, "items"))
-        )
+        model = boxes[0] if boxes else _first_box(value, depth)
         return resolve(
             value, lambda held: held if isinstance(held, Box) else _box(value, held, model)
         )
     alike = [case for case in cases_of(like) if forms.kind_of(case) == forms.kind_of(value)]
     models = children(alike[0]) if alike else [DEAD] * len(children(value))
     return with_children(value, [_boxed(*pair, depth) for pair in zip(children(value), models)])
+
+
+def _first_box(thing: List | Object, depth: int) -> Box:
+    """A box in new arenas. An object has no items, so it needs only one."""
+    heads = _arena(depth, thing.cls)
+    return Box(thing.cls, ZERO, heads, _arena(depth, "items") if isinstance(thing, List) else heads)
 
 
 def _box_cases(value: Union, like: Form, depth: int) -> Value:

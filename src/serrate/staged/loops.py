@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple, NoReturn
 
@@ -11,32 +10,29 @@ from serrate.ir.builder import Scope
 from serrate.ir.nodes import FOREVER, Atom, Loop, Output, Var
 from serrate.ir.types import I64
 from serrate.staged import forms
+from serrate.staged.carrying import simplify_objects
 from serrate.staged.control import (
     JUMP,
     Label,
     carry_on,
-    choose,
     guard_of,
     in_scope,
     narrow,
     region,
     without,
 )
-from serrate.staged.stage import LoopHistory, changed, current, types_of
-from serrate.staged.state import Changes, are_alike
+from serrate.staged.stage import Boxing, LoopHistory, changed, current, types_of
+from serrate.staged.state import Changes
 from serrate.staged.values import (
     DEAD,
     UNBOUND,
     Num,
     Ref,
     Slot,
-    Union,
     Value,
     cases_of,
-    children,
     clock,
     contents,
-    with_children,
 )
 
 _MOST_PASSES = 10
@@ -63,11 +59,13 @@ def loop(count: Atom, body: Callable[[Atom], object], site: Hashable = None) -> 
 
     carried = {slot: forms.join(entry(slot), form, in_scope) for slot, form in guesses.items()}
     settled = _settle(carried, entry, body, history)
-    if isinstance(settled, list) and not history.boxes and any(isinstance(k, Ref) for k in settled):
-        history.boxes, carried = True, {}
+    while isinstance(settled, list):
+        if history.boxing is Boxing.CONTENTS or not any(isinstance(k, Ref) for k in settled):
+            _refuse(settled, carried)
+        if history.boxing is Boxing.VARIABLES:
+            _learn_from(settled, carried)
+        history.boxing, carried = Boxing(history.boxing + 1), {}
         settled = _settle(carried, entry, body, history)
-    if isinstance(settled, list):
-        _refuse(settled, carried)
     trip, leaving = settled
     history.forms = {k: form for k, form in carried.items() if k.renewed() and _is_portable(form)}
     carried |= leaving
@@ -101,7 +99,7 @@ def _settle(
         history.visits.clear()
         began = next(clock)
         with changed(s, history=history):
-            trip = _trip(carried, body, history.boxes)
+            trip = _trip(carried, body, history.boxing)
         wider = {k: forms.join(carried.get(k, entry(k)), v, in_scope) for k, v in trip.ends.items()}
         changes = [k for k, form in wider.items() if not forms.same(form, carried.get(k, entry(k)))]
         unsettled = [slot for slot in changes if slot not in trip.leaving]
@@ -109,50 +107,30 @@ def _settle(
             return trip, {slot: wider[slot] for slot in changes}
         carried |= {slot: wider[slot] for slot in unsettled}
         new_objects += any(slot.birth > began for slot in unsettled)
-        if new_objects > _MOST_GENERATIONS and not history.boxes:
+        if new_objects > _MOST_GENERATIONS and history.boxing is Boxing.NONE:
             break
     return unsettled
 
 
-def _refuse(unsettled: list[Slot], carried: Changes) -> NoReturn:
-    s = current()
+def _learn_from(unsettled: list[Slot], carried: Changes) -> None:
+    """Stage the whole function again, if a lesson that is still new may let these slots settle."""
+    lessons = current().lessons
     is_growing = any(_has_tuples_of_several_lengths(carried[slot]) for slot in unsettled)
-    if is_growing and GROWING_TUPLES not in s.lessons.marks:
-        s.lessons.learn(GROWING_TUPLES)
-    if (
-        any(isinstance(k, Ref) and k.role for k in unsettled)
-        and SHARED_ARENAS not in s.lessons.marks
-    ):
-        s.lessons.learn(SHARED_ARENAS)
-    names = (
-        [] if s.frontend.in_library else [f"`{k.name}`" for k in unsettled if hasattr(k, "name")]
-    )
+    if is_growing and GROWING_TUPLES not in lessons.marks:
+        lessons.learn(GROWING_TUPLES)
+    has_new_arenas = any(isinstance(slot, Ref) and slot.role for slot in unsettled)
+    if has_new_arenas and SHARED_ARENAS not in lessons.marks:
+        lessons.learn(SHARED_ARENAS)
+
+
+def _refuse(unsettled: list[Slot], carried: Changes) -> NoReturn:
+    _learn_from(unsettled, carried)
+    names = [f"`{slot.name}`" for slot in unsettled if hasattr(slot, "name")]
+    subject = names[0] if names and not current().frontend.in_library else "a value"
     raise Refusal(
-        f"The type of {names[0] if names else 'a value'} changes on every trip of this loop.\n"
+        f"The type of {subject} changes on every trip of this loop.\n"
         "Give it one shape throughout. Nested tuples, chains of objects and closures do not fit."
     )
-
-
-def _collapse(slot: Slot) -> None:
-    """Where `slot` is the only way to either of two objects, make them one with either's contents.
-
-    That is what `if better: best = candidate` leaves. Without this, each pass would add an object.
-    """
-    s, slots = current(), current().state
-
-    def collapsed(value: Value) -> Value:
-        value = narrow(value)
-        if isinstance(value, Union):
-            for (k, a), (j, b) in itertools.combinations(enumerate(value.cases), 2):
-                if are_alike(a, b) and (counts := slots.holder_counts())[a] == counts[b] == 1:
-                    slots[a], slots[b] = choose(value.guards[j], slots[b], slots[a]), b.default
-                    _collapse(a)
-                    guards = [*value.guards]
-                    guards[k] = s.either(guards[k], guards[j])
-                    return collapsed(without(Union(guards, value.cases), lambda case: case is b))  # noqa: B023
-        return with_children(value, [collapsed(part) for part in children(value)])
-
-    slots[slot] = collapsed(slots[slot])
 
 
 def _has_tuples_of_several_lengths(form: Value) -> bool:
@@ -171,7 +149,7 @@ class _Trip(NamedTuple):
     leaving: set[Slot]  # what no later trip can read
 
 
-def _trip(carried: Changes, body: Callable[[Atom], object], boxes: bool) -> _Trip:
+def _trip(carried: Changes, body: Callable[[Atom], object], boxing: Boxing) -> _Trip:
     """Stage a loop's body once, with the slots of these forms as its state."""
     s, slots, began = current(), current().state, next(clock)
     state = _state_for(carried)
@@ -186,17 +164,12 @@ def _trip(carried: Changes, body: Callable[[Atom], object], boxes: bool) -> _Tri
         unneeded = [slot for slot in older if not slot.is_needed()]
         slots.update(dict.fromkeys(unneeded, UNBOUND))
         slots[JUMP] = None
-        for slot in [
-            k for k in older if k not in unneeded and not k.is_for_leaving and jump is not DEAD
-        ]:
-            if boxes and not isinstance(slot, Ref):
-                slots[slot] = s.frontend.boxed(
-                    slots[slot], [*carried.values(), *map(slots.__getitem__, older)]
-                )
-            elif any(isinstance(part, Ref) for part in contents(slots[slot])):
-                _collapse(slot)
+        if jump is not DEAD:
+            kept = [slot for slot in older if slot not in unneeded and not slot.is_for_leaving]
+            simplify_objects(kept, boxing, carried.values())
         slots[JUMP] = jump
         slots.reconcile(slots.before)
+        # A new object outlives the trip only if something older holds it.
         ends = {k: v for k, v in slots.changes().items() if k.birth < began and k not in unneeded}
         staying = slots.reachable(v for k, v in ends.items() if not k.is_for_leaving)
         ends |= {ref: slots[ref] for ref in slots.reachable(ends.values()) if ref.birth > began}
@@ -204,9 +177,9 @@ def _trip(carried: Changes, body: Callable[[Atom], object], boxes: bool) -> _Tri
         ends = {slot: narrow(slots[slot]) for slot in {**carried, **ends}}
         slots.undo()
         slots.undo()
-    return _Trip(
-        scope, dict.fromkeys(carried, DEAD) if jump is DEAD else ends, jump, unneeded, leaving
-    )
+    if jump is DEAD:
+        ends = dict.fromkeys(carried, DEAD)
+    return _Trip(scope, ends, jump, unneeded, leaving)
 
 
 def repeat(count: Atom, first: Value, step: Callable[[Atom, Value], Value]) -> Value:

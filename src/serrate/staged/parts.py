@@ -15,7 +15,7 @@ import numpy as np
 from serrate.array import Array
 from serrate.ir.nodes import Atom
 from serrate.staged import forms, lists
-from serrate.staged.convert import _item_forms
+from serrate.staged.convert import item_forms
 from serrate.staged.sequences import Indexable
 from serrate.staged.tensor import Tensor
 from serrate.staged.values import DEAD, Composite, Union, Value, cases_of
@@ -86,7 +86,7 @@ def leaves(value: Value) -> Iterator[Value]:
     """
     items = value.cases if isinstance(value, Union) else lists.known_items(value)
     if items is None and lists.is_list(value):
-        held = [case for form in _item_forms(value) for case in cases_of(form) if case is not DEAD]
+        held = [case for form in item_forms(value) for case in cases_of(form) if case is not DEAD]
         if any(isinstance(case, Parts) and not case.is_text for case in held):
             items = tuple(held)
     if items is None:

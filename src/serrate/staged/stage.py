@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any, NamedTuple, NoReturn
 
 from serrate.errors import Position
@@ -38,6 +39,9 @@ class Lessons:
     """What earlier attempts at staging the same call found out."""
 
     marks: set[Hashable] = field(default_factory=set)
+    # What all the attempts have cost so far, and the size of each of the user's functions.
+    branches: int = 0
+    source_sizes: dict[Hashable, int] = field(default_factory=dict)
 
     def learn(self, *marks: Hashable) -> NoReturn:
         assert not self.marks.issuperset(marks), "staging learned the same thing twice"
@@ -45,12 +49,20 @@ class Lessons:
         raise Restage
 
 
+class Boxing(IntEnum):
+    """Which of the objects that a loop carries are kept in arenas. The cheapest comes first."""
+
+    NONE = 0
+    VARIABLES = 1  # those that variables name
+    CONTENTS = 2  # also those inside tuples, lists and other objects
+
+
 class LoopHistory:
     """The forms that a loop's state last settled at, and the same for the loops in its body."""
 
     def __init__(self) -> None:
         self.forms: dict[Any, Any] = {}
-        self.boxes = False  # whether the objects that it carries are kept in arenas
+        self.boxing = Boxing.NONE
         self.inner: dict[Hashable, LoopHistory] = {}
         self.visits: Counter[Hashable] = Counter()  # in the current pass over the body
 

@@ -84,9 +84,8 @@ class State:
 
     def live_slots(self) -> list[Slot]:
         roots = [slot for slot in self.values if slot.is_root()]
-        return list(
-            {**dict.fromkeys(roots), **self.reachable([*map(self.__getitem__, roots), *self.held])}
-        )
+        reached = self.reachable([*(self[root] for root in roots), *self.held])
+        return list(dict.fromkeys(roots) | reached)
 
     def holder_counts(self) -> Counter[Ref]:
         """For each object, from how many places the program can reach it directly."""
@@ -124,12 +123,16 @@ class State:
             elif type(old) is type(new):
                 pairs += zip(children(old), children(new))
         if renaming:
-            self._rename(self._one_for_one(renaming, changed), changed)
+            live = set(self.live_slots())
+            # What is unreachable is left alone: renaming could make two of its cases the same.
+            holders = {slot: value for slot, value in changed.items() if slot in live}
+            self._rename(self._one_for_one(renaming, live, holders), holders)
 
-    def _one_for_one(self, renaming: dict[Ref, Ref], changed: Changes) -> dict[Ref, Ref]:
+    def _one_for_one(
+        self, renaming: dict[Ref, Ref], live: set[Slot], changed: Changes
+    ) -> dict[Ref, Ref]:
         """The part of a renaming that merges no two live objects, and touches no fixed one."""
-        live = set(holders := self.live_slots())
-        fixed = set(_refs(*self.held, *(self[slot] for slot in holders if slot not in changed)))
+        fixed = set(_refs(*self.held, *(self[slot] for slot in live if slot not in changed)))
         renaming = {new: old for new, old in renaming.items() if new in live and new not in fixed}
         while clashes := [
             new for new, old in renaming.items() if old in live and old not in renaming

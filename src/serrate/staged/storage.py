@@ -197,7 +197,7 @@ class Box(Composite):
     items: List
 
     def kind(self) -> object:
-        return Box, self.cls, self.heads
+        return Box, self.cls, self.heads, self.items
 
     def parts(self) -> Sequence[Any]:
         return self.place, self.heads, self.items
