@@ -229,3 +229,13 @@ def test_many_copies_of_nothing_take_no_time():
 def test_many_arrays_promote_all_at_once():
     xs = [np.ones(1, dtype) for dtype in ["int16", "uint16"] * 8 + ["float32"]]
     assert sr.concatenate(xs).dtype == np.concatenate(xs).dtype == np.float32
+
+
+def test_many_arrays_may_mix_dense_and_ragged():
+    xs = [np.ones((1, 2))] * 8 + [np.ones((1, 3))] * 8 + [sr.array([[1.0], []])]
+    assert sr.concatenate(xs).lengths().tolist() == [2] * 8 + [3] * 8 + [1, 0]
+
+
+def test_the_length_of_a_range_does_not_wrap():
+    with pytest.raises(MemoryError):
+        sr.arange(np.array([-(2**63)]), np.array([2**63 - 1]), np.array([1]))

@@ -185,3 +185,8 @@ def test_declarations_parse():
         op = OPS[f"strings.{name}"]
         doc = inspect.getdoc(op.body)
         sr.OpDef.parse(name, inputs=op.inputs, outputs=op.outputs, attrs=op.attrs, doc=doc)
+
+
+def test_case_of_a_sliced_arrow_list():
+    x = sr.array(pa.array([["first"], ["ab", "cd"]])[1:])
+    assert strings.upper(x).tolist() == [["AB", "CD"]]

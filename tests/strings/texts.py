@@ -34,8 +34,9 @@ def random_texts(rng, inner, dtype, rows):
         count = axes[-1].total if size is None else count * size
     letters = rng.choice([LETTERS.replace("\x1c", ""), LETTERS, LETTERS + WIDER, LETTERS + WIDER])
     words = [word(rng, dtype, letters) for _ in range(count)]
-    flat = pa.array(words, "large_string" if dtype is str else "large_binary")
-    return from_text_layout(rows + 2, axes, flat)[1:-1]
+    # Arrow widens a slice of 32-bit offsets to an array whose own offsets do not start at 0.
+    kind = rng.choice(["", "large_"]) + ("string" if dtype is str else "binary")
+    return from_text_layout(rows + 2, axes, pa.array(words, kind))[1:-1]
 
 
 def samples(dtype, rounds=3):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from serrate.array import Array, array, dispatch
+from serrate.array import array, dispatch
 from serrate.errors import CompileError
 from serrate.frontend.host import ufunc_op
 from serrate.frontend.natives import call, stands_for
@@ -47,8 +47,13 @@ def as_operand(value: Any, arg: Arg | None = None) -> Any:
     return array(value, ragged_rank=0) if is_nested or is_mixed else value
 
 
-def _is_long(xs: Any) -> bool:
-    return type(xs) is tuple and len(xs) > _GROUP
+def _joins_in_groups(xs: Any) -> bool:
+    """Only arrays that are alike give the same result in steps as they do all at once."""
+    if type(xs) is not tuple or len(xs) <= _GROUP:
+        return False
+    dtypes = {getattr(x, "dtype", None) for x in xs}
+    ragged = {tuple(size is None for size in getattr(x, "shape", ())) for x in xs}
+    return len(dtypes) == len(ragged) == 1
 
 
 # `sr.sum` and its kin. It is a class, so that the docstring is made only for those who read it.
@@ -66,7 +71,7 @@ class OpFunction:
                 inputs = self._inputs
                 args = tuple(as_operand(v, inputs.get(k)) for k, v in enumerate(args))
                 kwargs = {name: as_operand(v, inputs.get(name)) for name, v in kwargs.items()}
-                if self.op.name in _JOINS and args and _is_long(args[0]):
+                if self.op.name in _JOINS and args and _joins_in_groups(args[0]):
                     return self._in_groups(*args, **kwargs)
                 break
         try:
@@ -75,10 +80,6 @@ class OpFunction:
             raise TypeError(f"{self.op.full_name}: {error}") from error.__cause__
 
     def _in_groups(self, xs: tuple[Any, ...], /, *args: Any, **kwargs: Any) -> Any:
-        dtypes = {x.dtype for x in xs if isinstance(x, Array | np.ndarray)}
-        if len(dtypes) > 2 and all(dtype.kind in "biufc" for dtype in dtypes):
-            # Promoting in steps may give a wider type than promoting all at once.
-            xs = tuple(array(x, np.result_type(*dtypes)) if hasattr(x, "dtype") else x for x in xs)
         parts = [self(xs[k : k + _GROUP], *args, **kwargs) for k in range(0, len(xs), _GROUP)]
         return _named("concatenate")(parts, *args, **kwargs)
 

@@ -52,7 +52,8 @@ class Range(Indexable):
         whole = s.prim("floordiv", s.sub(s.prim("max", span, 0), 1), stride)
         if not (isinstance(stride, Const) and stride.value < 1 << 20):
             exact = s.prim("floordiv", s.cast(s.sub(s.sub(high, low), 1), U64), s.cast(stride, U64))
-            whole = s.select(s.prim("lt", low, high), s.cast(exact, I64), -1)
+            held = s.cast(s.prim("min", exact, I64.high - 2), I64)
+            whole = s.select(s.prim("lt", low, high), held, -1)
         return s.add(whole, 1)
 
     def item(self, i: Atom) -> Value:

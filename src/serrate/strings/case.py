@@ -8,7 +8,7 @@ import functools
 from typing import Any
 
 from serrate.runtime.hosted import hosted
-from serrate.strings.buffers import arrow, compute, is_ascii, retyped
+from serrate.strings.buffers import arrow, compute, is_ascii, pack, retyped, unpack
 from serrate.strings.operands import text
 
 _CASED_PLANES = (range(0xD800), range(0xE000, 0x20000))
@@ -44,7 +44,8 @@ def _in_case(case: str, x: Any) -> Any:
     source, pc = text(case, x), compute()
     flat = source.flat
     if not source.is_str or is_ascii(flat):
-        mapped = pc.call_function(f"ascii_{case}", [retyped(flat, True)])
+        # Packed anew, since these kernels give wrong text if the offsets do not start at 0.
+        mapped = pc.call_function(f"ascii_{case}", [pack(*unpack(flat), True)])
         return source.strings(retyped(mapped, source.is_str))
     mapped = pc.call_function(f"utf8_{case}", [flat])
     is_special = pc.match_substring_regex(flat, _special_pattern(case))
