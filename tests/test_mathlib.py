@@ -14,7 +14,7 @@ import pytest
 
 from serrate.backend.llvm import PTR, Function, Module, Value
 from serrate.backend.machine import Machine, current_machine, load
-from serrate.backend.mathlib import FROM_LIBM, FUNCTIONS
+from serrate.backend.mathlib import FUNCTIONS
 from serrate.backend.mathlib.trigonometric import REDUCTION_LIMIT
 from serrate.ir.types import F32, F64, I64, UNSIGNED, Scalar
 
@@ -203,8 +203,7 @@ def test_special_values_match_numpy(name: str, type_: Scalar) -> None:
     exact = ~np.isfinite(expected) | (expected == 0)
     for arg in args:
         exact |= ~np.isfinite(arg) | (arg == 0)
-    if name not in FROM_LIBM:
-        exact |= abs(expected) <= np.finfo(type_.numpy).smallest_normal
+    exact |= abs(expected) <= np.finfo(type_.numpy).smallest_normal
     assert_same_bits(got[exact], expected[exact], [arg[exact] for arg in args])
     np.testing.assert_array_max_ulp(got[~exact], expected[~exact], 4)
 
@@ -224,7 +223,7 @@ def test_width_changes_no_bit(name: str, type_: Scalar) -> None:
         assert_same_bits(run(name, type_, *args, width=width), alone, args)
 
 
-@pytest.mark.parametrize("name", [name for name in FUNCTIONS if name not in FROM_LIBM])
+@each_function
 @pytest.mark.parametrize(("cpu", "width"), [("haswell", 8), ("x86-64", 2)])
 @each_type
 def test_processor_changes_no_bit(name: str, type_: Scalar, cpu: str, width: int) -> None:
@@ -293,6 +292,16 @@ def test_pow_is_exact_where_the_result_is_a_float(type_: Scalar) -> None:
     assert (run("pow", type_, x, np.zeros_like(x)) == 1).all()
 
 
+@each_type
+def test_fmod_is_exact_beside_multiples(type_: Scalar) -> None:
+    rng = np.random.default_rng(4)
+    y = rng.uniform(0, 10, 50_000).astype(type_.numpy)
+    multiples = y * np.floor(2 ** rng.uniform(0, np.finfo(type_.numpy).nmant + 3, len(y)))
+    x = neighbours(multiples, type_, 1)
+    y = np.tile(y.repeat(3), 2)
+    assert_same_bits(run("fmod", type_, x, y), np.fmod(x, y), [x, y])
+
+
 def test_small_powers_of_ten_equal_their_literals() -> None:
     ks = range(-22, 23)
     assert run("pow", F64, [10] * len(ks), ks).tolist() == [float(f"1e{k}") for k in ks]
@@ -317,8 +326,8 @@ def test_results_stay_in_range(type_: Scalar) -> None:
 def test_docs_give_the_tested_bounds() -> None:
     page = (Path(__file__).parents[1] / "docs/math.md").read_text()
     documented = {
-        name: (float(bound), source == "C library")
-        for names, bound, source in re.findall(r"^\| (`.*`) \| ([\d.]+) \| (.*?) \|$", page, re.M)
+        name: float(bound)
+        for names, bound in re.findall(r"^\| (`.*`) \| ([\d.]+) \|$", page, re.M)
         for name in re.findall(r"`(\w+)`", names)
     }
-    assert documented == {name: (BOUNDS[name], name in FROM_LIBM) for name in FUNCTIONS}
+    assert documented == {name: BOUNDS[name] for name in FUNCTIONS}

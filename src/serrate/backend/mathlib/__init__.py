@@ -5,10 +5,8 @@ neither the width, the processor nor the other lanes. No input traps. See `docs/
 """
 
 from collections.abc import Callable
-from functools import partial
 
 from serrate.backend.llvm import Value
-from serrate.backend.mathlib import libm
 from serrate.backend.mathlib.error_function import erf, erfc
 from serrate.backend.mathlib.exponential import exp, exp2, expm1
 from serrate.backend.mathlib.hyperbolic import acosh, asinh, atanh, cosh, sinh, tanh
@@ -16,18 +14,14 @@ from serrate.backend.mathlib.hypotenuse import hypot
 from serrate.backend.mathlib.inverse_trigonometric import acos, asin, atan, atan2
 from serrate.backend.mathlib.logarithm import log, log1p, log2, log10
 from serrate.backend.mathlib.power import cbrt, pow
+from serrate.backend.mathlib.remainder import fmod
 from serrate.backend.mathlib.trigonometric import cos, sin, tan
 
 _OWN: tuple[Callable[..., Value], ...] = (
     *(exp, exp2, expm1, log, log2, log10, log1p, pow, cbrt, erf, erfc),
     *(sin, cos, tan, asin, acos, atan, atan2),
-    *(sinh, cosh, tanh, asinh, acosh, atanh, hypot),
+    *(sinh, cosh, tanh, asinh, acosh, atanh, hypot, fmod),
 )
 
-FROM_LIBM = ("fmod",)
-
 # Each takes values of one float type and width, and returns a value of the same.
-FUNCTIONS: dict[str, Callable[..., Value]] = {
-    **{function.__name__: function for function in _OWN},
-    **{name: partial(libm.call, name) for name in FROM_LIBM},
-}
+FUNCTIONS: dict[str, Callable[..., Value]] = {function.__name__: function for function in _OWN}
