@@ -243,6 +243,17 @@ def rotated_dicts_that_are_also_stored(x):
     return len(a), len(b), [each[0] for each in stored]
 
 
+@case("f8")
+def rebound_while_being_gone_through(x):
+    a, b = list(x), [0]
+    first = a
+    for _ in a:
+        del a[:1]
+        for _ in b:
+            a = b = []
+    return first, a is b
+
+
 # ---- Lists of lists, rebuilt on each trip ----
 
 

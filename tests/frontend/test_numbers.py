@@ -32,6 +32,7 @@ def bool_or_float_into_numpy(x):
         np.logical_and(s, True),
         np.where(s, 1, 2) + 0,
         np.bool_(s),
+        np.any([s]),
         np.array([s], dtype=bool)[0],
     )
 

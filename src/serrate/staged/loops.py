@@ -60,7 +60,8 @@ def loop(count: Atom, body: Callable[[Atom], object], site: Hashable = None) -> 
     carried = {slot: forms.join(entry(slot), form, in_scope) for slot, form in guesses.items()}
     settled = _settle(carried, entry, body, history)
     while isinstance(settled, list):
-        if history.boxing is Boxing.CONTENTS or not any(isinstance(k, Ref) for k in settled):
+        involved = contents(*settled, *(carried[slot] for slot in settled))
+        if history.boxing is Boxing.CONTENTS or not any(isinstance(k, Ref) for k in involved):
             _refuse(settled, carried)
         if history.boxing is Boxing.VARIABLES:
             _learn_from(settled, carried)
