@@ -8,6 +8,7 @@ import struct
 import numpy as np
 
 import serrate as sr
+from serrate.array import Offsets
 from serrate.ir.interpreter import interpret
 from serrate.ir.nodes import element
 from serrate.ir.types import Buffer
@@ -40,6 +41,8 @@ class _Outcome:
     def __init__(self, version, results):
         places = (version.results.words[atom] for atom in version.program.func.body.results)
         self.words = dict(zip(places, map(_word, results), strict=True))
+
+    offsets = Offsets
 
     def array(self, word, dtype, count):
         assert len(self.words[word]) >= count, "a result is shorter than its length"

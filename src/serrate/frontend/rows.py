@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from serrate.errors import Refusal
-from serrate.frontend import objects, parted  # noqa: F401 (it registers methods)
+from serrate.frontend import objects
 from serrate.frontend.inputs import BadInput
 from serrate.frontend.natives import call
 from serrate.frontend.results import Nested

@@ -9,8 +9,9 @@ import numpy as np
 
 from serrate.ir.nodes import TRUE, Atom, element
 from serrate.ops.elementwise import loop_types
-from serrate.ops.indexing import Selection, normal_keys, select, transposed
+from serrate.ops.indexing import Selection, normal_keys, select
 from serrate.ops.registry import OPS
+from serrate.ops.structure import transposed
 from serrate.staged import lists
 from serrate.staged.control import fail, split
 from serrate.staged.convert import array_like, dense_array

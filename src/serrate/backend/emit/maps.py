@@ -61,6 +61,10 @@ def _compressed(value: Value, wanted: Value) -> Value:
         lanes = [min(lane, value.width) for lane in range(width)]
         wide = wide.shuffle(lanes, wide)
         wanted = wanted.shuffle(lanes, fn.const(0, BOOL, value.width))
+    # LLVM folds a compress with a constant mask to nothing, so an empty `asm` hides the mask.
+    bits = wanted.mask_bits()
+    bits = fn.emit(f'call {bits.llvm_type} asm "", "=r,0"({bits}) memory(none)', bits.type)
+    wanted = fn.emit(f"bitcast {bits} to {wanted.llvm_type}", BOOL, width)
     name = f"llvm.experimental.vector.compress.{wide.suffix}"
     rest = Value(fn, "undef", wide.type, width)
     return fn.call(name, wide.type, wide, wanted, rest, width=width).cast(value.type)

@@ -130,6 +130,7 @@ class Emitter:
     # ---- Statements ----
 
     def block(self, block: Block) -> None:
+        outer = len(self.carried)
         for stmt in block.stmts:
             self.defs.update(dict.fromkeys(stmt.results, stmt))
             if self.width > 1 and stmt.blocks and all(map(self.is_uniform, free_vars(stmt))):
@@ -137,6 +138,10 @@ class Emitter:
                     self._statement(stmt)
             else:
                 self._statement(stmt)
+            # A resize may move a carried buffer, whose old address then says nothing of its slot.
+            if outer and isinstance(stmt.op, Resize | If | Loop):
+                self.carried += [var for var in stmt.results if isinstance(var.type, Buffer)]
+        del self.carried[outer:]
 
     def _statement(self, stmt: Stmt) -> None:
         op, args, fn = stmt.op, stmt.args, self.fn
