@@ -43,7 +43,7 @@ class CompileError(Exception):
 
 
 class Limitation:
-    """Marks an exception that Python would not raise. Compiled code must not be able to catch it."""
+    """Marks an exception that Python would not raise, and so that compiled code cannot catch."""
 
 
 class TooLargeError(OverflowError, Limitation):

@@ -230,7 +230,11 @@ def in_place(name: str, a: Value, b: Value) -> Value:
                 return x
             return assignment.update(x, BINARY[name][2], y)
         # NumPy's reflected operator comes before a list's `+=`.
-        method = None if _numeric(x) or (lists.is_list(x) and name == "add" and _is_numpy(y)) else objects.special_method(x, f"__i{BINARY[name][1]}__")
+        method = (
+            None
+            if _numeric(x) or (lists.is_list(x) and name == "add" and _is_numpy(y))
+            else objects.special_method(x, f"__i{BINARY[name][1]}__")
+        )
         return _binary(name, x, y) if method is None else call(method, y)
 
     return split(one, a, b, pure=True)

@@ -87,7 +87,7 @@ def reduction(
         message = f"zero-size array to reduction operation {needs_elements} which has no identity"
         check(s.prim("ne", size_of([x.axes[k] for k in axes]), 0), ValueError, message)
     first = min(axes)
-    if x.is_ragged and len(axes) == x.ndim and x.buffer in s.scopes[0].params:
+    if x.is_ragged and len(axes) == x.ndim and x.is_argument:
         # An argument needs no loop over its rows. What is computed keeps that loop, to fuse.
         total = number(body(Group(packed(x).recut([size_of(x.axes)]), [None])))
         return stack(ONE, lambda _: total, [ONE] * x.ndim) if keep else total

@@ -119,6 +119,11 @@ class Tensor(Composite):
             strides.insert(0, current().mul(strides[0], size))
         return replace(self, strides=tuple(strides))
 
+    @property
+    def is_argument(self) -> bool:
+        """Whether the elements come from outside, so that no computing of them could fuse."""
+        return self.buffer not in current().defs and current().depth(self.buffer) == 0
+
     def recut(self, axes: Sequence[Axis], start: Atom = ZERO) -> Tensor:
         """The elements from `start` on, which lie in order, under other axes."""
         buffer = current().slice(self.buffer, start, size_of(axes))

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from serrate.backend.emit import arithmetic
+from serrate.backend.emit import arithmetic, prefetch
 from serrate.backend.emit.frame import Frame
 from serrate.backend.emit.windows import Use, Window
 from serrate.backend.llvm import PTR, Cell, Function, Value, select
@@ -82,6 +82,8 @@ class Emitter:
         self.carried: list[Var] = []  # the buffers that the loops around here carry
         self.window_rows: dict[Atom, Use] = {}
         self.windows: dict[Atom, Window] = {}
+        self.streams: dict[Atom, Stmt] = {}  # for each buffer, the access that prefetches it
+        self.lookups: dict[Stmt, tuple[prefetch.Lookup, Value]] = {}
         # Buffers that are made at the end of a growing output, and how to make room there.
         self.appended: dict[Atom, Callable[[Value], Value]] = {}
 
@@ -151,8 +153,10 @@ class Emitter:
             if result is None:
                 result = arithmetic.compute(stmt, list(map(self.value, args)))
         elif isinstance(op, Load):
+            self._prefetch(stmt)
             result = self._load(args[0], self.held(args[1]))
         elif isinstance(op, Store):
+            self._prefetch(stmt)
             self._store(*args)
         elif isinstance(op, Span):
             result = self._span(*args)
@@ -221,6 +225,39 @@ class Emitter:
             length = length if self.mask is None else select(self.mask, length, 0)
             self.windows[row] = Window(start, length, type_, self.window_rows[row])
         return start
+
+    def _prefetch(self, access: Stmt) -> None:
+        buffer, position = access.args[:2]
+        size, index = self.width * element(buffer).size, self.held(position)
+        is_consecutive = isinstance(index, Linear) and _is_one(index.step)
+        if size < prefetch.LINE or not (is_consecutive and self.is_uniform(buffer)):
+            return
+
+        def address() -> Value:
+            index = self.held(position)
+            assert isinstance(index, Linear)
+            return self.value(buffer).at(index.start, element(buffer))
+
+        is_first = self.streams.setdefault(buffer, access) is access
+        if access in self.lookups:
+            with self._some_trips_on(*self.lookups[access]):
+                prefetch.all_lines(address(), size)
+        elif is_first and not prefetch.is_scratch(buffer, self.defs):
+            prefetch.next_page(address(), size, isinstance(access.op, Store))
+
+    @contextmanager
+    def _some_trips_on(self, lookup: prefetch.Lookup, later_ids: Value) -> Iterator[None]:
+        """Meanwhile, the place of the lookup is a guess at that of a later trip."""
+        made = [var for step in (lookup.id_load, *lookup.arithmetic) for var in step.results]
+        now, type_ = [self.values[var] for var in made], element(lookup.ids)
+        self.values[made[0]] = later_ids.at(self.value(lookup.id_load.args[1]), type_).load(type_)
+        for step in lookup.arithmetic:
+            if step.op == Prim("select"):  # few indices count from the end
+                self.values[step.results[0]] = self.held(step.args[2])
+            else:
+                self._statement(step)
+        yield
+        self.values.update(zip(made, now))
 
     def _access(self, buffer: Atom, index: Value | Linear, use: Callable[[Value], None]) -> None:
         """Call `use` with one address if the lanes' elements are consecutive, else with many."""
@@ -333,6 +370,10 @@ class Emitter:
         going = masked(self.mask, count > 0).spread(self.width) if is_varying else count > 0
         active, counter = fn.cell(going), fn.cell(fn.const(0, I64))
         polls = self.plan_polling(stmt, count)
+        if self.width > 1 and not is_varying:
+            for load, lookup in prefetch.lookups(stmt, self.defs).items():
+                if self.is_uniform(lookup.ids):
+                    self.lookups[load] = lookup, lookup.later_ids(self.value(lookup.ids), count)
         outer = len(self.carried)
         self.carried += [param for param in body.params if isinstance(param.type, Buffer)]
         with fn.when(going.any()), fn.loop() as end:
@@ -351,6 +392,8 @@ class Emitter:
             active.set(going)
             fn.jump_if(~going.any(), end)
         del self.carried[outer:]
+        for load in body.stmts:
+            self.lookups.pop(load, None)
         self.values.update(zip(stmt.results, (cell.get() for cell in cells)))
 
     def plan_polling(self, stmt: Stmt, count: Value) -> bool:

@@ -1,0 +1,84 @@
+"""Asks for memory before it is needed. A prefetch never faults, and changes no result."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from serrate.backend.llvm import Value, select
+from serrate.ir.nodes import Atom, Block, Load, Prim, Slice, Stmt, element
+from serrate.ir.types import I32, U64
+
+LINE = 64  # bytes
+_PAGE = 4096
+_TRIPS_AHEAD = 24
+_LONGEST_TRIP = 40  # statements; a longer one has work enough to do while it waits
+_ADDRESS_ARITHMETIC = frozenset({"add", "sub", "mul", "lt", "select", "cast", "min", "max"})
+
+
+def _ask(address: Value, offsets: list[int], to_write: bool) -> None:
+    fn = address.fn
+    for offset in offsets:
+        options = (fn.const(k, I32) for k in (int(to_write), 3, 1))  # data, to all cache levels
+        fn.call("llvm.prefetch.p0", None, address.at(offset), *options)
+
+
+def next_page(address: Value, size: int, to_write: bool) -> None:
+    """For a stream. The processor's own prefetching lapses while a loop goes over a row again."""
+    _ask(address, list(range(_PAGE, _PAGE + size, LINE)), to_write)
+
+
+def all_lines(address: Value, size: int) -> None:
+    _ask(address, [*range(0, size, LINE), size - 1], to_write=False)
+
+
+def is_scratch(buffer: Atom, defs: Mapping[Atom, Stmt]) -> bool:
+    while buffer in defs and isinstance(defs[buffer].op, Slice):
+        buffer = defs[buffer].args[0]
+    return buffer in defs
+
+
+class Lookup(NamedTuple):
+    """A load of `table[f(ids[i])]`, in a loop over all of the row `ids`."""
+
+    id_load: Stmt
+    arithmetic: list[Stmt]
+
+    @property
+    def ids(self) -> Atom:
+        return self.id_load.args[0]
+
+    def later_ids(self, start: Value, count: Value) -> Value:
+        """The row, moved on some trips. What follows it is safe to read only in its last page."""
+        type_ = element(self.ids)
+        last = start.at(count - 1, type_)
+        furthest = last.at(_TRIPS_AHEAD + 1, type_)
+        is_safe = (furthest.bitcast(U64) ^ last.bitcast(U64)) < _PAGE
+        return select(is_safe, start.at(_TRIPS_AHEAD, type_), start)
+
+
+def lookups(loop: Stmt, defs: Mapping[Atom, Stmt]) -> dict[Stmt, Lookup]:
+    trip, found = loop.blocks[0], {}
+    for load in trip.stmts if len(trip.stmts) <= _LONGEST_TRIP else ():
+        steps = _leading_to(load, trip) if isinstance(load.op, Load) else []
+        others = [step for step in steps if not _is_arithmetic(step)]
+        if len(others) == 1 and isinstance(others[0].op, Load):
+            ids, index = others[0].args
+            is_row = ids in defs and isinstance(defs[ids].op, Slice) and defs[ids] not in steps
+            if is_row and defs[ids].args[2] is loop.args[0] and index is trip.params[0]:
+                found[load] = Lookup(others[0], [step for step in steps if step not in others])
+    return found
+
+
+def _is_arithmetic(stmt: Stmt) -> bool:
+    op = stmt.op
+    return isinstance(op, Slice) or (isinstance(op, Prim) and op.name in _ADDRESS_ARITHMETIC)
+
+
+def _leading_to(load: Stmt, block: Block) -> list[Stmt]:
+    wanted, steps = set(load.args), []
+    for stmt in reversed(block.stmts):
+        if wanted.intersection(stmt.results):
+            wanted.update(stmt.args)
+            steps.append(stmt)
+    return steps[::-1]
