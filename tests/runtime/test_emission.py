@@ -30,6 +30,7 @@ def test_a_mask_that_llvm_can_see_is_constant(size):
 def test_looking_ahead_in_a_row_of_ids_stays_in_its_page(tmp_path, length):
     source = f"""
         from guarded import against_guard
+        from support import using
 
         ids, table = np.arange({length}) % 7 - 3, np.arange(7.0 * 40).reshape(7, 40)
         rows = sr.Array.from_lengths(against_guard(ids, "end"), [{length}])
