@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 from catalogue import NONEMPTY, Catalogue
 
+import serrate as sr
+
 CASES = Catalogue()
 case = CASES.case
 
@@ -232,3 +234,16 @@ def grows_by_vstack(points):
 @pytest.mark.parametrize("check", CASES)
 def test_case(check):
     check()
+
+
+def test_rows_may_list_the_keys_of_a_result_in_any_order():
+    @sr.rowwise
+    def f(x):
+        if len(x):
+            return {"a": 1, "b": 2}
+        return {"b": 3, "a": 4}
+
+    assert {key: column.tolist() for key, column in f([[1.0], []]).items()} == {
+        "a": [1, 4],
+        "b": [2, 3],
+    }

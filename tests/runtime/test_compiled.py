@@ -66,7 +66,7 @@ def test_a_local_function_can_be_deep_copied():
     [
         (first, ROWS, IndexError, ["first"]),
         (sr.jit(lambda x: x[7]), ROWS, IndexError, []),
-        (first, np.zeros((2, 2), complex), TypeError, []),
+        (first, np.zeros((2, 2), np.float16), TypeError, []),
         (noise, ROWS, sr.CompileError, []),
         (noise.explain, ROWS, sr.CompileError, []),
         (noise.ir, ROWS, sr.CompileError, []),

@@ -84,26 +84,26 @@ def _as_numpy(value: Value) -> Value:
     )
 
 
-def _parts(value: Value) -> tuple[type, tuple[Value, ...]] | None:
-    """The class and keys of a tuple or record, each part of which becomes a column of its own."""
+def _shapes(value: Value) -> list[tuple[type, tuple[Value, ...]] | None]:
+    """The class and keys that a tuple or record may have. Each part becomes a column of its own."""
     if isinstance(value, tuple):
-        return type(value), tuple(range(len(value)))
+        return [(type(value), tuple(range(len(value))))]
     if isinstance(value, Object | Box) and convert.is_record_class(value.cls):
-        return value.cls, lists.fields_of(value, lambda fields: tuple(fields.entries))
-    return None
+        return [(value.cls, tuple(entries)) for entries in convert.records(value)]
+    return [None]
 
 
 def _columns(value: Value, columns: list[Value]) -> Assemble:
     """Add the columns that one row's result needs. Returns how to make the whole result of them."""
     value = narrow(value)
-    shapes = {_parts(case) for case in cases_of(value) if case is not None}
-    if shapes - {None} and len(shapes) > 1:
+    shapes = [shape for case in cases_of(value) if case is not None for shape in _shapes(case)]
+    if len({shape and (shape[0], frozenset(shape[1])) for shape in shapes}) > 1:
         raise Refusal(
             "Rows return tuples or records of different shapes.\n"
             "Return the same parts on every path, with None for one that is missing."
         )
-    if shapes - {None}:
-        cls, keys = shapes.pop()  # type: ignore[misc]
+    if shapes and shapes[0]:
+        cls, keys = shapes[0]
         parts = [
             _columns(split(lambda case, key=key: _part(case, key), value), columns) for key in keys
         ]

@@ -75,7 +75,7 @@ class Schema:
             elif lists.is_list(case):
                 self._add_items(item_forms(case), None, tuples_are_records)
             elif case is not DEAD:
-                for entries in _records(case):
+                for entries in records(case):
                     self._add_record(entries)
         if bool(self.kinds) + bool(self.labels) + bool(self.item) + (self.fields is not None) > 1:
             raise Refusal(
@@ -160,7 +160,7 @@ def item_forms(target: Value) -> list[Value]:
     return found
 
 
-def _records(value: Value) -> list[dict[Hashable, Value]]:
+def records(value: Value) -> list[dict[Hashable, Value]]:
     if isinstance(value, tuple):
         return [dict(zip(value._fields, value))]  # type: ignore[attr-defined]
     if not isinstance(value, Object | Box) or not is_record_class(value.cls):
