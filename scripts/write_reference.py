@@ -25,7 +25,7 @@ axes may also be one axis.
 
 # The modules behind each section. A namespace, or any other module, has a section of its own.
 SECTIONS = {
-    "Elementwise": "elementwise special complex_ops filling",
+    "Elementwise": "elementwise conversions special complex_ops filling",
     "Reductions": "reductions histogram",
     "Indexing and structure": "indexing gathering joining positions repeating structure",
     "Segments": "segments",

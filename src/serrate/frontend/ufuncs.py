@@ -10,7 +10,7 @@ import numpy as np
 
 from serrate.frontend.natives import FUNCTIONS
 from serrate.ops import BY_NUMPY, Op
-from serrate.ops.elementwise import loop_types
+from serrate.ops.promotion import loop_types
 from serrate.staged.control import fail, split
 from serrate.staged.convert import array_like
 from serrate.staged.host import map_on_host

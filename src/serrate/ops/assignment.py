@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from serrate.ir.nodes import TRUE, Atom, element
-from serrate.ops.elementwise import loop_types
 from serrate.ops.indexing import Selection, normal_keys, select
+from serrate.ops.promotion import loop_types
 from serrate.ops.registry import OPS
 from serrate.ops.structure import transposed
 from serrate.staged import lists

@@ -11,8 +11,8 @@ import numpy as np
 from serrate.ir.nodes import TRUE, Atom, const
 from serrate.ir.types import F32, F64, SCALARS, Scalar
 from serrate.ops import complex_math
-from serrate.ops.elementwise import kind_of
 from serrate.ops.parted_calls import Call, gathered
+from serrate.ops.promotion import kind_of
 from serrate.ops.reductions import Group, reduction
 from serrate.ops.registry import OPS, as_serrate, op, scalar_type
 from serrate.staged import sequences

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from serrate.errors import Refusal
 from serrate.ir.nodes import Atom, Const, const
 from serrate.ir.types import MAX_LENGTH, Scalar
-from serrate.ops.elementwise import common_type
+from serrate.ops.promotion import common_type
 from serrate.ops.registry import op, scalar_type
 from serrate.staged import sequences
 from serrate.staged.control import check, fail

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from serrate.ir.nodes import ONE, ZERO, Atom, Const, const
 from serrate.ir.types import I64
-from serrate.ops.elementwise import common_type
 from serrate.ops.indexing import OUT_OF_RANGE, by_row, getitem
 from serrate.ops.layouts import as_int64, blaming, checked_size, integers, kinds_of, matched
 from serrate.ops.moving import at_depth
+from serrate.ops.promotion import common_type
 from serrate.ops.registry import OPS, normal_axis, op
 from serrate.ops.structure import flattened, tensor_like, transposed
 from serrate.staged import lists, sequences

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from serrate.errors import Refusal
 from serrate.ir.nodes import ONE, ZERO, Atom, const
 from serrate.ir.types import BOOL, F64, I64
-from serrate.ops.elementwise import common_type
 from serrate.ops.keys import insertion_point
 from serrate.ops.layouts import check_room
+from serrate.ops.promotion import common_type
 from serrate.ops.registry import OPS, op
 from serrate.ops.rows import at, check_same_rows, fold, in_order, put, tabulate
 from serrate.ops.structure import flattened, tensor_like

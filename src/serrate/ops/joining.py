@@ -11,9 +11,9 @@ import numpy as np
 from serrate.errors import Refusal
 from serrate.ir.nodes import ONE, ZERO, Atom, Output, element
 from serrate.ir.types import BOOL, Scalar
-from serrate.ops.elementwise import common_type
 from serrate.ops.layouts import check_axis, count_of, kinds_of, length_at, matched, ragged_axis
 from serrate.ops.moving import fill_rows, moved
+from serrate.ops.promotion import common_type
 from serrate.ops.registry import normal_axis, op, scalar_type
 from serrate.ops.structure import expand_dims, flattened, tensor_like, transposed
 from serrate.staged import lists, sequences

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from serrate.errors import Refusal
 from serrate.ir.nodes import TRUE, Atom, const
 from serrate.ir.types import BOOL
-from serrate.ops.elementwise import common_type
 from serrate.ops.layouts import check_axis, checked_size
+from serrate.ops.promotion import common_type
 from serrate.ops.registry import op
 from serrate.ops.rows import at, each_row, fold, tabulate
 from serrate.staged.control import fail

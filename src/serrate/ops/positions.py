@@ -5,7 +5,6 @@ from __future__ import annotations
 from serrate.errors import Refusal
 from serrate.ir.nodes import Atom, const
 from serrate.ir.types import BOOL, F64, I64, MAX_LENGTH, Scalar
-from serrate.ops.elementwise import common_type
 from serrate.ops.indexing import boolean_mask, coordinates
 from serrate.ops.joining import stack as stack_arrays
 from serrate.ops.layouts import (
@@ -18,6 +17,7 @@ from serrate.ops.layouts import (
     ragged_axis,
 )
 from serrate.ops.moving import places_of
+from serrate.ops.promotion import common_type
 from serrate.ops.registry import normal_axis, op, scalar_type
 from serrate.ops.structure import flattened, in_order, merged
 from serrate.staged import sequences

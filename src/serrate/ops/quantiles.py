@@ -8,8 +8,8 @@ from collections.abc import Callable
 from serrate.errors import Refusal
 from serrate.ir.nodes import Atom, const, element
 from serrate.ir.types import F64, I64, Scalar
-from serrate.ops.elementwise import common_type
 from serrate.ops.keys import Order, sorted_keys, sorted_row
+from serrate.ops.promotion import common_type
 from serrate.ops.registry import normal_axes, op
 from serrate.ops.rows import along, at, fold, reduced_along, row_axis, with_kept_axes
 from serrate.ops.structure import transposed

@@ -9,7 +9,8 @@ from typing import Any
 from serrate.ir.nodes import ONE, TRUE, ZERO, Atom, Output, const
 from serrate.ir.prims import fold_identity
 from serrate.ir.types import BOOL, F64, I64, U64, Scalar
-from serrate.ops.elementwise import NUMBERS, REAL, extreme
+from serrate.ops.elementwise import extreme
+from serrate.ops.promotion import NUMBERS, REAL
 from serrate.ops.registry import normal_axes, op, scalar_type
 from serrate.ops.regroup import regroup
 from serrate.staged.control import check, fail

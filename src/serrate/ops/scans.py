@@ -10,8 +10,8 @@ import numpy as np
 
 from serrate.ir.nodes import ONE, TRUE, Atom, Const, const
 from serrate.ir.types import BOOL, F64, I64, U64
-from serrate.ops.elementwise import common_type
 from serrate.ops.filling import filled
+from serrate.ops.promotion import common_type
 from serrate.ops.registry import OPS, normal_axes, op, scalar_type
 from serrate.ops.rows import along, at, check_row_axis, in_order, put, resized, row_axis, tabulate
 from serrate.ops.structure import tensor_like

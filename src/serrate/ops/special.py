@@ -8,7 +8,7 @@ from functools import cache
 
 from serrate.ir.nodes import Atom, const, element
 from serrate.ir.types import F32, F64
-from serrate.ops.elementwise import REAL, kind_of
+from serrate.ops.promotion import REAL, kind_of
 from serrate.ops.registry import register
 from serrate.staged.convert import array_like
 from serrate.staged.lifting import elementwise

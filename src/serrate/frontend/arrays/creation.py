@@ -14,8 +14,8 @@ from serrate.frontend.arrays.primitives import of_rank
 from serrate.frontend.natives import evaluate, stands_for
 from serrate.ir.types import SCALARS, Scalar
 from serrate.ops import constructors, positions, structure
-from serrate.ops.elementwise import common_type
 from serrate.ops.filling import filled, new_shape
+from serrate.ops.promotion import common_type
 from serrate.ops.registry import as_serrate, scalar_type
 from serrate.staged import convert
 from serrate.staged.control import check, split

@@ -11,9 +11,9 @@ from serrate.errors import Refusal
 from serrate.frontend.natives import call, evaluate, is_plain, stands_for
 from serrate.ir.nodes import Atom
 from serrate.ops import structure
-from serrate.ops.elementwise import kind_of
 from serrate.ops.filling import checked_shape, new_shape
 from serrate.ops.joining import join
+from serrate.ops.promotion import kind_of
 from serrate.ops.registry import normal_axis
 from serrate.ops.structure import transposed
 from serrate.staged.control import check
