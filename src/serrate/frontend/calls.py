@@ -127,7 +127,7 @@ def _native(function: Native | Op, args: Sequence[Value], kwargs: dict[str, Valu
         if not (problem := accepts(function.body, args, kwargs)):
             raise
     raise Refusal(
-        f"This call cannot be compiled with these arguments: {problem}.\n"
+        f"Serrate cannot make a call with these arguments: {problem}.\n"
         "Leave that argument out, or check the call."
     )
 
@@ -202,7 +202,7 @@ def _bind(function: Function, args: Sequence[Value], kwargs: dict[str, Value]) -
         problem = problem or f"missing the required argument {required[0]!r}"
     if problem and function.is_library:
         raise Refusal(
-            f"This call cannot be compiled with these arguments: it {problem}.\n"
+            f"Serrate cannot make a call with these arguments: it {problem}.\n"
             "Leave that argument out, or check the call."
         )
     if problem:
