@@ -187,3 +187,12 @@ def test_a_complex_array_cannot_be_changed():
 def test_real_arrays_have_both_parts():
     parts = sr.jit(lambda x: (x.real, x.imag))(sr.array([[1.5], []]))
     assert [part.tolist() for part in parts] == [[[1.5], []], [[0.0], []]]
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_a_large_array_is_parted_and_joined_by_ops(dtype):
+    z = (np.arange(300_001) + 1j * np.arange(300_001)[::-1]).astype(dtype)
+    x = sr.Array.from_lengths(z, [1, 0, 300_000])[1:]
+    got = np.asarray(sr.conj(x).flat_values)
+    assert got.dtype == dtype
+    np.testing.assert_array_equal(got, z[1:].conj())

@@ -39,3 +39,26 @@ def test_looking_ahead_in_a_row_of_ids_stays_in_its_page(tmp_path, length):
         assert sums.tolist() == [table[ids].sum(axis=0).tolist()]
     """
     output(tmp_path, source)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int16", "float32", "float64"])
+def test_elements_that_lie_backwards_or_a_few_apart(tmp_path, dtype):
+    source = f"""
+        from guarded import against_guard
+
+        def columns(a, b, c):
+            out = np.zeros(b.shape, b.dtype)
+            out[:, 1], out[::-1, 2] = a[:, 1], c[:, 3]
+            pairs = np.stack((a[:, 0], b[:, 1]), 1)
+            backwards = c.ravel()[::-1].copy()
+            return a[::-1, 0], a[:, 1].copy(), b[:, 2].copy(), backwards, pairs, out
+
+        compiled, rng = sr.jit(columns), np.random.default_rng(0)
+        for rows in (1, 7, 32, 77):
+            for side in ("start", "end"):
+                values = [rng.integers(0, 3, rows * k).astype({dtype!r}) for k in (2, 3, 4)]
+                args = [against_guard(each, side).reshape(rows, -1) for each in values]
+                for got, want in zip(compiled(*args), columns(*args), strict=True):
+                    assert got.tolist() == want.tolist()
+    """
+    output(tmp_path, source)

@@ -210,7 +210,10 @@ class Array(Operators):
             if not -length <= index < length:
                 raise IndexError(f"Index {index} is out of range for axis 0 of length {length}.")
             return _public(select.item(self._node, index % length))
-        if isinstance(key, slice) and (key.step in (None, 1) or not self._is_ragged_numbers()):
+        if isinstance(key, slice):
+            rows = range(len(self))[key]
+            if len(rows) > 1 and rows.step != 1 and self._is_ragged_numbers():
+                return self._getitem(np.arange(rows.start, rows.stop, rows.step))
             return _wrap(select.sliced(self._node, key))
         if isinstance(key, str):
             return _wrap(select.field(self._node, key))

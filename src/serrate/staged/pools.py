@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from serrate.array import Array, Layout, from_text_layout, text_layout
+from serrate.array import Array, Layout, dispatch, from_text_layout, text_layout
 from serrate.array.core import _wrap
 from serrate.array.nodes import Values, nest, split
 
 Flat = Any  # a `large_string` or `large_binary` array with no nulls
 
 _POSITION_BITS = 36
+_WORTH_THREADS = 1 << 18  # complex numbers, for ops to part and join them in place of NumPy
 
 
 class InputCodes(np.ndarray[Any, Any]):
@@ -50,8 +51,22 @@ def complex_parts(x: Array) -> list[Array]:
     axes, leaf = split(x._node)
     if not isinstance(leaf, Values):
         raise TypeError("Cannot compute on an array with nulls. Fill or drop them first.")
-    parts = leaf.data.real, leaf.data.imag
-    return [Array.from_layout(Layout(len(x), tuple(axes), part.copy())) for part in parts]
+    data = leaf.data
+    if len(data) < _WORTH_THREADS:
+        parts = [data.real.copy(), data.imag.copy()]
+    else:
+        pairs = Array.from_layout(Layout(len(data), (2,), data.view(data.real.dtype)))
+        parts = [pairs[:, k].layout.values for k in (0, 1)]
+    return [Array.from_layout(Layout(len(x), tuple(axes), part)) for part in parts]
+
+
+def _interleaved(real: NDArray[Any], imag: NDArray[Any]) -> NDArray[Any]:
+    if len(real) < _WORTH_THREADS:
+        pairs = np.empty(2 * len(real), real.dtype)
+        pairs[::2], pairs[1::2] = real, imag
+        return pairs
+    stacked: Array = dispatch.OPS["stack"]((real, imag), 1)
+    return stacked.layout.values
 
 
 class Pools:
@@ -101,8 +116,7 @@ class Pools:
             return from_text_layout(length, axes, self.strings(first, dtype))
         if dtype.kind != "c":
             return Array.from_layout(parts[0])
-        values = np.empty(len(first), dtype)
-        values.real, values.imag = first, parts[1].values
+        values = _interleaved(first, parts[1].values).view(dtype)
         return _wrap(nest(length, axes, Values.borrow(values)))
 
     def element(self, dtype: np.dtype[Any], parts: Sequence[Any]) -> Any:

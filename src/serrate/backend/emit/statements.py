@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from serrate.backend.emit import arithmetic, prefetch
+from serrate.backend.emit import arithmetic, prefetch, strided
 from serrate.backend.emit.frame import Frame
 from serrate.backend.emit.windows import Use, Window
 from serrate.backend.llvm import PTR, Cell, Function, Value, select
@@ -200,6 +200,8 @@ class Emitter:
             line, factor = (a, args[1]) if isinstance(args[0], Linear) else (b, args[0])
             if isinstance(factor, Linear):
                 return None
+            if _is_one(line.step) and factor.text in map(str, strided.STEPS):
+                return Linear(line.start * factor, int(factor.text))
             return Linear(line.start * factor, factor * line.step)
         if name == "add":
             return Linear(a.start + b.start, a.step + b.step)
@@ -273,6 +275,20 @@ class Emitter:
                 return None
         return use(start.at(self._vector(index), type_).spread(self.width))
 
+    def _nearby(self, buffer: Atom, index: Value | Linear) -> strided.Nearby | None:
+        """The lanes' elements, if they are close enough for whole vectors to reach them."""
+        source = self.defs.get(buffer)
+        if source and isinstance(source.op, Slice) and buffer not in self.windows:
+            start = self.held(source.args[1])
+            if isinstance(start, Linear) and isinstance(index, Value) and index.width == 1:
+                buffer, index = source.args[0], start._replace(start=start.start + index)
+        if not (isinstance(index, Linear) and isinstance(index.step, int)):
+            return None
+        if index.step not in strided.STEPS or not self.is_uniform(buffer):
+            return None
+        first = self.value(buffer).at(index.start, element(buffer))
+        return strided.Nearby(first, element(buffer), index.step, self.width, self.mask)
+
     def _load(self, buffer: Atom, index: Value | Linear) -> Value:
         type_ = element(buffer)
         if isinstance(index, Value) and index.width == 1:
@@ -280,11 +296,8 @@ class Emitter:
                 return self.windows[buffer].load(index)
             if self.is_uniform(buffer):
                 return self.value(buffer).at(index, type_).load(type_)
-        if isinstance(index, Linear) and _is_minus_one(index.step) and self.is_uniform(buffer):
-            backwards = range(self.width)[::-1]
-            mask = None if self.mask is None else self.mask.spread(self.width).shuffle(backwards)
-            lowest = self.value(buffer).at(index.start - (self.width - 1), type_)
-            return lowest.load(type_, self.width, mask).shuffle(backwards)
+        if near := self._nearby(buffer, index):
+            return near.load()
         if isinstance(index, Linear) and isinstance(index.step, Value):
             cell = Cell(self.fn, type_, self.width)
             self._access(buffer, index, lambda at: cell.set(at.load(type_, self.width, self.mask)))
@@ -299,6 +312,8 @@ class Emitter:
         mask = None if mask is None else mask.spread(self.width)
         if buffer in self.windows:
             self.windows[buffer].store(self.value(position), value, mask)
+        elif near := self._nearby(buffer, index):
+            near._replace(mask=mask).store(value)
         elif self.width == 1 and mask is not None:
             self._access(buffer, index, lambda at: self.frame.store_if(mask, at, value))
         else:
@@ -422,7 +437,3 @@ class Emitter:
 
 def _is_one(step: Value | int) -> bool:
     return isinstance(step, int) and step == 1
-
-
-def _is_minus_one(step: Value | int) -> bool:
-    return isinstance(step, int) and step == -1
