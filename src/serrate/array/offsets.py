@@ -86,10 +86,10 @@ def checked_offsets(offsets: NDArray[Any], count: int) -> tuple[Offsets, int]:
     array = _private_copy(offsets, "offsets")
     if len(array) == 0:
         raise ValueError("Offsets need one entry more than there are rows; no rows is [0].")
-    if (i := _first((array < 0) | (array > count))) is not None:
+    if (i := first_true((array < 0) | (array > count))) is not None:
         where = f"row {i - 1} ends" if i else "row 0 starts"
         raise ValueError(f"Offsets must lie in 0..{count}, the values: {where} at {array[i]}.")
-    if (i := _first(array[1:] < array[:-1])) is not None:
+    if (i := first_true(array[1:] < array[:-1])) is not None:
         raise ValueError(
             f"Offsets must not decrease: row {i} starts at {array[i]} and ends at {array[i + 1]}."
         )
@@ -101,12 +101,14 @@ def checked_offsets(offsets: NDArray[Any], count: int) -> tuple[Offsets, int]:
 def checked_lengths(lengths: NDArray[Any], count: int) -> Offsets:
     """The offsets of rows with these lengths, which must use up `count` values."""
     array = _private_copy(lengths, "lengths")
-    if (i := _first(array < 0)) is not None:
+    if (i := first_true(array < 0)) is not None:
         raise ValueError(f"Lengths must not be negative: row {i} has length {array[i]}.")
     offsets = Offsets.of_lengths(array)
     ends = offsets.array[1:]
     rule = f"Lengths must sum to {count}, the number of values"
-    if (i := _first((ends > count) | (ends < 0))) is not None:  # a negative end has wrapped around
+    if (
+        i := first_true((ends > count) | (ends < 0))
+    ) is not None:  # a negative end has wrapped around
         raise ValueError(f"{rule}: row {i} ends at {offsets.array.item(i) + array.item(i)}.")
     if offsets.total != count:
         raise ValueError(f"{rule}: they sum to {offsets.total}.")
@@ -118,9 +120,9 @@ def checked_row_ids(row_ids: NDArray[Any], count: int, rows: int | None) -> Offs
     ids = _private_copy(row_ids, "row_ids")
     if len(ids) != count:
         raise ValueError(f"Each value needs one row id: got {len(ids)} ids for {count} values.")
-    if (i := _first(ids < 0)) is not None:
+    if (i := first_true(ids < 0)) is not None:
         raise ValueError(f"Row ids must not be negative: value {i} is in row {ids[i]}.")
-    if (i := _first(ids[1:] < ids[:-1])) is not None:
+    if (i := first_true(ids[1:] < ids[:-1])) is not None:
         raise ValueError(
             f"Row ids must be sorted: value {i + 1} is in row {ids[i + 1]}, after row {ids[i]}."
         )
@@ -128,7 +130,7 @@ def checked_row_ids(row_ids: NDArray[Any], count: int, rows: int | None) -> Offs
         rows = ids.item(-1) + 1 if count else 0
     if not 0 <= rows < np.iinfo(np.int64).max:
         raise ValueError(f"An array cannot have {rows} rows.")
-    if (i := _first(ids >= rows)) is not None:
+    if (i := first_true(ids >= rows)) is not None:
         raise ValueError(f"Row ids must be below nrows={rows}: value {i} is in row {ids[i]}.")
     return Offsets.of_lengths(np.bincount(ids, minlength=rows))
 
@@ -138,7 +140,7 @@ def checked_prefixes(lengths: NDArray[Any], rows: int, width: int) -> Offsets:
     array = _private_copy(lengths, "lengths")
     if len(array) != rows:
         raise ValueError(f"Each row needs one length: got {len(array)} lengths for {rows} rows.")
-    if (i := _first((array < 0) | (array > width))) is not None:
+    if (i := first_true((array < 0) | (array > width))) is not None:
         raise ValueError(
             f"Lengths must lie in 0..{width}, the padded width: row {i} has length {array[i]}."
         )
@@ -149,10 +151,10 @@ def _private_copy(integers: NDArray[Any], name: str) -> Ints:
     if integers.dtype.kind not in "iu" and len(integers):  # `[]` has no dtype of its own
         raise TypeError(f"`{name}` must hold integers, not {integers.dtype}.")
     array = integers.astype(np.int64)
-    if integers.dtype.kind == "u" and (i := _first(array < 0)) is not None:
+    if integers.dtype.kind == "u" and (i := first_true(array < 0)) is not None:
         raise ValueError(f"`{name}` must fit in int64: entry {i} is {integers[i]}.")
     return array
 
 
-def _first(mask: NDArray[np.bool_]) -> int | None:
+def first_true(mask: NDArray[np.bool_]) -> int | None:
     return int(mask.argmax()) if mask.any() else None

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from serrate.array.offsets import first_true
 from serrate.runtime.compiled import rowwise
 from serrate.runtime.hosted import hosted
 from serrate.strings.buffers import byte_rows, from_byte_rows, retyped
 from serrate.strings.kernels.base64 import NOT_A_DIGIT, decoded, encoded
-from serrate.strings.operands import first_true, text
+from serrate.strings.operands import text
 
 _ALPHABET = f"{string.ascii_uppercase}{string.ascii_lowercase}{string.digits}-_"
 _DIGITS = np.frombuffer(_ALPHABET.encode(), np.uint8)

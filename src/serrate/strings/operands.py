@@ -112,10 +112,6 @@ def choice(op: str, value: Any, name: str, allowed: Sequence[str]) -> str:
     return value
 
 
-def first_true(mask: NDArray[np.bool_]) -> int | None:
-    return int(mask.argmax()) if mask.any() else None
-
-
 def first_refused(flat: Flat, convert: Callable[[Flat], object]) -> int:
     """Which element made an Arrow kernel raise, found by halving, since Arrow does not say."""
     start, stop = 0, len(flat)

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from serrate.array.offsets import first_true
 from serrate.runtime.compiled import rowwise
 from serrate.runtime.hosted import hosted
 from serrate.strings.buffers import byte_rows, compute, from_byte_rows, is_ascii, retyped, to_numpy
 from serrate.strings.kernels.unicode import characters
-from serrate.strings.operands import Text, choice, first_true, integer, text
+from serrate.strings.operands import Text, choice, integer, text
 
 _UNIT = "unit: {'BYTE', 'UTF8_CHAR'}"
 _characters = rowwise(characters)

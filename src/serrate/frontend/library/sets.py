@@ -6,166 +6,30 @@ hash or a table of CPython's is not known, the set is not *ordered*, and refuses
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from serrate.frontend.library.hashes import (
-    check_storable,
     frozenset_hash,
-    is_reproducible,
     python_hash,
 )
 from serrate.frontend.library.primitives import (
-    from_bits,
     is_callers_set,
     is_constant,
     members,
     refill,
     refuse,
     spreads_evenly,
-    store,
     stored,
-    to_bits,
-    truncate,
 )
+from serrate.frontend.library.set_slots import EMPTY, FIRST_SLOTS, Slots, slots_for
 from serrate.frontend.natives import method_of, stands_for
 
 SETS: Any = (set, frozenset)
 VIEWS: Any = (type({}.keys()), type({}.items()))
-_FIRST_SLOTS, _NEIGHBOURS, _LARGE = 8, 9, 50_000
-_EMPTY = -1
 
 
-def _slots_for(exceeded: int) -> int:
-    return max(_FIRST_SLOTS, 1 << exceeded.bit_length())
-
-
-def _overwrite(target: list[Any], source: list[Any]) -> None:
-    truncate(target, 0)
-    for item in source:
-        target.append(item)
-
-
-class Slots:
-    """A slot is empty, or has the position of an entry, or `-2 - position` once that is removed."""
-
-    def __init__(self) -> None:
-        self.slots: list[int] = []
-        self.keys: list[Any] = []
-        self.hashes: list[int] = []
-        self.size = self.next_pop = 0
-        self.is_ordered = self.has_exact_hashes = True
-        refill(self.slots, _FIRST_SLOTS, _EMPTY)
-
-    def probe(self, code: int, stops_at: Callable[[int], Any]) -> tuple[int, int]:
-        """The first slot that is empty or whose entry `stops_at` takes, and the last vacated."""
-        mask, rest, vacated = len(self.slots) - 1, to_bits(code), -1
-        slot = first = code & mask
-        while True:
-            entry = stored(self.slots, slot)
-            if entry == _EMPTY or (entry >= 0 and stops_at(entry)):
-                return slot, vacated
-            if entry < 0:
-                vacated = slot
-            if slot < first + _NEIGHBOURS <= mask:
-                slot += 1
-            else:
-                rest >>= 5
-                slot = first = from_bits(to_bits(first) * 5 + 1 + rest) & mask
-
-    def find(self, key: Any, code: int) -> tuple[int, int]:
-        return self.probe(
-            code,
-            lambda entry: stored(self.hashes, entry) == code and stored(self.keys, entry) == key,
-        )
-
-    def holds(self, key: Any, code: int) -> bool:
-        return bool(stored(self.slots, self.find(key, code)[0]) >= 0)
-
-    def note(self, key: Any) -> int:
-        """The hash of a key that is about to be added."""
-        check_storable(key)
-        if not is_reproducible(key):
-            self.is_ordered = self.has_exact_hashes = False
-        return python_hash(key)
-
-    def inherit(self, source: Any) -> None:
-        """Keys are about to come from `source`, in its order."""
-        self.is_ordered &= source.is_ordered
-        self.has_exact_hashes &= source.has_exact_hashes
-
-    def insert(self, key: Any, code: int) -> None:
-        slot, vacated = self.find(key, code)
-        if stored(self.slots, slot) >= 0:
-            return
-        self.size += 1
-        if vacated >= 0:
-            entry = -2 - stored(self.slots, vacated)
-            store(self.slots, vacated, entry)
-            store(self.keys, entry, key)
-            store(self.hashes, entry, code)
-        else:
-            store(self.slots, slot, len(self.hashes))
-            self.keys.append(key)
-            self.hashes.append(code)
-            if self.is_crowded(0):
-                self.regrow()
-
-    def vacate(self, slot: int) -> bool:
-        entry = stored(self.slots, slot)
-        if entry >= 0:
-            store(self.slots, slot, -2 - entry)
-            self.size -= 1
-        return bool(entry >= 0)
-
-    def is_crowded(self, coming: int) -> bool:
-        return (len(self.hashes) + coming) * 5 >= (len(self.slots) - 1) * 3
-
-    def regrow(self) -> None:
-        self.resize(self.size * (2 if self.size > _LARGE else 4))
-
-    def expect(self, coming: int) -> None:
-        if self.is_crowded(coming):
-            self.resize((self.size + coming) * 2)
-
-    def resize(self, exceeded: int) -> None:
-        self.lay_out(list(self.entries()), _slots_for(exceeded))
-
-    def lay_out(self, entries: list[tuple[Any, int]], count: int) -> None:
-        """Start again with `count` slots and these distinct keys."""
-        refill(self.slots, count, _EMPTY)
-        truncate(self.keys, 0)
-        truncate(self.hashes, 0)
-        while len(self.hashes) < len(entries):  # unlike a `for`, this is never unrolled
-            key, code = stored(entries, len(self.hashes))
-            store(self.slots, self.probe(code, lambda _: False)[0], len(self.hashes))
-            self.keys.append(key)
-            self.hashes.append(code)
-        self.size = len(entries)
-
-    def become(self, other: Any) -> None:
-        """Take the layout of a set that has had nothing removed."""
-        _overwrite(self.slots, other.slots)
-        _overwrite(self.keys, other.keys)
-        _overwrite(self.hashes, other.hashes)
-        self.size = other.size
-
-    def entries(self) -> Iterator[tuple[Any, int]]:
-        """Each key and its hash. The table may change on the way."""
-        slot = 0
-        while slot < len(self.slots):
-            entry = stored(self.slots, slot)
-            slot += 1
-            if entry >= 0:
-                yield stored(self.keys, entry), stored(self.hashes, entry)
-
-    def check_ordered(self) -> None:
-        if not self.is_ordered:
-            refuse(
-                "The order of this set cannot be reproduced: it holds text or objects, "
-                "or comes from a constant set.\nUse `sorted(...)` of it."
-            )
-
+class AnySet(Slots):
     def __len__(self) -> int:
         return self.size
 
@@ -187,14 +51,14 @@ class Slots:
             raise RuntimeError("Set changed size during iteration")
 
 
-class FrozenSet(Slots):
+class FrozenSet(AnySet):
     stands_for = frozenset
 
     def __hash__(self) -> int:
         return frozenset_hash([code for _, code in self.entries()])
 
 
-class Set(Slots):
+class Set(AnySet):
     stands_for = set
 
     def add(self, key: Any, /) -> None:
@@ -221,7 +85,7 @@ class Set(Slots):
         return key
 
     def clear(self) -> None:
-        self.lay_out([], _FIRST_SLOTS)
+        self.lay_out([], FIRST_SLOTS)
 
     def update(self, *others: Any) -> None:
         for other in others:
@@ -283,7 +147,7 @@ def _table(keys: Any) -> Any:
     if not is_constant(keys):
         return keys
     made = FrozenSet()
-    made.lay_out([(key, made.note(key)) for key in members(keys)], _slots_for(2 * len(keys)))
+    made.lay_out([(key, made.note(key)) for key in members(keys)], slots_for(2 * len(keys)))
     made.is_ordered = False
     return made
 
@@ -340,7 +204,7 @@ def _made_from(made: Any, source: Any) -> Any:
     if isinstance(source, SETS):
         table = _table(source)
         made.inherit(table)
-        refill(made.slots, _slots_for(2 * table.size if made.is_crowded(table.size) else 0), _EMPTY)
+        refill(made.slots, slots_for(2 * table.size if made.is_crowded(table.size) else 0), EMPTY)
         _fill(made, table)
         if is_constant(source) and spreads_evenly(source):
             made.is_ordered = made.has_exact_hashes
@@ -361,7 +225,7 @@ def frozenset_(source: Iterable[Any] = (), /) -> Any:
 
 def _take_away(target: Any, other: Any) -> None:
     if other is target:
-        target.lay_out([], _FIRST_SLOTS)
+        target.lay_out([], FIRST_SLOTS)
         return
     for key in in_any_order(other):
         target.vacate(target.find(key, python_hash(key))[0])
