@@ -209,9 +209,12 @@ def test_null_rows():
     assert (x.shape, x.dtype, x.size) == ((3, None), np.int8, 3)
     assert x[1] is None and x[2].tolist() == [3] and x[1:].item() == 3
     assert x[::-1].tolist() == [[3], None, [1, 2]]
-    for read in (lambda: x.offsets, x.lengths, lambda: x.flat_values, lambda: x.to_padded(0)):
-        with pytest.raises(TypeError, match="null rows"):
-            read()
+    assert x.offsets.tolist() == [0, 2, 2, 3] and x.flat_values.tolist() == [1, 2, 3]
+    assert x.lengths().tolist() == [2, None, 1]
+    assert x.to_padded(0).tolist() == [[1, 2], None, [3, 0]]
+    pairs = array([[1, 2], None, [3, None]], ragged_rank=0)
+    assert pairs.shape == (3, 2) and pairs.tolist() == [[1, 2], None, [3, None]]
+    assert array(pairs, "float32", ragged_rank=1).offsets.tolist() == [0, 2, 2, 4]
 
 
 def test_fields():

@@ -1,12 +1,37 @@
-"""Nodes to and from `pyarrow` arrays. pyarrow is slow to import, so that waits for first use."""
+"""Nodes to and from `pyarrow` arrays. pyarrow is slow to import, so that waits for first use.
 
+Data from outside is checked a level at a time as it is converted, so a field that is never read is
+neither checked, nor decoded, nor joined from its chunks.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from serrate.array.nodes import Fixed, Node, Opaque, Ragged, Record, Values, check_depth, read_only
-from serrate.array.offsets import checked_lengths, checked_offsets
+from serrate.array.fields import deferred
+from serrate.array.nodes import (
+    Bools,
+    Fixed,
+    Node,
+    Nullable,
+    Opaque,
+    Ragged,
+    Record,
+    Text,
+    Values,
+    check_depth,
+    read_only,
+    unmasked,
+)
+from serrate.array.nulls import among_nulls, with_nulls
+from serrate.array.offsets import Offsets, checked_lengths, checked_offsets, first_true
+from serrate.array.select import joined, take
+
+_CHECKED_AT_ONCE = 1 << 16  # bytes: so little that a fault in any field can be reported early
 
 
 def speaks_arrow(kind: type) -> bool:
@@ -14,66 +39,187 @@ def speaks_arrow(kind: type) -> bool:
     return any(hasattr(kind, name) for name in names)
 
 
+# ---- From Arrow ----
+
+
 def import_arrow(source: Any) -> Node:
-    """Check and convert Arrow data from outside. Several chunks are copied into one."""
+    """The node of any object that speaks Arrow. Several chunks are copied into one."""
     import pyarrow as pa
 
-    if isinstance(source, pa.Array | pa.ChunkedArray):
+    if isinstance(source, pa.Array | pa.ChunkedArray | pa.Table):
         data = source
     elif hasattr(source, "__arrow_c_array__") or not hasattr(source, "__arrow_c_stream__"):
         data = pa.array(source)
     else:
         data = pa.chunked_array(source)
-    _check_type_depth(data.type, 1)
+    is_table = isinstance(data, pa.Table)
+    _check_type_depth(pa.struct(data.schema) if is_table else data.type, 1)
+    with _checking(""):
+        data.validate()  # that each buffer is large enough
+        if data.get_total_buffer_size() <= _CHECKED_AT_ONCE:
+            data.validate(full=True)
+    if not is_table:
+        return _from_column(data, "")
+    if len(set(names := data.column_names)) < len(names):
+        raise ValueError(f"The columns of a table need distinct names, but they are {names}.")
+    return _records(len(data), names, data.column, "")
+
+
+@contextmanager
+def _checking(path: str) -> Iterator[None]:
+    import pyarrow as pa
+
     try:
-        data.validate(full=True)
-    except pa.ArrowException as error:
-        raise ValueError(f"The Arrow data is invalid: {error}") from None
-    return from_arrow(_one_chunk(data) if isinstance(data, pa.ChunkedArray) else data)
+        yield
+    except (pa.ArrowInvalid, pa.ArrowIndexError, ValueError) as error:
+        place = f" of field {path[1:]!r}" if path else ""
+        raise ValueError(f"The Arrow data{place} is invalid: {error}") from None
 
 
-def from_arrow(data: Any) -> Node:
-    """The node of a valid `pyarrow.Array`, sharing its numbers unless they are packed bits."""
+def _from_column(data: Any, path: str) -> Node:
+    import pyarrow as pa
+
+    chunks = data.chunks if isinstance(data, pa.ChunkedArray) else [data]
+    # An empty array need not have buffers, so one is made afresh.
+    chunks = [chunk for chunk in chunks if len(chunk)] or [pa.nulls(0, data.type)]
+    with _checking(path):
+        return joined([_convert(chunk, path) for chunk in chunks])
+
+
+def _records(length: int, names: Sequence[str], column: Callable[[str], Any], path: str) -> Record:
+    def make(name: str, start: int, stop: int) -> Node:
+        return _from_column(column(name).slice(start, stop - start), f"{path}.{name}")
+
+    return deferred(length, names, make)
+
+
+def _convert(data: Any, path: str) -> Node:
     import pyarrow as pa
 
     kind = data.type
-    if pa.types.is_dictionary(kind) and _is_number(kind.value_type):
-        return from_arrow(data.dictionary_decode())
-    if data.null_count:
-        return Opaque(data)
     if pa.types.is_null(kind):
-        return Values.borrow(np.empty(0))
-    if _is_number(kind):
-        return Values.borrow(data.to_numpy(zero_copy_only=False))
+        return among_nulls(Values.borrow(np.empty(0)), np.zeros(len(data), bool))
+    if pa.types.is_dictionary(kind):
+        return _decoded(data, path)
+    if pa.types.is_run_end_encoded(kind):
+        data.validate(full=True)
+        rows = np.arange(data.offset, data.offset + len(data))
+        return take(
+            _convert(data.values, path), data.run_ends.to_numpy().searchsorted(rows, "right")
+        )
+    items = _items(data, path)
+    node = with_nulls(items, _validity(data))
+    if isinstance(text := unmasked(node), Text) and text.is_str:
+        text.to_arrow().validate(full=True)  # now that the bytes under nulls are gone
+    if isinstance(node, Nullable) and data.offset % 8 == 0:
+        return replace(node, bitmap=data.buffers()[0].slice(data.offset // 8))
+    return node
+
+
+def _items(data: Any, path: str) -> Node:
+    """The items of an Arrow array, as if none of them were null."""
+    import pyarrow as pa
+
+    kind = data.type
+    if pa.types.is_boolean(kind):
+        return Values.borrow(_bits(data, 1))
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        letter = "f" if pa.types.is_floating(kind) else "iu"[pa.types.is_unsigned_integer(kind)]
+        return Values.borrow(_buffer(data, f"{letter}{kind.byte_width}", len(data)))
+    if pa.types.is_duration(kind) or (pa.types.is_timestamp(kind) and kind.tz is None):
+        letter = "m" if pa.types.is_duration(kind) else "M"
+        return Values.borrow(_buffer(data, f"{letter}8[{kind.unit}]", len(data)))
+    if pa.types.is_date(kind):
+        stored = "i4" if pa.types.is_date32(kind) else "M8[ms]"
+        return Values.borrow(_buffer(data, stored, len(data)).astype("M8[D]"))
+    if pa.types.is_string_view(kind) or pa.types.is_binary_view(kind):
+        data.validate(full=True)
+        return Text.of_arrow(data)
+    if kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
+        encoded = np.frombuffer(data.buffers()[2] or b"", np.uint8)
+        offsets, start = _offsets(data, kind in (pa.string(), pa.binary()), len(encoded))
+        is_str = kind in (pa.string(), pa.large_string())
+        return Text(offsets, read_only(encoded[start : start + offsets.total]), is_str)
     if pa.types.is_fixed_size_list(kind):
         size = kind.list_size
         child = data.values.slice(data.offset * size, len(data) * size)
-        return Fixed(len(data), size, from_arrow(child))
+        return Fixed(len(data), size, _convert(child, path))
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        # An empty array need not have an offsets buffer.
-        bounds = data.offsets.to_numpy() if len(data) else np.zeros(1, np.int64)
-        offsets, start = checked_offsets(bounds, len(data.values))
-        return Ragged(offsets, from_arrow(data.values.slice(start, offsets.total)))
-    if is_list(kind):  # list views, whose rows may overlap or come in any order
-        child = data.flatten()
-        return Ragged(checked_lengths(data.sizes.to_numpy(), len(child)), from_arrow(child))
+        offsets, start = _offsets(data, pa.types.is_list(kind), len(data.values))
+        return Ragged(offsets, _convert(data.values.slice(start, offsets.total), path))
     if pa.types.is_struct(kind) and len(set(kind.names)) == kind.num_fields:
-        return Record(len(data), dict(zip(kind.names, map(from_arrow, data.flatten()))))
+        return _records(len(data), kind.names, data.field, path)
+    data.validate(full=True)
+    if pa.types.is_list_view(kind) or pa.types.is_large_list_view(kind):
+        child = data.flatten()  # the rows may overlap, or come in any order
+        lengths = data.value_lengths().fill_null(0).to_numpy()
+        return Ragged(checked_lengths(lengths, len(child)), _convert(child, path))
     return Opaque(data)
 
 
+def _decoded(data: Any, path: str) -> Node:
+    entries, indices = _convert(data.dictionary, path), data.indices.drop_null().to_numpy()
+    indices = indices.astype(np.int64)
+    if (i := first_true((indices < 0) | (indices >= entries.length))) is not None:
+        raise ValueError(f"Index {indices[i]} is outside a dictionary of {entries.length}.")
+    present, valid = take(entries, indices), _validity(data.indices)
+    return present if valid is None else among_nulls(present, valid)
+
+
+def _offsets(data: Any, is_narrow: bool, count: int) -> tuple[Offsets, int]:
+    if not len(data):
+        return Offsets.uniform(0, 0), 0
+    return checked_offsets(_buffer(data, "i4" if is_narrow else "i8", len(data) + 1), count)
+
+
+def _buffer(data: Any, dtype: str, count: int) -> NDArray[Any]:
+    """The numbers in the buffer that follows the validity bitmap."""
+    if not count:
+        return np.empty(0, dtype)
+    return np.frombuffer(data.buffers()[1], dtype, count, data.offset * np.dtype(dtype).itemsize)
+
+
+def _bits(data: Any, buffer: int) -> Bools:
+    first, skipped = divmod(data.offset, 8)
+    packed = np.frombuffer(data.buffers()[buffer] or b"", np.uint8)[first:]
+    return np.unpackbits(packed, count=skipped + len(data), bitorder="little")[skipped:].view(bool)
+
+
+def _validity(data: Any) -> Bools | None:
+    return _bits(data, 0) if data.null_count and data.buffers()[0] is not None else None
+
+
+def _check_type_depth(kind: Any, depth: int) -> None:
+    check_depth(depth)
+    for i in range(kind.num_fields):
+        _check_type_depth(kind.field(i).type, depth + 1)
+    if not kind.num_fields and hasattr(kind, "index_type"):
+        _check_type_depth(kind.value_type, depth)
+
+
+# ---- To Arrow ----
+
+
 def to_arrow(node: Node) -> Any:
-    """The `pyarrow.Array` of a node, sharing its offsets and, except for bools, its values."""
+    """The `pyarrow.Array` of a node. It shares all but bools, dates and masks of our making."""
     import pyarrow as pa
 
-    buffers = [None]
-    match node:
+    valid = node.valid if isinstance(node, Nullable) else None
+    buffers, children = [_bitmap(node)], None
+    match unmasked(node):
         case Opaque(data):
-            return data
+            if valid is None or data.null_count == node.length - np.count_nonzero(valid):
+                return data
+            return data.take(pa.array(np.arange(node.length), mask=~valid))
+        case Values(data) if data.dtype.kind in "mM":
+            return _times_to_arrow(data, valid)
         case Values(data):
             if data.dtype.kind == "c":
                 raise TypeError(f"Arrow has no type for {data.dtype}.")
-            return pa.array(read_only(data))
+            kind = pa.from_numpy_dtype(data.dtype)
+            buffers.append(_packed(data) if data.dtype == bool else pa.py_buffer(read_only(data)))
+        case Text() as text:
+            return text.to_arrow(buffers[0])
         case Ragged(offsets, child):
             children = [to_arrow(child)]
             kind = pa.large_list(children[0].type)
@@ -87,87 +233,29 @@ def to_arrow(node: Node) -> Any:
     return pa.Array.from_buffers(kind, node.length, buffers, children=children)
 
 
-def take_arrow(data: Any, indices: NDArray[Any], null: NDArray[np.bool_] | None = None) -> Node:
-    """The items of a `pyarrow.Array` at `indices`, or null where `null` is set."""
+def _times_to_arrow(data: NDArray[Any], valid: Bools | None) -> Any:
+    """Arrow has fewer units than NumPy, and a null in place of NaT."""
     import pyarrow as pa
 
-    positions = pa.array(indices, mask=null)
-    try:
-        return from_arrow(data.take(positions))
-    except pa.ArrowNotImplementedError:  # string views
-        return from_arrow(data.cast(_widened(data.type)).take(positions))
+    unit, _ = np.datetime_data(data.dtype)
+    if data.dtype.kind == "M" and unit in ("Y", "M", "W", "D"):
+        unit = "D"
+    elif unit in ("W", "D", "h", "m", "generic"):
+        unit = "s"
+    elif unit not in ("s", "ms", "us", "ns"):
+        raise TypeError(f"Arrow has no type for {data.dtype}.")
+    null = np.isnat(data) if valid is None else np.isnat(data) | ~valid
+    times = read_only(data.astype(f"{data.dtype.kind}8[{unit}]", copy=False))
+    return pa.array(times, mask=null if null.any() else None)
 
 
-def without_nulls(data: Any) -> Node:
-    """A node with no items that has the axes, fields and dtype of a `pyarrow.Array`."""
-    return from_arrow(data.slice(0, 0))
+def _bitmap(node: Node) -> Any:
+    if not isinstance(node, Nullable):
+        return None
+    return _packed(node.valid) if node.bitmap is None else node.bitmap
 
 
-def is_list(kind: Any) -> bool:
-    """Whether an Arrow type is an axis. A map is not."""
+def _packed(bools: Bools) -> Any:
     import pyarrow as pa
 
-    return isinstance(
-        kind,
-        pa.ListType
-        | pa.LargeListType
-        | pa.FixedSizeListType
-        | pa.ListViewType
-        | pa.LargeListViewType,
-    ) and not pa.types.is_map(kind)
-
-
-def numpy_dtype(kind: Any) -> np.dtype[Any]:
-    """NumPy's name for an opaque Arrow type, or `object` if it has none."""
-    import pyarrow as pa
-
-    if pa.types.is_dictionary(kind):
-        return numpy_dtype(kind.value_type)
-    if kind in (pa.string(), pa.large_string(), pa.string_view()):
-        return np.dtype(str)
-    if kind in (pa.binary(), pa.large_binary(), pa.binary_view()):
-        return np.dtype(bytes)
-    if pa.types.is_timestamp(kind) and kind.tz is None:
-        return np.dtype(f"datetime64[{kind.unit}]")
-    if pa.types.is_duration(kind):
-        return np.dtype(f"timedelta64[{kind.unit}]")
-    return np.dtype("datetime64[D]" if pa.types.is_date32(kind) else object)
-
-
-def _is_number(kind: Any) -> bool:
-    from pyarrow import types
-
-    return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind))
-
-
-def _check_type_depth(kind: Any, depth: int) -> None:
-    check_depth(depth)
-    for i in range(kind.num_fields):
-        _check_type_depth(kind.field(i).type, depth + 1)
-
-
-def _one_chunk(data: Any) -> Any:
-    import pyarrow as pa
-
-    chunks = [chunk for chunk in data.chunks if len(chunk)]
-    if len(chunks) <= 1:
-        return chunks[0] if chunks else pa.nulls(0, data.type)
-    try:
-        return pa.concat_arrays(chunks)
-    except (pa.ArrowInvalid, pa.ArrowCapacityError):  # together they overflow 32-bit offsets
-        return pa.concat_arrays([chunk.cast(_widened(data.type)) for chunk in chunks])
-
-
-def _widened(kind: Any) -> Any:
-    """The same type with 64-bit offsets in its lists and strings."""
-    import pyarrow as pa
-
-    if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(_widened(field.type)) for field in kind])
-    if pa.types.is_fixed_size_list(kind):
-        return pa.list_(_widened(kind.value_type), kind.list_size)
-    if is_list(kind):
-        return pa.large_list(_widened(kind.value_type))
-    if kind in (pa.string(), pa.string_view()):
-        return pa.large_string()
-    return pa.large_binary() if kind in (pa.binary(), pa.binary_view()) else kind
+    return pa.py_buffer(np.packbits(bools, bitorder="little"))

@@ -8,13 +8,13 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import chain, compress, repeat
-from operator import attrgetter, is_, methodcaller
+from operator import attrgetter, is_not, methodcaller
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from serrate.array.arrow import from_arrow, import_arrow, speaks_arrow, take_arrow, to_arrow
+from serrate.array.arrow import import_arrow, speaks_arrow
 from serrate.array.nodes import (
     MAX_DEPTH,
     Node,
@@ -25,6 +25,7 @@ from serrate.array.nodes import (
     dense_view,
     nest,
 )
+from serrate.array.nulls import among_nulls, with_nulls
 from serrate.array.offsets import Offsets
 from serrate.array.reshape import with_dtype
 from serrate.array.select import item
@@ -33,6 +34,16 @@ Dtype = np.dtype[Any] | None
 
 _LISTS = (list, tuple, range, np.ndarray)
 _CONTAINERS = (*_LISTS, dict)
+
+
+def is_array_type(kind: type) -> bool:
+    """Whether objects of this class are arrays or tables of some library, for `sr.array` to take.
+
+    It takes lists, tuples and ranges too. No library is imported to find out.
+    """
+    if issubclass(kind, np.generic):
+        return False
+    return hasattr(kind, "__array__") or hasattr(kind, "__dlpack__") or speaks_arrow(kind)
 
 
 def build(source: Any, dtype: Dtype = None) -> Node:
@@ -78,8 +89,11 @@ def _from_numpy(data: NDArray[Any], dtype: Dtype, depth: int) -> Node:
         fields = {name: _from_numpy(rows[name], None, depth + 1) for name in data.dtype.names}
         leaf = Record(data.size, fields)
     elif np.ma.is_masked(data):
-        null = np.ma.getmaskarray(data).reshape(-1)
-        leaf = _with_nulls(_from_numpy(np.asarray(data).reshape(-1)[~null], dtype, depth), null)
+        elements, valid = np.asarray(data).reshape(-1), ~np.ma.getmaskarray(data).reshape(-1)
+        if dtype is None and data.dtype.kind != "O":
+            leaf = with_nulls(_from_elements(elements, None, depth), valid)
+        else:  # what is masked need not convert
+            leaf = among_nulls(_from_elements(elements[valid], dtype, depth), valid)
     else:
         leaf = _from_elements(np.asarray(data), dtype, depth)
     return nest(len(data), data.shape[1:], leaf)
@@ -92,11 +106,7 @@ def _from_elements(data: NDArray[Any], dtype: Dtype, depth: int) -> Node:
     target = own if dtype is None else dtype
     if own.kind in "US":
         return _from_items(data.reshape(-1).tolist(), target, depth)
-    if own.kind in "biufc":
-        return with_dtype(Values.borrow(data), target)
-    if target.kind != own.kind:
-        raise TypeError(f"Cannot convert {own} to {target.name}.")
-    return _from_other(data.astype(target, copy=False).reshape(-1), None)
+    return with_dtype(Values.borrow(data), target)
 
 
 def _from_items(items: Sequence[Any], dtype: Dtype, depth: int) -> Node:
@@ -113,9 +123,9 @@ def _from_items(items: Sequence[Any], dtype: Dtype, depth: int) -> Node:
         if kinds == {np.ndarray} and (joined := _from_arrays(items, dtype, depth)):
             return joined
     if type(None) in kinds:
-        null = np.fromiter(map(is_, items, repeat(None)), bool, len(items))
-        present = list(compress(items, (~null).tolist()))
-        return _with_nulls(_from_items(present, dtype, depth), null)
+        valid = np.fromiter(map(is_not, items, repeat(None)), bool, len(items))
+        present = list(compress(items, valid.tolist()))
+        return among_nulls(_from_items(present, dtype, depth), valid)
     if not any(issubclass(kind, _CONTAINERS) for kind in kinds):
         return _from_scalars(items, kinds, dtype)
     if all(issubclass(kind, _LISTS) for kind in kinds):
@@ -166,6 +176,8 @@ def _from_dicts(records: Sequence[Any], dtype: Dtype, depth: int) -> Node:
 
 def _from_scalars(items: Sequence[Any], kinds: set[type], dtype: Dtype) -> Node:
     dtypes = [_scalar_dtype(kind) for kind in kinds]
+    if dtype is not None and dtype.kind in "mM" and set(dtypes) == {np.dtype(object)}:
+        return with_dtype(_from_other(items, None), dtype)  # Python's dates and times
     wanted = dtypes if dtype is None else [*dtypes, dtype]
     families = {"number" if each.kind in "biufc" else each.kind for each in wanted}
     if len(families) > 1:
@@ -176,7 +188,7 @@ def _from_scalars(items: Sequence[Any], kinds: set[type], dtype: Dtype) -> Node:
             dtype = _supported(np.result_type(*dtypes)) if dtypes else np.dtype(np.float64)
         return Values.borrow(_numbers(items, kinds, dtype))
     if families <= {"m", "M"}:
-        return _from_other(np.array(items, wanted[-1]), None)
+        return Values.borrow(np.array(items, wanted[-1]))
     return _from_other(items, {"U": "large_string", "S": "large_binary"}.get(wanted[0].kind))
 
 
@@ -195,7 +207,7 @@ def _from_other(items: Any, arrow_type: str | None) -> Node:
         data = pa.array(items, arrow_type)
     except pa.ArrowException as error:
         raise TypeError(f"Cannot store these elements in an array: {error}") from None
-    return from_arrow(data) if isinstance(data, pa.Array) else import_arrow(data)
+    return import_arrow(data)
 
 
 def _scalar_dtype(kind: type) -> np.dtype[Any]:
@@ -206,9 +218,7 @@ def _scalar_dtype(kind: type) -> np.dtype[Any]:
 
 
 def _is_array(kind: type) -> bool:
-    if issubclass(kind, np.generic):
-        return False
-    return issubclass(kind, Node) or hasattr(kind, "__array__") or speaks_arrow(kind)
+    return issubclass(kind, Node) or is_array_type(kind)
 
 
 def _plain(value: Any) -> Any:
@@ -222,10 +232,6 @@ def _plain(value: Any) -> Any:
     node = build(value)
     dense = dense_view(node)
     return [item(node, i) for i in range(node.length)] if dense is None else dense
-
-
-def _with_nulls(present: Node, null: NDArray[np.bool_]) -> Node:
-    return take_arrow(to_arrow(present), np.cumsum(~null) - 1, null)
 
 
 def _offsets(rows: Sequence[Any]) -> Offsets:

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike, NDArray
 
-from serrate.array import describe, reshape, select
+from serrate.array import describe, records, reshape, select
 from serrate.array.arrow import to_arrow
 from serrate.array.build import build
 from serrate.array.display import display
 from serrate.array.export import to_list, to_numpy
 from serrate.array.layout import Layout, holds_numbers, layout_of
-from serrate.array.nodes import Fixed, Node, Opaque, Ragged, Values, check_depth, nest, split
+from serrate.array.nodes import Fixed, Node, Nullable, Ragged, Values, check_depth, nest
 from serrate.array.offsets import (
     Ints,
     Offsets,
@@ -114,7 +114,7 @@ class Array(Operators):
         """The size of each axis, or `None` for a ragged one."""
         return describe.shape_of(self._node)
 
-    @property
+    @_cached
     def dtype(self) -> np.dtype[Any]:
         return describe.dtype_of(self._node)
 
@@ -155,8 +155,7 @@ class Array(Operators):
         axis = normalize_axis_index(axis, self.ndim)
         if axis == 0:
             return np.int64(len(self))
-        lengths = reshape.offsets_of(reshape.lists_on(self._node, axis)).lengths()
-        return _wrap(nest(len(self), split(self._node)[0][: axis - 1], Values.borrow(lengths)))
+        return _wrap(reshape.lengths_on(self._node, axis))
 
     def row_ids(self) -> Array:
         """The row of each item of `values`."""
@@ -171,10 +170,8 @@ class Array(Operators):
         """The only element, as a Python scalar."""
         if self.size != 1:
             raise ValueError(f"Only an array of one element is a scalar; this has {self.size}.")
-        elements = to_list(split(self._node)[1])
-        for _ in describe.structure(split(self._node)[1])[0]:  # the axes from a null row on
-            elements = [each for row in elements for each in row or ()]
-        return elements[0]
+        last = self.ndim - 1
+        return to_list(reshape.lists_on(self._node, last).child if last else self._node)[0]
 
     def __bool__(self) -> bool:
         if self.size != 1:
@@ -216,7 +213,7 @@ class Array(Operators):
                 return self._getitem(np.arange(rows.start, rows.stop, rows.step))
             return _wrap(select.sliced(self._node, key))
         if isinstance(key, str):
-            return _wrap(select.field(self._node, key))
+            return _wrap(records.field(self._node, key))
         return self._getitem(key)
 
     def __setattr__(self, name: str, value: Any = None) -> NoReturn:
@@ -284,7 +281,7 @@ def _integers(source: Any, name: str) -> NDArray[Any]:
         return node.data
     if len(shape := describe.shape_of(node)) != 1:
         raise ValueError(f"`{name}` must have one axis, but its shape is {shape}.")
-    if isinstance(node, Opaque) and node.data.null_count:
-        first = node.data.is_null().index(True).as_py()
+    if isinstance(node, Nullable):
+        first = node.valid.argmin()
         raise ValueError(f"`{name}` must not hold nulls: entry {first} is null.")
     raise TypeError(f"`{name}` must hold integers, not {describe.type_text(node)}.")

@@ -1,52 +1,43 @@
-"""The shape and type of a node. These look through nulls, which change neither."""
+"""The shape and type of a node. These look through nulls, and make no field that is deferred."""
 
 from typing import Any
 
 import numpy as np
 
-from serrate.array.arrow import numpy_dtype, without_nulls
-from serrate.array.nodes import Axis, Fixed, Node, Opaque, Ragged, Record, Values, split
+from serrate.array.fields import Deferred
+from serrate.array.nodes import Fixed, Node, Nullable, Opaque, Ragged, Record, Text, Values, levels
 from serrate.array.offsets import Offsets
+from serrate.array.select import field_between
 
-
-def structure(node: Node) -> tuple[list[Axis], Values | Record | Opaque]:
-    """Like `split`, but what lies under a level with nulls has its type and none of its items."""
-    axes, leaf = split(node)
-    if isinstance(leaf, Opaque):
-        inner, leaf = split(without_nulls(leaf.data))
-        axes += inner
-    return axes, leaf
+_SAMPLE = 100  # records, which say whether a field that is still deferred is shown as having nulls
 
 
 def shape_of(node: Node) -> tuple[int | None, ...]:
-    axes, _ = structure(node)
+    axes = levels(node).axes
     return (node.length, *(None if isinstance(axis, Offsets) else axis for axis in axes))
 
 
 def dtype_of(node: Node) -> np.dtype[Any]:
-    match structure(node)[1]:
+    match levels(node).leaf:
         case Values(data):
             return data.dtype
-        case Opaque(data):
-            return numpy_dtype(data.type)
-        case Record(_, fields):
-            formats = [object if structure(f)[0] else dtype_of(f) for f in fields.values()]
+        case Text(_, _, is_str):
+            return np.dtype(str if is_str else bytes)
+        case Opaque():
+            return np.dtype(object)
+        case Record(_, fields) as records:
+            empty = [field_between(records, name, 0, 0) for name in fields]
+            formats = [object if levels(each).axes else dtype_of(each) for each in empty]
             return np.dtype({"names": list(fields), "formats": formats})
 
 
 def size_of(node: Node) -> int:
-    """The number of elements. A null element counts; a null row has none."""
-    leaf = split(node)[1]
-    if not isinstance(leaf, Opaque):
-        return leaf.length
-    data = leaf.data
-    for _ in structure(leaf)[0]:
-        data = data.flatten()
-    return len(data)
+    """The number of elements. A null element counts; a null row of a ragged axis has none."""
+    return levels(node).leaf.length
 
 
 def fields_of(node: Node) -> tuple[str, ...]:
-    leaf = structure(node)[1]
+    leaf = levels(node).leaf
     return tuple(leaf.fields) if isinstance(leaf, Record) else ()
 
 
@@ -60,11 +51,17 @@ def type_text(node: Node) -> str:
         case Fixed(_, size, child):
             return f"[{size} * {type_text(child)}]"
         case Record(_, fields):
-            return "{" + ", ".join(f"{name}: {type_text(f)}" for name, f in fields.items()) + "}"
+            return "{" + ", ".join(f"{name}: {field_type(node, name)}" for name in fields) + "}"
+        case Text(_, _, is_str):
+            return "str" if is_str else "bytes"
+        case Nullable(_, child):
+            return type_text(child) + "?"
         case Opaque(data):
-            plain = without_nulls(data)
-            if not isinstance(plain, Opaque):
-                return type_text(plain) + "?"
-            dtype = numpy_dtype(data.type)
-            text = str(data.type) if dtype.kind == "O" else dtype.name
-            return text + "?" * bool(data.null_count)
+            return str(data.type)
+
+
+def field_type(records: Record, name: str) -> str:
+    fields = records.fields
+    if isinstance(fields, Deferred) and not fields.is_made(name):
+        return type_text(field_between(records, name, 0, min(records.length, _SAMPLE)))
+    return type_text(fields[name])

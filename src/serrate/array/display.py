@@ -2,12 +2,10 @@
 
 import textwrap
 from collections.abc import Callable
-from typing import Any
 
-from serrate.array.arrow import is_list
-from serrate.array.describe import fields_of, shape_of, structure, type_text
-from serrate.array.nodes import Fixed, Node, Opaque, Ragged, Record, Values, split
-from serrate.array.select import item
+from serrate.array.describe import fields_of, shape_of, type_text
+from serrate.array.nodes import Fixed, Node, Nullable, Opaque, Ragged, Record, Text, Values, levels
+from serrate.array.select import field_between, item
 
 WIDTH = 88
 EDGE_ROWS = 4
@@ -18,10 +16,9 @@ Show = Callable[[int, int], str]
 
 
 def display(node: Node) -> str:
-    leaf = split(node)[1]
-    if structure(leaf)[0]:  # null rows, whose axes are in the shape
-        leaf = structure(leaf)[1]
+    _, masks, leaf = levels(node)
     dtype = textwrap.shorten(type_text(leaf), 4 * WIDTH, placeholder=" ...")
+    dtype += "?" * (masks[-1] is not None)
     summary = f"shape={shape_of(node)}, dtype={dtype})"
     indent, width = " " * len(PREFIX), WIDTH - len(PREFIX + "[],")
     body = _list(node, 0, node.length, width)
@@ -44,30 +41,21 @@ def _item(node: Node, i: int, width: int) -> str:
             return _list(child, offsets.array.item(i), offsets.array.item(i + 1), width)
         case Fixed(_, size, child):
             return _list(child, i * size, (i + 1) * size, width)
-        case Record(_, fields):
-            return _record(list(fields.items()), i, width)
+        case Record():
+            return _record(node, i, width)
+        case Nullable(valid, child):
+            return _item(child, i, width) if valid[i] else "None"
+        case Text(offsets, data, is_str):
+            limit = max(width - 5, 8)
+            # A character takes up to four bytes, and one more shows that there are more.
+            encoded = data[offsets.array.item(i) : offsets.array.item(i + 1)][: 4 * limit + 4]
+            value = encoded.tobytes().decode(errors="ignore") if is_str else encoded.tobytes()
+            return repr(value[:limit]) + "..." * (len(value) > limit)
         case Opaque(data):
-            return _opaque(data, i, width)
-
-
-def _opaque(data: Any, i: int, width: int) -> str:
-    import pyarrow as pa
-
-    scalar = data[i]
-    if not scalar.is_valid:
-        return "None"
-    if is_list(data.type) or pa.types.is_map(data.type):
-        return _list(Opaque(scalar.values), 0, len(scalar), width)
-    if pa.types.is_struct(data.type):
-        return _record([(f.name, Opaque(data.field(k))) for k, f in enumerate(data.type)], i, width)
-    try:
-        value = item(Opaque(data), i)
-    except (ValueError, OverflowError):  # a time that Python's types cannot hold
-        return f"<{data.type}>"
-    if not isinstance(value, str | bytes):
-        return str(value)
-    limit = max(width - 5, 8)
-    return repr(value[:limit]) + "..." * (len(value) > limit)
+            try:
+                return textwrap.shorten(str(item(node, i)), max(width, 8), placeholder="...")
+            except (ValueError, OverflowError):  # a time that Python's types cannot hold
+                return f"<{data.type}>"
 
 
 def _list(node: Node, start: int, stop: int, width: int) -> str:
@@ -81,10 +69,12 @@ def _list(node: Node, start: int, stop: int, width: int) -> str:
     return "[" + ", ".join(texts[::2] + gap + texts[1::2][::-1]) + "]"
 
 
-def _record(fields: list[tuple[str, Node]], i: int, width: int) -> str:
+def _record(records: Record, i: int, width: int) -> str:
+    fields = list(records.fields)
+
     def show(k: int, room: int) -> str:
-        label = f"{fields[k][0]!r}: "
-        return label + _item(fields[k][1], i, room - len(label))
+        label = f"{fields[k]!r}: "
+        return label + _item(field_between(records, fields[k], i, i + 1), 0, room - len(label))
 
     texts = _fitting(show, len(fields), width)
     return "{" + ", ".join(texts + ["..."] * (len(texts) < len(fields))) + "}"

@@ -4,17 +4,31 @@ import gc
 from itertools import pairwise, repeat
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from serrate.array.describe import dtype_of, shape_of, type_text
-from serrate.array.nodes import Node, Opaque, Record, Values, dense_view, read_only, split
+from serrate.array.arrow import to_arrow
+from serrate.array.describe import shape_of, size_of, type_text
+from serrate.array.nodes import (
+    Fixed,
+    Node,
+    Nullable,
+    Ragged,
+    Record,
+    Text,
+    Values,
+    dense_view,
+    read_only,
+    split,
+    unmasked,
+)
 from serrate.array.reshape import offsets_of
 
 _MANY = 1000  # items, from which the collector would run while their lists are made
 
 
 def to_list(node: Node) -> list[Any]:
-    if max(node.length, split(node)[1].length) < _MANY or not gc.isenabled():
+    if max(node.length, size_of(node)) < _MANY or not gc.isenabled():
         return _to_list(node)
     # New lists hold no cycles, yet scanning them again and again takes longer than making them.
     gc.disable()
@@ -26,36 +40,58 @@ def to_list(node: Node) -> list[Any]:
 
 def _to_list(node: Node) -> list[Any]:
     rows: list[Any]
-    if (dense := dense_view(node)) is not None:
+    if (dense := dense_view(node)) is not None and dense.dtype.kind not in "mM":
         rows = dense.tolist()
-    elif isinstance(node, Opaque):
-        rows = node.data.to_pylist()
-    elif isinstance(node, Record):
-        columns = map(_to_list, node.fields.values())
-        tuples = zip(*columns) if node.fields else repeat((), node.length)
-        rows = list(map(dict, map(zip, repeat(list(node.fields)), tuples)))
-    else:
-        assert not isinstance(node, Values)
-        items, bounds = _to_list(node.child), offsets_of(node).array.tolist()
-        rows = [items[start:stop] for start, stop in pairwise(bounds)]
+        return rows
+    match unmasked(node):
+        case Record(length, fields):
+            tuples = zip(*map(_to_list, fields.values())) if fields else repeat((), length)
+            rows = list(map(dict, map(zip, repeat(list(fields)), tuples)))
+        case Ragged() | Fixed() as lists:
+            items, bounds = _to_list(lists.child), offsets_of(lists).array.tolist()
+            rows = [items[start:stop] for start, stop in pairwise(bounds)]
+        case Values(data) if not data.dtype.name.endswith("[ns]"):  # NumPy makes those integers
+            rows = data.tolist()
+        case _:
+            rows = to_arrow(node).to_pylist()
+    if isinstance(node, Nullable):
+        for i in np.flatnonzero(~node.valid).tolist():
+            rows[i] = None
     return rows
 
 
 def to_numpy(node: Node) -> NDArray[Any]:
-    """A read-only array, which shares the memory of numbers."""
+    """A read-only array, which shares the memory of numbers and times."""
     if (dense := dense_view(node)) is not None:
         return dense
-    shape, leaf, kind = shape_of(node), split(node)[1], dtype_of(node).kind
+    shape, leaf = shape_of(node), split(node)[1]
     if None in shape:
         raise ValueError(
             f"Cannot convert a ragged array of shape {shape} to a NumPy array. Use "
             "x.to_padded(fill) or x.flat_values; to index a NumPy array by it, use "
             "sr.take(table, x, axis=0)."
         )
-    if not isinstance(leaf, Opaque) or leaf.data.null_count or kind not in "UmM":
+    data: Any
+    if isinstance(leaf, Text) and leaf.is_str:
+        data = leaf.to_arrow().to_numpy(zero_copy_only=False).astype("T")
+    elif isinstance(records := unmasked(leaf), Record):
+        data = _structured(records)
+    else:
         raise TypeError(
             f"Cannot convert an array of {type_text(leaf)} to NumPy. Use x.tolist() or "
-            "pyarrow.array(x), which keep records, nulls and every Arrow type."
+            "pyarrow.array(x), which keep nulls and every Arrow type."
         )
-    data = leaf.data.to_numpy(zero_copy_only=False).reshape(shape)
-    return read_only(data.astype("T") if kind == "U" else data)
+    return read_only(data.reshape(shape))
+
+
+def _structured(records: Record) -> NDArray[Any]:
+    """A field holds Python objects unless it is plain numbers or times."""
+    columns = {
+        name: field.data if isinstance(field, Values) else np.fromiter(to_list(field), object)
+        for name, field in records.fields.items()
+    }
+    formats = [column.dtype for column in columns.values()]
+    result = np.empty(records.length, np.dtype({"names": list(columns), "formats": formats}))
+    for name, column in columns.items():
+        result[name] = column
+    return result

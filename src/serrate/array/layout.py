@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from serrate.array.describe import fields_of, type_text
-from serrate.array.nodes import Node, Opaque, Values, split
+from serrate.array.nodes import Node, Nullable, Values, split
 from serrate.array.offsets import Offsets
 
 
@@ -25,7 +25,7 @@ class Layout(NamedTuple):
 
 def holds_numbers(node: Node) -> bool:
     leaf = split(node)[1]
-    return isinstance(leaf, Values) and leaf.data.dtype.char not in "eFD"
+    return isinstance(leaf, Values) and leaf.data.dtype.char not in "eFDmM"
 
 
 def layout_of(node: Node) -> Layout:
@@ -35,8 +35,8 @@ def layout_of(node: Node) -> Layout:
     held = textwrap.shorten(type_text(leaf), 300, placeholder=" ...")
     if fields := fields_of(leaf):
         problem = f"records, {held}. Pick a field, as in x[{fields[0]!r}]"
-    elif isinstance(leaf, Opaque) and leaf.data.null_count:
-        problem = f"nulls, in {held}. Fill or drop them first, as with pyarrow.compute.fill_null"
+    elif isinstance(leaf, Nullable):
+        problem = f"nulls, in {held}. Fill or drop them first"
     elif isinstance(leaf, Values) and leaf.data.dtype.kind == "f":
         problem = f"{held}. Convert it with sr.array(x, dtype=np.float32)"
     else:

@@ -6,9 +6,9 @@ Constructors trust their input. A node is never changed, so trees share nodes fr
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,19 +18,21 @@ from serrate.array.offsets import Offsets
 MAX_DEPTH = 32
 """The most levels, axes and records together, that data from outside may have."""
 
+Bools = NDArray[np.bool_]
+
 Axis = int | Offsets
 """An axis after the first: the size of a dense one, or the offsets of a ragged one."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Values:
-    """Numbers, in a buffer that is 1-D, contiguous, aligned and in native byte order."""
+    """Numbers or times, in a buffer that is 1-D, contiguous, aligned and in native byte order."""
 
     data: NDArray[Any]
 
     @staticmethod
     def borrow(data: NDArray[Any]) -> Values:
-        """The elements of any numeric array, copied only if a kernel could not read them."""
+        """The elements of such an array, copied only if a kernel could not read them."""
         usable = np.require(data, data.dtype.newbyteorder("="), ["C", "A", "E"])
         return Values(read_only(usable.reshape(-1)))
 
@@ -68,12 +70,67 @@ class Record:
     """Records, stored as one column a field: Arrow's struct."""
 
     length: int
-    fields: dict[str, Node]
+    fields: Mapping[str, Node]
+    """Often `Deferred`: its keys are free, but reading a value may make that field."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Text:
+    """Strings, as valid UTF-8, or bytes: Arrow's large string and large binary."""
+
+    offsets: Offsets
+    data: NDArray[np.uint8]
+    is_str: bool
+
+    @property
+    def length(self) -> int:
+        return self.offsets.rows
+
+    @staticmethod
+    def of_arrow(flat: Any) -> Text:
+        """Trusted Arrow strings or bytes, ignoring any nulls. The large types are shared."""
+        import pyarrow as pa
+
+        is_str = flat.type in (pa.large_string(), pa.string(), pa.string_view())
+        if not len(flat):
+            return Text(Offsets.uniform(0, 0), np.empty(0, np.uint8), is_str)
+        if flat.type != (kind := pa.large_string() if is_str else pa.large_binary()):
+            flat = flat.cast(kind)
+        _, ends, encoded = flat.buffers()
+        bounds = np.frombuffer(ends, np.int64, len(flat) + 1, 8 * flat.offset)
+        first = bounds.item(0)
+        data = np.frombuffer(encoded or b"", np.uint8)[first : bounds.item(-1)]
+        return Text(Offsets(bounds - first if first else bounds), read_only(data), is_str)
+
+    def to_arrow(self, bitmap: Any = None) -> Any:
+        import pyarrow as pa
+
+        kind = pa.large_string() if self.is_str else pa.large_binary()
+        buffers = [bitmap, pa.py_buffer(self.offsets.array), pa.py_buffer(self.data)]
+        return pa.Array.from_buffers(kind, self.length, buffers)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Nullable:
+    """Items of which at least one is null. The child has a place for each, and is not `Nullable`.
+
+    What lies under a null is *blank*: a list or string is empty, and the fields of a record and
+    the items of a fixed-size list are null too. A number there is arbitrary.
+    """
+
+    valid: Bools
+    child: Node
+    bitmap: Any = None
+    """The same mask as Arrow packed it, if it came from there, to hand back without a copy."""
+
+    @property
+    def length(self) -> int:
+        return len(self.valid)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Opaque:
-    """A valid `pyarrow.Array` of any other type, or with nulls, that is moved but not read."""
+    """A valid `pyarrow.Array` of any other type, which is moved but not read."""
 
     data: Any
 
@@ -82,11 +139,52 @@ class Opaque:
         return len(self.data)
 
 
-Node = Values | Ragged | Fixed | Record | Opaque
+Leaf = Values | Record | Text | Opaque
+Node = Values | Ragged | Fixed | Record | Text | Nullable | Opaque
 
 
-def split(node: Node) -> tuple[list[Axis], Values | Record | Opaque]:
-    """The axes after the first, and the node under them."""
+class Levels(NamedTuple):
+    """A node taken apart down to its elements."""
+
+    axes: list[Axis]
+    """The axes after the first."""
+
+    masks: list[Bools | None]
+    """For each axis, the first too, which of its items are not null. The last is for elements."""
+
+    leaf: Leaf
+
+
+def levels(node: Node) -> Levels:
+    axes: list[Axis] = []
+    masks: list[Bools | None] = []
+    while True:
+        masks.append(node.valid if isinstance(node, Nullable) else None)
+        items = unmasked(node)
+        if not isinstance(items, Ragged | Fixed):
+            return Levels(axes, masks, items)
+        axes.append(items.offsets if isinstance(items, Ragged) else items.size)
+        node = items.child
+
+
+def unmasked(node: Node) -> Leaf | Ragged | Fixed:
+    return unmasked(node.child) if isinstance(node, Nullable) else node
+
+
+def with_elements(node: Node, elements: Node) -> Node:
+    """The same axes and null rows over other elements, which are null wherever the old ones are."""
+    match node:
+        case Ragged(offsets, child):
+            return Ragged(offsets, with_elements(child, elements))
+        case Fixed(length, size, child):
+            return Fixed(length, size, with_elements(child, elements))
+        case Nullable(valid, Ragged() | Fixed() as child, bitmap):
+            return Nullable(valid, with_elements(child, elements), bitmap)
+    return elements
+
+
+def split(node: Node) -> tuple[list[Axis], Leaf | Nullable]:
+    """The axes after the first, down to the elements or a level with nulls, and the node there."""
     axes: list[Axis] = []
     while isinstance(node, Ragged | Fixed):
         axes.append(node.offsets if isinstance(node, Ragged) else node.size)
@@ -105,7 +203,7 @@ def nest(length: int, axes: Sequence[Axis], leaf: Node) -> Node:
 
 
 def dense_view(node: Node) -> NDArray[Any] | None:
-    """The node as a read-only NumPy array, if it holds numbers and has no ragged axis."""
+    """The node as a read-only NumPy array, if it is `Values` under dense axes."""
     axes, leaf = split(node)
     sizes = [axis for axis in axes if not isinstance(axis, Offsets)]
     if len(sizes) < len(axes) or not isinstance(leaf, Values):

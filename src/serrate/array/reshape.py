@@ -6,24 +6,42 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from serrate.array.arrow import take_arrow, to_arrow
-from serrate.array.describe import dtype_of, shape_of, structure, type_text
+from serrate.array.arrow import import_arrow, to_arrow
+from serrate.array.describe import dtype_of, shape_of, type_text
 from serrate.array.limits import check_fits
-from serrate.array.nodes import Axis, Fixed, Node, Ragged, Values, check_depth, nest, split
-from serrate.array.offsets import Ints, Offsets
-from serrate.array.select import runs
+from serrate.array.nodes import (
+    Bools,
+    Fixed,
+    Node,
+    Nullable,
+    Ragged,
+    Values,
+    check_depth,
+    levels,
+    unmasked,
+    with_elements,
+)
+from serrate.array.nulls import among_nulls, assemble
+from serrate.array.offsets import Ints, Offsets, first_true
+from serrate.array.select import joined, masked, runs, take
 
 
 def lists_on(node: Node, axis: int) -> Ragged | Fixed:
-    """The node whose rows run along `axis`, which is 1 or more."""
+    """The node whose rows run along `axis`, which is 1 or more. Null rows are blank there."""
     normalize_axis_index(axis, len(shape_of(node)))
     for _ in range(axis):
-        if not isinstance(node, Ragged | Fixed):
-            raise TypeError(
-                "The array has null rows, which have no length. Fill or drop them first."
-            )
-        lists, node = node, node.child
+        lists = unmasked(node)
+        assert isinstance(lists, Ragged | Fixed)
+        node = lists.child
+    assert isinstance(lists, Ragged | Fixed)
     return lists
+
+
+def lengths_on(node: Node, axis: int) -> Node:
+    """The length of each row along `axis`, or null for a null row."""
+    axes, masks, _ = levels(node)
+    lengths = Values.borrow(offsets_of(lists_on(node, axis)).lengths())
+    return assemble(node.length, axes[: axis - 1], masks[:axis], lengths)
 
 
 def offsets_of(lists: Ragged | Fixed) -> Offsets:
@@ -33,10 +51,14 @@ def offsets_of(lists: Ragged | Fixed) -> Offsets:
 def with_dtype(node: Node, dtype: np.dtype[Any]) -> Node:
     if dtype_of(node) == dtype:
         return node
-    axes, leaf = split(node)
-    if not isinstance(leaf, Values) or dtype.kind not in "biufc":
+    _, masks, leaf = levels(node)
+    family = "biufc" if dtype.kind in "biufc" else dtype.kind
+    if not isinstance(leaf, Values) or leaf.data.dtype.kind not in family:
         raise TypeError(f"Cannot convert {type_text(leaf)} to {dtype.name}.")
-    return nest(node.length, axes, Values.borrow(leaf.data.astype(dtype)))
+    data, valid = leaf.data, masks[-1]
+    if valid is not None:
+        data = np.where(valid, data, np.zeros((), data.dtype))
+    return with_elements(node, masked(Values.borrow(data.astype(dtype)), valid))
 
 
 def with_ragged_rank(node: Node, rank: int) -> Node:
@@ -44,52 +66,70 @@ def with_ragged_rank(node: Node, rank: int) -> Node:
     if rank < 0:
         raise ValueError(f"ragged_rank must not be negative, got {rank}.")
     check_depth(rank + 1)
-    axes, leaf = split(node)
-    if leaf.length == 0:  # with no elements, nothing says how deep they lie
-        axes += [0] * (rank - len(axes))
-    hidden = structure(leaf)[0]
-    if rank > len(axes) + len(hidden):
-        raise ValueError(f"ragged_rank={rank} is too deep for an array of shape {shape_of(node)}.")
-    if any(isinstance(axis, Offsets) != (i < rank) for i, axis in enumerate(hidden, len(axes))):
-        raise ValueError(f"Cannot give ragged_rank={rank} to an array with null rows.")
-    changed: list[Axis] = []
-    rows = node.length
-    for number, axis in enumerate(axes, 1):
-        if isinstance(axis, Offsets):
-            changed.append(axis if number <= rank else common_length(axis, number))
-            rows = axis.total
-        else:
-            changed.append(Offsets.uniform(rows, axis) if number <= rank else axis)
-            rows *= axis
-    return nest(node.length, changed, leaf)
+    axes, masks, leaf = levels(node)
+    if rank > len(axes):
+        if leaf.length:
+            raise ValueError(
+                f"ragged_rank={rank} is too deep for an array of shape {shape_of(node)}."
+            )
+        extra = rank - len(axes)  # with no elements, nothing says how deep they lie
+        node = assemble(node.length, axes + [0] * extra, masks + [None] * extra, leaf)
+    return _with_ragged_rank(node, rank, 1)
 
 
-def common_length(offsets: Offsets, axis: int) -> int:
-    lengths = offsets.lengths()
-    if len(uneven := np.flatnonzero(lengths != lengths[:1])):
+def _with_ragged_rank(node: Node, rank: int, axis: int) -> Node:
+    lists = unmasked(node)
+    if not isinstance(lists, Ragged | Fixed):
+        return node
+    valid = node.valid if isinstance(node, Nullable) else None
+    child = lists.child
+    if axis <= rank:
+        offsets = offsets_of(lists)
+        if isinstance(lists, Fixed) and valid is not None:
+            offsets = Offsets.of_lengths(valid * lists.size)
+            child = take(child, np.flatnonzero(np.repeat(valid, lists.size)))
+        return masked(Ragged(offsets, _with_ragged_rank(child, rank, axis + 1)), valid)
+    size = lists.size if isinstance(lists, Fixed) else common_length(lists.offsets, axis, valid)
+    if isinstance(lists, Ragged) and valid is not None:
+        child = among_nulls(child, np.repeat(valid, size))
+    return masked(Fixed(node.length, size, _with_ragged_rank(child, rank, axis + 1)), valid)
+
+
+def common_length(offsets: Offsets, axis: int, valid: Bools | None = None) -> int:
+    """The length of all rows that are not null."""
+    if not offsets.rows:
+        return 0
+    lengths, first = offsets.lengths(), 0 if valid is None else int(valid.argmax())
+    differs = lengths != lengths[first]
+    if (uneven := first_true(differs if valid is None else differs & valid)) is not None:
         raise ValueError(
-            f"Axis {axis} cannot be dense: row 0 has length {lengths[0]}, "
-            f"but row {uneven[0]} has length {lengths[uneven[0]]}."
+            f"Axis {axis} cannot be dense: row {first} has length {lengths[first]}, "
+            f"but row {uneven} has length {lengths[uneven]}."
         )
-    return lengths.item(0) if offsets.rows else 0
+    return lengths.item(first)
 
 
 def padded(node: Node, fill: Any) -> Node:
-    """Make each ragged axis as long as its longest row."""
+    """Make each ragged axis as long as its longest row. A null row stays null."""
     shape = shape_of(node)
     if None not in shape:
         return node
-    levels = [lists_on(node, axis) for axis in range(1, len(shape))]
+    rows = [lists_on(node, axis) for axis in range(1, len(shape))]
     sizes = [
         lists.size if isinstance(lists, Fixed) else int(lists.offsets.lengths().max(initial=0))
-        for lists in levels
+        for lists in rows
     ]
-    leaf, count = levels[-1].child, node.length * math.prod(sizes)
+    leaf, count = rows[-1].child, node.length * math.prod(sizes)
     check_fits("to_padded", count * (leaf.data.itemsize if isinstance(leaf, Values) else 16))
     places: Ints = np.arange(node.length)  # where each item of the current axis goes
-    for lists, size in zip(levels, sizes):
-        places = runs(places * size, offsets_of(lists))
-    return nest(node.length, sizes, _scattered(leaf, places, count, fill))
+    masks: list[Bools | None] = []
+    for k, (lists, valid) in enumerate(zip(rows, levels(node).masks)):
+        if valid is not None:
+            nulls, valid = places[~valid], np.ones(node.length * math.prod(sizes[:k]), bool)
+            valid[nulls] = False
+        masks.append(valid)
+        places = runs(places * sizes[k], offsets_of(lists))
+    return assemble(node.length, sizes, [*masks, None], _scattered(leaf, places, count, fill))
 
 
 def _scattered(leaf: Node, places: Ints, count: int, fill: Any) -> Node:
@@ -110,9 +150,9 @@ def _scattered(leaf: Node, places: Ints, count: int, fill: Any) -> Node:
 
     data = to_arrow(leaf)
     try:
-        with_fill = pa.concat_arrays([data, pa.array([fill], data.type)])
+        with_fill = joined([import_arrow(data), import_arrow(pa.array([fill], data.type))])
     except pa.ArrowException as error:
         raise TypeError(problem) from error
     sources = np.full(count, leaf.length)
     sources[places] = np.arange(leaf.length)
-    return take_arrow(with_fill, sources)
+    return take(with_fill, sources)

@@ -1,12 +1,26 @@
-"""Picking rows and fields from a node."""
+"""Picking rows and fields from a node, and joining nodes end to end."""
 
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from serrate.array.arrow import from_arrow, is_list, numpy_dtype, take_arrow, to_arrow
-from serrate.array.describe import fields_of, structure, type_text
-from serrate.array.nodes import Fixed, Node, Opaque, Ragged, Record, Values, nest, split
+from serrate.array.fields import Deferred, deferred
+from serrate.array.nodes import (
+    Bools,
+    Fixed,
+    Node,
+    Nullable,
+    Opaque,
+    Ragged,
+    Record,
+    Text,
+    Values,
+    read_only,
+    unmasked,
+)
 from serrate.array.offsets import Ints, Offsets
 
 
@@ -20,15 +34,13 @@ def item(node: Node, i: int) -> Any:
         case Fixed(_, size, child):
             return between(child, i * size, (i + 1) * size)
         case Record(_, fields):
-            return {name: item(field, i) for name, field in fields.items()}
+            return {name: item(field_between(node, name, i, i + 1), 0) for name in fields}
+        case Text(offsets, data, is_str):
+            encoded = data[offsets.array.item(i) : offsets.array.item(i + 1)].tobytes()
+            return encoded.decode() if is_str else encoded
+        case Nullable(valid, child):
+            return item(child, i) if valid[i] else None
         case Opaque(data):
-            if not data[i].is_valid:
-                return None
-            one = between(node, i, i + 1)
-            if not isinstance(one, Opaque):
-                return item(one, 0)
-            if numpy_dtype(data.type).kind in "mM":  # Python's types cannot hold nanoseconds
-                return one.data.to_numpy(zero_copy_only=False)[0]
             return data[i].as_py()
 
 
@@ -40,15 +52,41 @@ def between(node: Node, start: int, stop: int) -> Node:
         case Values(data):
             return Values(data[start:stop])
         case Ragged(offsets, child):
-            bounds = offsets.array[start : stop + 1]
-            first, last = bounds.item(0), bounds.item(-1)
-            return Ragged(Offsets(bounds - first if first else bounds), between(child, first, last))
+            kept, first = _rows_between(offsets, start, stop)
+            return Ragged(kept, between(child, first, first + kept.total))
         case Fixed(_, size, child):
             return Fixed(stop - start, size, between(child, start * size, stop * size))
         case Record(_, fields):
-            return Record(stop - start, {k: between(f, start, stop) for k, f in fields.items()})
+
+            def make(name: str, a: int, b: int) -> Node:
+                return field_between(node, name, start + a, start + b)
+
+            return deferred(stop - start, fields, make, node)
+        case Text(offsets, data, is_str):
+            kept, first = _rows_between(offsets, start, stop)
+            return Text(kept, data[first : first + kept.total], is_str)
+        case Nullable(valid, child):
+            return masked(between(child, start, stop), valid[start:stop])
         case Opaque(data):
-            return from_arrow(data.slice(start, stop - start))  # plain again if no null is left
+            return Opaque(data.slice(start, stop - start))
+
+
+def field_between(records: Record, name: str, start: int, stop: int) -> Node:
+    """Some items of one field, without making the rest of it."""
+    fields = records.fields
+    part = fields.part(name, start, stop) if isinstance(fields, Deferred) else None
+    return between(fields[name], start, stop) if part is None else part
+
+
+def _rows_between(offsets: Offsets, start: int, stop: int) -> tuple[Offsets, int]:
+    bounds = offsets.array[start : stop + 1]
+    first = bounds.item(0)
+    return Offsets(bounds - first if first else bounds), first
+
+
+def masked(node: Node, valid: Bools | None) -> Node:
+    """`node` under a mask, if that has a null. It trusts that what lies under a null is blank."""
+    return node if valid is None or valid.all() else Nullable(read_only(valid), node)
 
 
 def sliced(node: Node, key: slice) -> Node:
@@ -61,21 +99,33 @@ def sliced(node: Node, key: slice) -> Node:
 
 
 def take(node: Node, indices: Ints) -> Node:
-    """A copy of the items at trusted, non-negative `indices`."""
+    """A copy of the items at trusted, non-negative `indices`, which must not change later."""
+    if not len(indices):
+        return between(node, 0, 0)
     match node:
         case Values(data):
-            return Values.borrow(data[indices])
+            return Values.borrow(data.take(indices))
         case Ragged(offsets, child):
-            starts = offsets.array[indices]
-            taken = Offsets.of_lengths(offsets.array[indices + 1] - starts)
+            starts = offsets.array.take(indices)
+            taken = Offsets.of_lengths(offsets.array[1:].take(indices) - starts)
             return Ragged(taken, take(child, runs(starts, taken)))
         case Fixed(_, size, child):
             inner = indices[:, None] * size + np.arange(size)
             return Fixed(len(indices), size, take(child, inner.reshape(-1)))
         case Record(_, fields):
-            return Record(len(indices), {k: take(f, indices) for k, f in fields.items()})
+
+            def make(name: str, a: int, b: int) -> Node:
+                if a == b:
+                    return field_between(node, name, 0, 0)
+                return take(fields[name], indices[a:b])
+
+            return deferred(len(indices), fields, make, node)
+        case Text():
+            return Text.of_arrow(node.to_arrow().take(indices))
+        case Nullable(valid, child):
+            return masked(take(child, indices), valid.take(indices))
         case Opaque(data):
-            return take_arrow(data, indices)
+            return Opaque(data.take(indices))
 
 
 def runs(starts: Ints, offsets: Offsets) -> Ints:
@@ -83,22 +133,45 @@ def runs(starts: Ints, offsets: Offsets) -> Ints:
     return np.repeat(starts - offsets.array[:-1], offsets.lengths()) + np.arange(offsets.total)
 
 
-def field(node: Node, name: str) -> Node:
-    """One field of the records in a node, under the same axes."""
-    records = structure(node)[1]
-    if not isinstance(records, Record):
-        raise TypeError(f"Cannot pick field {name!r}: the array holds {type_text(records)}.")
-    if name not in records.fields:
-        raise KeyError(f"No field {name!r}. The fields are {list(fields_of(node))}.")
-    axes, leaf = split(node)
-    picked = leaf.fields[name] if isinstance(leaf, Record) else _field_with_nulls(leaf.data, name)
-    return nest(node.length, axes, picked)
+def joined(nodes: Sequence[Node]) -> Node:
+    """The items of one or more nodes of the same type, end to end."""
+    parts: Sequence[Any] = [node for node in nodes if node.length] or nodes[:1]
+    if len(parts) == 1:
+        only: Node = parts[0]
+        return only
+    if any(isinstance(part, Nullable) for part in parts):
+        masks = [p.valid if isinstance(p, Nullable) else np.ones(p.length, bool) for p in parts]
+        return masked(joined([unmasked(part) for part in parts]), np.concatenate(masks))
+    starts = [0, *accumulate(part.length for part in parts)]
+    match parts[0]:
+        case Values():
+            return Values.borrow(np.concatenate([part.data for part in parts]))
+        case Ragged():
+            return Ragged(_joined_offsets(parts), joined([part.child for part in parts]))
+        case Fixed(_, size, _):
+            return Fixed(starts[-1], size, joined([part.child for part in parts]))
+        case Text(_, _, is_str):
+            data = np.concatenate([part.data for part in parts])
+            return Text(_joined_offsets(parts), read_only(data), is_str)
+        case Record(_, fields):
+
+            def make(name: str, a: int, b: int) -> Node:
+                pieces = [
+                    field_between(
+                        parts[k], name, max(a - starts[k], 0), min(b, starts[k + 1]) - starts[k]
+                    )
+                    for k in range(bisect_right(starts, a) - 1, bisect_left(starts, b))
+                ]
+                return joined(pieces) if pieces else field_between(parts[0], name, 0, 0)
+
+            return deferred(starts[-1], fields, make, *parts)
+
+    import pyarrow as pa
+
+    return Opaque(pa.concat_arrays([part.data for part in parts]))
 
 
-def _field_with_nulls(data: Any, name: str) -> Node:
-    """Pick the field from the items that are not null, then put the nulls back."""
-    if not is_list(data.type):
-        return from_arrow(data.flatten()[data.type.get_field_index(name)])
-    null = data.is_null().to_numpy(zero_copy_only=False)
-    present = field(take_arrow(data, np.flatnonzero(~null)), name)
-    return take_arrow(to_arrow(present), np.cumsum(~null) - 1, null)
+def _joined_offsets(parts: Sequence[Ragged | Text]) -> Offsets:
+    shifts = accumulate((part.offsets.total for part in parts), initial=0)
+    ends = [part.offsets.array[1:] + shift for part, shift in zip(parts, shifts)]
+    return Offsets(np.concatenate([np.zeros(1, np.int64), *ends]))

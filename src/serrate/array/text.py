@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from serrate.array.arrow import numpy_dtype
 from serrate.array.core import Array, _wrap
 from serrate.array.layout import Layout
-from serrate.array.nodes import Axis, Opaque, nest, read_only, split
+from serrate.array.nodes import Axis, Text, nest, read_only, split
 
 _NO_VALUES = read_only(np.empty(0, np.int64))
 
@@ -29,19 +28,11 @@ def text_layout(x: Array) -> tuple[Layout, Any] | None:
 
 def from_text_layout(length: int, axes: Sequence[Axis], flat: Any) -> Array:
     """The inverse of `text_layout`. Nothing is checked."""
-    return _wrap(nest(length, axes, Opaque(flat)))
+    return _wrap(nest(length, axes, Text.of_arrow(flat)))
 
 
 def _find(x: Array) -> tuple[Layout, Any] | None:
     axes, leaf = split(x._node)
-    if not isinstance(leaf, Opaque):
+    if not isinstance(leaf, Text):
         return None
-    flat = leaf.data
-    kind = {"U": "large_string", "S": "large_binary"}.get(numpy_dtype(flat.type).kind)
-    if kind is None:
-        return None
-    if hasattr(flat, "dictionary"):  # widened first, since repeats may overflow 32-bit offsets
-        flat = flat.dictionary.cast(kind).take(flat.indices)
-    if flat.null_count:
-        return None
-    return Layout(len(x), tuple(axes), _NO_VALUES), flat if flat.type == kind else flat.cast(kind)
+    return Layout(len(x), tuple(axes), _NO_VALUES), leaf.to_arrow()
