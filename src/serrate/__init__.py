@@ -4,9 +4,11 @@ from importlib import import_module as _import_module
 from typing import Any
 
 from serrate.array import Array, array
+from serrate.array.groups import group_by, ungroup
 from serrate.errors import CompileError
 from serrate.frontend.from_source import function_from_source
-from serrate.interop.parquet import read_parquet
+from serrate.interop.jsonl import read_jsonl, write_jsonl
+from serrate.interop.parquet import read_parquet, write_parquet
 from serrate.opdef import OpDef, OpDefError
 from serrate.runtime import eager as _eager
 from serrate.runtime.compiled import jit, rowwise
@@ -23,10 +25,15 @@ __all__ = [
     "OpDefError",
     "array",
     "function_from_source",
+    "group_by",
     "jit",
     "op",
+    "read_jsonl",
     "read_parquet",
     "rowwise",
+    "ungroup",
+    "write_jsonl",
+    "write_parquet",
 ]
 
 

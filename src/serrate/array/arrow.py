@@ -233,6 +233,16 @@ def to_arrow(node: Node) -> Any:
     return pa.Array.from_buffers(kind, node.length, buffers, children=children)
 
 
+def to_arrow_table(node: Node) -> Any:
+    """A `pyarrow.Table` of the fields, or of one column, `value`, if the items are not records."""
+    import pyarrow as pa
+
+    records = unmasked(node)
+    if not isinstance(records, Record):
+        records = Record(node.length, {"value": node})
+    return pa.Table.from_batches([pa.RecordBatch.from_struct_array(to_arrow(records))])
+
+
 def _times_to_arrow(data: NDArray[Any], valid: Bools | None) -> Any:
     """Arrow has fewer units than NumPy, and a null in place of NaT."""
     import pyarrow as pa

@@ -4,8 +4,9 @@ Lists are read a level at a time, so that the loops over items run inside `map`,
 """
 
 import struct
+import sys
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, compress, repeat
 from operator import attrgetter, is_not, methodcaller
@@ -15,6 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from serrate.array.arrow import import_arrow, speaks_arrow
+from serrate.array.awkward import from_awkward
+from serrate.array.libraries import from_frame, from_series, from_tensor
 from serrate.array.nodes import (
     MAX_DEPTH,
     Node,
@@ -34,6 +37,12 @@ Dtype = np.dtype[Any] | None
 
 _LISTS = (list, tuple, range, np.ndarray)
 _CONTAINERS = (*_LISTS, dict)
+_READERS = {
+    ("pandas", "Series"): from_series,
+    ("pandas", "DataFrame"): from_frame,
+    ("awkward", "Array"): from_awkward,
+    ("torch", "Tensor"): from_tensor,
+}
 
 
 def is_array_type(kind: type) -> bool:
@@ -53,18 +62,50 @@ def build(source: Any, dtype: Dtype = None) -> Node:
         return _from_items(source, dtype, 1)
     if isinstance(source, np.ndarray):
         return _from_numpy(source, dtype, 1)
-    if isinstance(node := getattr(source, "_node", source), Node):  # an `Array`, or a row of one
-        pass
-    elif speaks_arrow(type(source)):
-        node = import_arrow(source)
-    elif hasattr(source, "__array__") or np.ndim(source):  # the latter finds buffers
+    node = _from_object(source)
+    if node is not None:
+        return node if dtype is None else with_dtype(node, dtype)
+    if hasattr(source, "__dlpack__") and not hasattr(source, "__array__"):
+        return _from_numpy(np.from_dlpack(source), dtype, 1)
+    if hasattr(source, "__array__") or np.ndim(source):  # the latter finds buffers
         return _from_numpy(np.asanyarray(source), dtype, 1)
-    else:
-        raise TypeError(
-            f"Cannot make an array from an object of type {type(source).__name__}. "
-            "Pass a list, a NumPy array or Arrow data."
-        )
-    return node if dtype is None else with_dtype(node, dtype)
+    raise TypeError(
+        f"Cannot make an array from an object of type {type(source).__name__}. "
+        "Pass a list, a NumPy array, a table or Arrow data."
+    )
+
+
+def _from_object(source: Any) -> Node | None:
+    """The node of anything that has more structure than a NumPy array could keep."""
+    for (module, name), read in _READERS.items():
+        # Nobody can hold an object of a library that has not been imported.
+        if isinstance(source, getattr(sys.modules.get(module), name, ())):
+            return read(source, build)
+    if isinstance(source, Mapping):
+        return _from_columns(source, 1)
+    if isinstance(node := getattr(source, "_node", source), Node):  # an `Array`, or a row of one
+        return node
+    return import_arrow(source) if speaks_arrow(type(source)) else None
+
+
+def _from_columns(columns: Mapping[Any, Any], depth: int) -> Node:
+    check_depth(depth)
+    fields = {
+        _field_name(name): _from_columns(each, depth + 1)
+        if isinstance(each, Mapping)
+        else build(each)
+        for name, each in columns.items()
+    }
+    lengths = {name: field.length for name, field in fields.items()}
+    if len(set(lengths.values())) > 1:
+        raise ValueError(f"The columns of a table need one length, but they have {lengths}.")
+    return Record(max(lengths.values(), default=0), fields)
+
+
+def _field_name(name: Any) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"Field names must be strings, got {name!r}.")
+    return name
 
 
 def _supported(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -167,10 +208,14 @@ def _from_lists(rows: Sequence[Any], dtype: Dtype, depth: int) -> Node:
 def _from_dicts(records: Sequence[Any], dtype: Dtype, depth: int) -> Node:
     _refuse_dtype_for_records(dtype)
     fields = {}
-    for name in dict.fromkeys(chain.from_iterable(records)):
-        if not isinstance(name, str):
-            raise TypeError(f"Field names must be strings, got {name!r}.")
-        fields[name] = _from_items(list(map(methodcaller("get", name), records)), None, depth + 1)
+    for name in map(_field_name, dict.fromkeys(chain.from_iterable(records))):
+        items = list(map(methodcaller("get", name), records))
+        try:
+            fields[name] = _from_items(items, None, depth + 1)
+        except (TypeError, ValueError) as error:
+            if type(error) in (TypeError, ValueError) and "In field" not in str(error):
+                error.args = (f"In field {name!r}: {error}",)  # the innermost one
+            raise
     return Record(len(records), fields)
 
 

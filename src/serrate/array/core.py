@@ -11,12 +11,25 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike, NDArray
 
 from serrate.array import describe, records, reshape, select
-from serrate.array.arrow import to_arrow
+from serrate.array.arrow import to_arrow, to_arrow_table
+from serrate.array.awkward import to_awkward
 from serrate.array.build import build
 from serrate.array.display import display
-from serrate.array.export import to_list, to_numpy
+from serrate.array.export import as_numpy, to_list, to_numpy
 from serrate.array.layout import Layout, holds_numbers, layout_of
-from serrate.array.nodes import Fixed, Node, Nullable, Ragged, Values, check_depth, nest
+from serrate.array.nodes import (
+    Fixed,
+    Node,
+    Nullable,
+    Ragged,
+    Record,
+    Values,
+    check_depth,
+    dense_view,
+    nest,
+    unmasked,
+)
+from serrate.array.notebook import to_html
 from serrate.array.offsets import (
     Ints,
     Offsets,
@@ -166,6 +179,20 @@ class Array(Operators):
         """Nested lists of Python scalars, with a dict for a record and `None` for a null."""
         return to_list(self._node)
 
+    def to_numpy(self) -> NDArray[Any]:
+        """A dense array as a read-only NumPy array: structured for records, masked for nulls."""
+        return to_numpy(self._node)
+
+    def to_pandas(self) -> Any:
+        """A `DataFrame` for a table, or else a `Series`."""
+        if isinstance(unmasked(self._node), Record):  # joining columns into blocks would copy them
+            return to_arrow_table(self._node).to_pandas(split_blocks=True)
+        return to_arrow(self._node).to_pandas()
+
+    def to_awkward(self) -> Any:
+        """The same data as an `awkward.Array`, which shares its memory."""
+        return to_awkward(self._node)
+
     def item(self) -> Any:
         """The only element, as a Python scalar."""
         if self.size != 1:
@@ -222,7 +249,10 @@ class Array(Operators):
     __delattr__ = __setattr__
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.array(to_numpy(self._node), dtype, copy=copy)
+        return np.array(as_numpy(self._node), dtype, copy=copy)
+
+    def __arrow_c_schema__(self) -> Any:
+        return to_arrow(select.between(self._node, 0, 0)).type.__arrow_c_schema__()
 
     def __arrow_c_array__(self, requested_schema: object = None) -> Any:
         return to_arrow(self._node).__arrow_c_array__(requested_schema)
@@ -230,7 +260,29 @@ class Array(Operators):
     def __arrow_c_stream__(self, requested_schema: object = None) -> Any:
         import pyarrow as pa
 
-        return pa.chunked_array([to_arrow(self._node)]).__arrow_c_stream__(requested_schema)
+        # A stream of records is read as a table, in which only fields can be null, not rows.
+        items = unmasked(self._node)
+        data = to_arrow(items if isinstance(items, Record) else self._node)
+        return pa.chunked_array([data]).__arrow_c_stream__(requested_schema)
+
+    # Libraries prefer DLPack wherever they find it, so only arrays that it can describe have it.
+
+    @property
+    def __dlpack__(self) -> Callable[..., Any]:
+        return self._tensor().__dlpack__
+
+    @property
+    def __dlpack_device__(self) -> Callable[[], Any]:
+        return self._tensor().__dlpack_device__
+
+    def _tensor(self) -> NDArray[Any]:
+        dense = dense_view(self._node)
+        if dense is None or dense.dtype.kind in "mM":
+            raise AttributeError(
+                "DLPack takes only dense numbers with no nulls. Pass x.flat_values and x.offsets, "
+                "or x.to_padded(fill)."
+            )
+        return dense
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _wrap, (self._node,)
@@ -238,9 +290,12 @@ class Array(Operators):
     def __repr__(self) -> str:
         return display(self._node)
 
+    def _repr_html_(self) -> str:
+        return to_html(self._node)
+
 
 def array(obj: Any, dtype: DTypeLike | None = None, ragged_rank: int | None = None) -> Array:
-    """Make an `Array` from nested lists, a NumPy array, Arrow data or another `Array`.
+    """Make an `Array` from nested lists, a dict of columns, or an array or table of any library.
 
     Nested lists are ragged on every axis after the first, and arrays keep their axes. With
     `ragged_rank=k`, axes 1 to `k` are ragged and the later ones dense. Values are shared with

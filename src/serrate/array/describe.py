@@ -1,15 +1,17 @@
 """The shape and type of a node. These look through nulls, and make no field that is deferred."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from serrate.array.fields import Deferred
+from serrate.array.fields import is_made
 from serrate.array.nodes import Fixed, Node, Nullable, Opaque, Ragged, Record, Text, Values, levels
 from serrate.array.offsets import Offsets
 from serrate.array.select import field_between
 
-_SAMPLE = 100  # records, which say whether a field that is still deferred is shown as having nulls
+_MOST_FIELDS = 64  # of one record, in the text of its type
+_SAMPLE = 16  # records, which say whether a field that is still deferred is shown as having nulls
 
 
 def shape_of(node: Node) -> tuple[int | None, ...]:
@@ -51,7 +53,8 @@ def type_text(node: Node) -> str:
         case Fixed(_, size, child):
             return f"[{size} * {type_text(child)}]"
         case Record(_, fields):
-            return "{" + ", ".join(f"{name}: {field_type(node, name)}" for name in fields) + "}"
+            texts = [f"{name}: {field_type(node, name)}" for name in islice(fields, _MOST_FIELDS)]
+            return "{" + ", ".join(texts + ["..."] * (len(fields) > _MOST_FIELDS)) + "}"
         case Text(_, _, is_str):
             return "str" if is_str else "bytes"
         case Nullable(_, child):
@@ -61,7 +64,6 @@ def type_text(node: Node) -> str:
 
 
 def field_type(records: Record, name: str) -> str:
-    fields = records.fields
-    if isinstance(fields, Deferred) and not fields.is_made(name):
-        return type_text(field_between(records, name, 0, min(records.length, _SAMPLE)))
-    return type_text(fields[name])
+    if is_made(records, name):
+        return type_text(records.fields[name])
+    return type_text(field_between(records, name, 0, min(records.length, _SAMPLE)))

@@ -2,7 +2,7 @@
 
 import gc
 from itertools import pairwise, repeat
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,8 @@ from serrate.array.nodes import (
     Text,
     Values,
     dense_view,
+    levels,
     read_only,
-    split,
     unmasked,
 )
 from serrate.array.reshape import offsets_of
@@ -41,8 +41,7 @@ def to_list(node: Node) -> list[Any]:
 def _to_list(node: Node) -> list[Any]:
     rows: list[Any]
     if (dense := dense_view(node)) is not None and dense.dtype.kind not in "mM":
-        rows = dense.tolist()
-        return rows
+        return cast("list[Any]", dense.tolist())
     match unmasked(node):
         case Record(length, fields):
             tuples = zip(*map(_to_list, fields.values())) if fields else repeat((), length)
@@ -60,28 +59,49 @@ def _to_list(node: Node) -> list[Any]:
     return rows
 
 
-def to_numpy(node: Node) -> NDArray[Any]:
-    """A read-only array, which shares the memory of numbers and times."""
+def as_numpy(node: Node) -> NDArray[Any]:
+    """What `np.asarray` gives: no mask, which it would drop, and records as dicts, as in `x[i]`."""
     if (dense := dense_view(node)) is not None:
         return dense
-    shape, leaf = shape_of(node), split(node)[1]
+    if isinstance(leaf := levels(node).leaf, Record):
+        shape = _dense_shape(node)
+        return read_only(np.fromiter(to_list(leaf), object).reshape(shape))
+    if isinstance(result := to_numpy(node), np.ma.MaskedArray):
+        raise TypeError(
+            "A plain NumPy array cannot hold nulls. Use x.to_numpy(), which masks them, or fill "
+            "them first."
+        )
+    return result
+
+
+def to_numpy(node: Node) -> NDArray[Any]:
+    """A read-only array, masked where there are nulls. Numbers and times are shared."""
+    shape, (_, masks, leaf) = _dense_shape(node), levels(node)
+    data: Any
+    if isinstance(leaf, Values):
+        data = leaf.data
+    elif isinstance(leaf, Record):
+        data = _structured(leaf)
+    elif isinstance(leaf, Text) and leaf.is_str:
+        data = leaf.to_arrow().to_numpy(zero_copy_only=False).astype("T")
+    else:
+        raise TypeError(
+            f"Cannot convert an array of {type_text(leaf)} to NumPy. Use x.tolist() or "
+            "pyarrow.array(x), which keep every Arrow type."
+        )
+    data = read_only(data).reshape(shape)
+    return data if masks[-1] is None else np.ma.MaskedArray(data, ~masks[-1].reshape(shape))
+
+
+def _dense_shape(node: Node) -> list[int]:
+    shape = shape_of(node)
     if None in shape:
         raise ValueError(
             f"Cannot convert a ragged array of shape {shape} to a NumPy array. Use "
             "x.to_padded(fill) or x.flat_values; to index a NumPy array by it, use "
             "sr.take(table, x, axis=0)."
         )
-    data: Any
-    if isinstance(leaf, Text) and leaf.is_str:
-        data = leaf.to_arrow().to_numpy(zero_copy_only=False).astype("T")
-    elif isinstance(records := unmasked(leaf), Record):
-        data = _structured(records)
-    else:
-        raise TypeError(
-            f"Cannot convert an array of {type_text(leaf)} to NumPy. Use x.tolist() or "
-            "pyarrow.array(x), which keep nulls and every Arrow type."
-        )
-    return read_only(data.reshape(shape))
+    return [size for size in shape if size is not None]
 
 
 def _structured(records: Record) -> NDArray[Any]:

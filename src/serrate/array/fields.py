@@ -42,9 +42,6 @@ class Deferred(Mapping[str, Node]):
         self._parts[name] += stop > start
         return make(name, start, stop) if self._parts[name] <= _MOST_PARTS else None
 
-    def is_made(self, name: str) -> bool:
-        return name in self._made
-
     def __contains__(self, name: object) -> bool:
         return name in self._names
 
@@ -56,6 +53,10 @@ class Deferred(Mapping[str, Node]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
+
+
+def is_made(records: Record, name: str) -> bool:
+    return not isinstance(records.fields, Deferred) or name in records.fields._made
 
 
 def deferred(length: int, names: Iterable[str], make: Make, *sources: Record) -> Record:

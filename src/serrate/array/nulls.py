@@ -30,7 +30,7 @@ def with_nulls(node: Node, valid: Bools | None) -> Node:
     if isinstance(node, Nullable):
         if not (node.valid > valid).any():
             return node
-        node, valid = node.child, valid & node.valid
+        valid, node = valid & node.valid, node.child
     return Nullable(read_only(valid), _blanked(node, valid))
 
 

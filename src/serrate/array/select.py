@@ -52,7 +52,7 @@ def between(node: Node, start: int, stop: int) -> Node:
         case Values(data):
             return Values(data[start:stop])
         case Ragged(offsets, child):
-            kept, first = _rows_between(offsets, start, stop)
+            kept, first = rows_between(offsets, start, stop)
             return Ragged(kept, between(child, first, first + kept.total))
         case Fixed(_, size, child):
             return Fixed(stop - start, size, between(child, start * size, stop * size))
@@ -63,7 +63,7 @@ def between(node: Node, start: int, stop: int) -> Node:
 
             return deferred(stop - start, fields, make, node)
         case Text(offsets, data, is_str):
-            kept, first = _rows_between(offsets, start, stop)
+            kept, first = rows_between(offsets, start, stop)
             return Text(kept, data[first : first + kept.total], is_str)
         case Nullable(valid, child):
             return masked(between(child, start, stop), valid[start:stop])
@@ -78,7 +78,10 @@ def field_between(records: Record, name: str, start: int, stop: int) -> Node:
     return between(fields[name], start, stop) if part is None else part
 
 
-def _rows_between(offsets: Offsets, start: int, stop: int) -> tuple[Offsets, int]:
+def rows_between(offsets: Offsets, start: int, stop: int) -> tuple[Offsets, int]:
+    """The offsets of some rows, moved to start at 0, and where they started."""
+    if stop - start == offsets.rows:
+        return offsets, 0
     bounds = offsets.array[start : stop + 1]
     first = bounds.item(0)
     return Offsets(bounds - first if first else bounds), first

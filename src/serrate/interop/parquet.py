@@ -1,28 +1,125 @@
 """Parquet files, through pyarrow."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 from serrate.array import Array, array
+from serrate.array.arrow import to_arrow_table
+from serrate.interop.atomic import Path, atomic_write
 
 
-def read_parquet(path: str | os.PathLike[str], columns: Iterable[str] | None = None) -> Array:
-    """Read a local file as a 1-D array of records, with all columns or only those named."""
+def read_parquet(path: Path, columns: Iterable[str] | None = None) -> Array:
+    """Read a local file as a table, with all columns or only those named.
+
+    A name such as `"muons.pt"` reads one field of the records in a column, at any depth of lists.
+    """
+    with open_parquet(path, columns) as file:
+        return file.read()
+
+
+def write_parquet(table: Any, path: Path, **options: Any) -> None:
+    """Write a table, or any other array as one column named `value`. The write is atomic.
+
+    `options`, such as `compression` and `row_group_size`, go to `pyarrow.parquet.write_table`.
+    """
     import pyarrow as pa
     import pyarrow.parquet as pq
+
+    data = to_arrow_table(array(table)._node)
+    with atomic_write(path) as file:
+        try:
+            pq.write_table(data, file, **options)
+        except pa.ArrowNotImplementedError as error:
+            raise TypeError(f"Parquet cannot hold this data: {error}") from None
+
+
+class ParquetReader:
+    """Some columns of an open file. `metadata` is pyarrow's, with the sizes of the row groups."""
+
+    def __init__(self, source: Any, name: str, columns: Iterable[str] | None) -> None:
+        import pyarrow.parquet as pq
+
+        self._name = name
+        with self._reading():
+            self._file = pq.ParquetFile(source, page_checksum_verification=True)
+            self.metadata, schema = self._file.metadata, self._file.schema_arrow
+        self._stored: list[str] | None = None
+        if columns is not None:
+            leaves = [leaf for field in schema for leaf in _leaves(field.type, (field.name,))]
+            chosen = [k for column in columns for k in _matching(leaves, column, name)]
+            # pyarrow orders the columns of its result by their first leaves here.
+            self._stored = [self._file.schema.column(k).path for k in dict.fromkeys(chosen)]
+
+    def read(self, row_groups: Sequence[int] | None = None) -> Array:
+        """The rows of these row groups, by default all."""
+        with self._reading():
+            if row_groups is None:
+                table = self._file.read(self._stored)
+            else:
+                table = self._file.read_row_groups(row_groups, self._stored)
+        return array(table)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        import pyarrow as pa
+
+        try:
+            yield
+        except (pa.ArrowInvalid, OSError, UnicodeDecodeError) as error:
+            problem = f"{self._name} is truncated, damaged or not Parquet: {error}"
+            raise ValueError(problem) from None
+
+
+@contextmanager
+def open_parquet(path: Path, columns: Iterable[str] | None = None) -> Iterator[ParquetReader]:
+    import pyarrow as pa
 
     if isinstance(columns, str):
         raise TypeError(f"`columns` is a list of names. Write columns=[{columns!r}].")
     name = os.path.expanduser(path)
     # Opened apart, so that a missing file keeps its own error and later ones mean bad content.
     with pa.OSFile(name) as source:
-        try:
-            file = pq.ParquetFile(source)
-            present = file.schema_arrow.names
-            wanted = None if columns is None else list(dict.fromkeys(columns))
-            if missing := [column for column in wanted or () if column not in present]:
-                raise ValueError(f"{name} has no column {missing[0]!r}. Its columns are {present}.")
-            table = file.read(wanted)
-        except (pa.ArrowInvalid, OSError) as error:
-            raise ValueError(f"{name} is truncated, damaged or not Parquet: {error}") from None
-    return array(table if wanted is None else table.select(wanted))
+        yield ParquetReader(source, name, columns)
+
+
+Leaf = tuple[str, ...]
+"""The names of the fields down to one of the file's flat columns."""
+
+
+def _leaves(kind: Any, names: Leaf, is_whole: bool = False) -> Iterator[Leaf]:
+    """The leaves of a type, in the file's order. Maps and extension types are read whole."""
+    import pyarrow as pa
+
+    if isinstance(kind, pa.BaseExtensionType):
+        kind, is_whole = kind.storage_type, True
+    if not kind.num_fields:
+        yield names
+    is_named = pa.types.is_struct(kind) and not is_whole
+    for field in map(kind.field, range(kind.num_fields)):
+        inner = (*names, field.name) if is_named else names
+        yield from _leaves(field.type, inner, is_whole or pa.types.is_map(kind))
+
+
+def _matching(leaves: list[Leaf], column: str, file: str) -> list[int]:
+    """The positions of the leaves under a dotted name. A field's own name may have dots too."""
+    if not isinstance(column, str):
+        raise TypeError(f"`columns` must hold names, not {column!r}.")
+    known: Leaf = ()
+    places = list(range(len(leaves)))
+    rest = column
+    while True:
+        depth = len(known)
+        names = list(dict.fromkeys(leaves[k][depth] for k in places if len(leaves[k]) > depth))
+        fitting = [name for name in names if rest == name or rest.startswith(name + ".")]
+        if not fitting:
+            owner = ".".join(known)
+            there = f"The fields of {owner!r} are" if known else "Its columns are"
+            raise ValueError(f"{file} has no column {column!r}. {there} {names}.")
+        name = max(fitting, key=len)
+        known = (*known, name)
+        places = [k for k in places if leaves[k][: depth + 1] == known]
+        if rest == name:
+            return places
+        rest = rest[len(name) + 1 :]

@@ -1,0 +1,102 @@
+"""JSON Lines files: one JSON value a row."""
+
+import io
+import json
+import os
+from datetime import date, time, timedelta
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from serrate.array import Array, array
+from serrate.interop.atomic import Path, atomic_write
+
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_BATCH = 4096  # rows, which are Python objects while they are written
+
+
+def read_jsonl(path: Path) -> Array:
+    """Read a local file with one JSON value on each line. Lines of objects make a table."""
+    import pyarrow as pa
+
+    name = os.path.expanduser(path)
+    # Opened apart, so that a missing file keeps its own error and later ones mean bad content.
+    with pa.OSFile(name):
+        pass
+    try:
+        try:
+            return array(_read_objects(name))
+        except pa.ArrowInvalid:
+            # Arrow declines lines that are lists, hold NaN or are very long, and names no line.
+            return array(_read_values(name))
+    except (OSError, OverflowError, TypeError, ValueError) as error:
+        raise ValueError(f"Cannot read {name} as JSON Lines. {error}") from None
+
+
+def write_jsonl(rows: Any, path: Path) -> None:
+    """Write each row of an array as a line of JSON. The write is atomic."""
+    import pyarrow as pa
+
+    x = array(rows)
+    encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_as_json).encode
+    with atomic_write(path) as file, pa.output_stream(file, _codec(path)) as stream:
+        for start in range(0, len(x), _BATCH):
+            lines = map(encode, x[start : start + _BATCH].tolist())
+            stream.write("\n".join([*lines, ""]).encode())
+
+
+def _codec(path: Path) -> str | None:
+    return _CODECS.get(os.path.splitext(path)[1])
+
+
+def _read_objects(name: str) -> Any:
+    import pyarrow as pa
+    from pyarrow.json import ParseOptions, read_json
+
+    def read(schema: Any) -> Any:
+        with pa.input_stream(name, _codec(name)) as stream:
+            return read_json(stream, parse_options=ParseOptions(explicit_schema=schema))
+
+    table = read(None)
+    guessed = pa.struct(table.schema)
+    written = _without_times(guessed)
+    return table if written == guessed else read(pa.schema(written))
+
+
+def _without_times(kind: Any) -> Any:
+    """Arrow turns strings into timestamps if all happen to look like some. They stay strings."""
+    import pyarrow as pa
+
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_without_times(field.type)) for field in kind])
+    if pa.types.is_list(kind):
+        return pa.list_(_without_times(kind.value_type))
+    return pa.string() if pa.types.is_timestamp(kind) else kind
+
+
+def _read_values(name: str) -> list[Any]:
+    import pyarrow as pa
+
+    values = []
+    with io.BufferedReader(pa.input_stream(name, _codec(name))) as stream:
+        for number, line in enumerate(stream, 1):
+            try:
+                if text := line.decode("utf-8-sig").strip():
+                    values.append(json.loads(text))
+            except UnicodeDecodeError:
+                raise ValueError(f"Line {number} is not UTF-8. Save the file as UTF-8.") from None
+            except json.JSONDecodeError as error:
+                raise ValueError(f"Line {number}, column {error.pos + 1}: {error.msg}.") from None
+            except RecursionError:
+                raise ValueError(f"Line {number} is nested too deeply.") from None
+    return values
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, Decimal | UUID):
+        return str(value)
+    raise TypeError(f"JSON has no type for {type(value).__name__}. Write Parquet instead.")
