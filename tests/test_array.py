@@ -273,6 +273,10 @@ def test_padding():
     for fill, error in [(0.5, ValueError), (np.nan, ValueError), ("1", TypeError)]:
         with pytest.raises(error):
             array(ROWS).to_padded(fill)
+        with pytest.raises(error):
+            array([[1, None], []]).to_padded(fill)
+    assert array([[1, None], []]).to_padded(0).tolist() == [[1, None], [0, 0]]
+    assert array([[{"a": 1}], []]).to_padded(None).tolist() == [[{"a": 1}], [None]]
 
 
 def test_one_element_is_a_scalar():

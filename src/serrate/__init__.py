@@ -38,7 +38,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Loads `sr.strings` on first use. It also tells type checkers that the ops exist."""
-    if name == "strings":
-        return _import_module("serrate.strings")
+    """Loads two subpackages on first use. It also tells type checkers that the ops exist."""
+    if name in ("programs", "strings"):
+        return _import_module(f"serrate.{name}")
     raise AttributeError(f"module 'serrate' has no attribute {name!r}")

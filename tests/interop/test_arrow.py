@@ -16,6 +16,7 @@ from serrate.array.nodes import Fixed, Nullable, Ragged, Record, Text, Values
 ROWS = pa.array([[1, 2, 3], [], [4], [5, 6]])
 NULLS = pa.array([[1, None], None, [], [2]])
 TABLE = pa.table({"id": [1, 2, 3, 4], "rows": ROWS, "name": ["a", None, "c", "d"]})
+CODED = pa.array(["a", None, "b"]).dictionary_encode()
 
 FORMS = {
     "list": ROWS,
@@ -39,6 +40,8 @@ FORMS = {
     "dictionary": pa.array(["a", "b", "a"]).dictionary_encode(),
     "dictionary_of_ints": pa.array([7, 3, 7]).dictionary_encode(),
     "map": pa.array([[("a", 1)], None, []], pa.map_(pa.string(), pa.int8())),
+    "map_of_views": pa.array([[("a", "b")], None], pa.map_(pa.string_view(), pa.string_view())),
+    "shared_dictionary": pa.chunked_array([CODED[1:], CODED, pa.array(["c"]).dictionary_encode()]),
     "zoned": pa.array([[datetime(2020, 2, 29, tzinfo=UTC)], []]),
     "times": pa.array([[datetime(2020, 2, 29, 1, 2, 3, 4), None]], pa.list_(pa.timestamp("ns"))),
     "dates": pa.array([date(1969, 12, 31), None, date(2020, 2, 29)], pa.date64()),
@@ -211,6 +214,8 @@ def test_times_are_numpy_values():
     x = array([date(2020, 2, 29)])
     assert isinstance(x._node, Values) and x.dtype == "datetime64[D]"
     assert array(x, "datetime64[s]").tolist() == [datetime(2020, 2, 29)]
+    with pytest.raises(TypeError, match="date and datetime"):
+        array([date(2020, 2, 29), datetime(2020, 2, 29, 12)])
     hours = array(np.array([1, "NaT"], "timedelta64[h]"))
     assert pa.array(hours).to_pylist() == hours.tolist() == [timedelta(hours=1), None]
 

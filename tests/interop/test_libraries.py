@@ -95,6 +95,13 @@ def test_pandas_columns():
         x["mixed"]
 
 
+def test_other_pandas_objects():
+    assert sr.array(pd.Index(["a", None])).tolist() == ["a", None]
+    assert sr.array(pd.Categorical([1, None])).tolist() == [1, None]
+    for exact in (pd.Timestamp(1), pd.Timestamp(1, tz="UTC"), pd.Timedelta(1)):
+        assert sr.array([exact, None]).tolist() == [exact, None]
+
+
 def test_a_named_pandas_index_is_a_column():
     grouped = pd.DataFrame({"k": [2, 1, 2], "v": [1, 2, 3]}).groupby("k").agg(list)
     assert sr.array(grouped).tolist() == [{"k": 1, "v": [2]}, {"k": 2, "v": [1, 3]}]

@@ -7,6 +7,7 @@ neither checked, nor decoded, nor joined from its chunks.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -82,8 +83,26 @@ def _from_column(data: Any, path: str) -> Node:
     chunks = data.chunks if isinstance(data, pa.ChunkedArray) else [data]
     # An empty array need not have buffers, so one is made afresh.
     chunks = [chunk for chunk in chunks if len(chunk)] or [pa.nulls(0, data.type)]
+    if pa.types.is_dictionary(data.type):
+        chunks = list(_one_a_dictionary(chunks))
     with _checking(path):
         return joined([_convert(chunk, path) for chunk in chunks])
+
+
+def _one_a_dictionary(chunks: list[Any]) -> Iterator[Any]:
+    """Join the chunks that share a dictionary, so that it is checked only once."""
+    import pyarrow as pa
+
+    def identity(chunk: Any) -> list[Any]:
+        entries = chunk.dictionary
+        return [entries.offset, len(entries), *(b and b.address for b in entries.buffers())]
+
+    for _, group in groupby(chunks, identity):
+        first, *rest = group
+        if rest:
+            indices = pa.concat_arrays([chunk.indices for chunk in (first, *rest)])
+            first = pa.DictionaryArray.from_arrays(indices, first.dictionary, safe=False)
+        yield first
 
 
 def _records(length: int, names: Sequence[str], column: Callable[[str], Any], path: str) -> Record:
@@ -154,6 +173,12 @@ def _items(data: Any, path: str) -> Node:
         child = data.flatten()  # the rows may overlap, or come in any order
         lengths = data.value_lengths().fill_null(0).to_numpy()
         return Ragged(checked_lengths(lengths, len(child)), _convert(child, path))
+    if pa.types.is_map(kind):  # Arrow cannot pick rows from a map of views
+        plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+        inner = [kind.key_type, kind.item_type]
+        wanted = [next((new for old, new in plain.items() if old == each), each) for each in inner]
+        if wanted != inner:
+            return Opaque(data.cast(pa.map_(*wanted)))
     return Opaque(data)
 
 

@@ -3,11 +3,13 @@
 Lists are read a level at a time, so that the loops over items run inside `map`, `chain` and NumPy.
 """
 
+import reprlib
 import struct
 import sys
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime
 from itertools import chain, compress, repeat
 from operator import attrgetter, is_not, methodcaller
 from typing import Any
@@ -39,6 +41,8 @@ _LISTS = (list, tuple, range, np.ndarray)
 _CONTAINERS = (*_LISTS, dict)
 _READERS = {
     ("pandas", "Series"): from_series,
+    ("pandas", "Index"): from_series,
+    ("pandas.api.extensions", "ExtensionArray"): from_series,
     ("pandas", "DataFrame"): from_frame,
     ("awkward", "Array"): from_awkward,
     ("torch", "Tensor"): from_tensor,
@@ -227,7 +231,9 @@ def _from_scalars(items: Sequence[Any], kinds: set[type], dtype: Dtype) -> Node:
     families = {"number" if each.kind in "biufc" else each.kind for each in wanted}
     if len(families) > 1:
         target = "one dtype" if dtype is None else dtype.name
-        raise TypeError(f"Cannot convert {_names(kinds)} to {target}.")
+        examples = (next(each for each in items if type(each) is kind) for kind in kinds)
+        found = " and ".join(sorted(map(reprlib.repr, examples)))
+        raise TypeError(f"Cannot convert {_names(kinds)} to {target}: found {found}.")
     if families <= {"number"}:
         if dtype is None:
             dtype = _supported(np.result_type(*dtypes)) if dtypes else np.dtype(np.float64)
@@ -250,9 +256,20 @@ def _from_other(items: Any, arrow_type: str | None) -> Node:
 
     try:
         data = pa.array(items, arrow_type)
+        if pa.types.is_date(data.type) and any(isinstance(each, datetime) for each in items):
+            raise TypeError("Cannot convert date and datetime to one dtype.")
+        # Arrow would cut pandas' times, which are Python's with nanoseconds, to microseconds.
+        if pa.types.is_timestamp(data.type) and _any_have(items, "nanosecond"):
+            data = pa.array(items, pa.timestamp("ns", data.type.tz))
+        elif pa.types.is_duration(data.type) and _any_have(items, "nanoseconds"):
+            data = pa.array(items, pa.duration("ns"))
     except pa.ArrowException as error:
         raise TypeError(f"Cannot store these elements in an array: {error}") from None
     return import_arrow(data)
+
+
+def _any_have(items: Sequence[Any], name: str) -> bool:
+    return any(map(getattr, items, repeat(name), repeat(0)))
 
 
 def _scalar_dtype(kind: type) -> np.dtype[Any]:

@@ -20,6 +20,7 @@ def from_series(series: Any, build: Build) -> Node:
     """NaN in a column of floats stays NaN. Anywhere else, what pandas calls missing is null."""
     import pandas as pd
 
+    series = pd.Series(series, dtype=series.dtype, copy=False)  # it may be an index or an array
     kind = series.dtype.kind if isinstance(series.dtype, np.dtype) else None
     if kind == "O":
         items = series.to_numpy()

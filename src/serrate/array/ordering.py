@@ -40,8 +40,8 @@ def _as_integers(column: Node, name: str) -> NDArray[Any]:
         if data.dtype.kind != "f":
             return data
         one_zero_one_nan = np.where(np.isnan(data), data.dtype.type(np.nan), data + 0)
-        bits = one_zero_one_nan.view(f"i{data.itemsize}")
-        return np.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)
+        bits: NDArray[Any] = one_zero_one_nan.view(f"i{data.itemsize}")
+        return np.asarray(np.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits))
     if not isinstance(column, Text | Opaque):
         raise TypeError(problem)
 

@@ -135,7 +135,15 @@ def padded(node: Node, fill: Any) -> Node:
 def _scattered(leaf: Node, places: Ints, count: int, fill: Any) -> Node:
     """`count` elements: those of `leaf` at `places`, and `fill` elsewhere."""
     problem = f"Cannot pad {type_text(leaf)} with {fill!r}."
-    if isinstance(leaf, Values) and fill is not None:
+    if fill is None:
+        valid = np.zeros(count, bool)
+        valid[places] = True
+        return among_nulls(leaf, valid)
+    if isinstance(leaf, Nullable) and isinstance(leaf.child, Values):
+        valid = np.ones(count, bool)
+        valid[places] = leaf.valid
+        return masked(_scattered(leaf.child, places, count, fill), valid)
+    if isinstance(leaf, Values):
         if np.ndim(fill) or np.ma.is_masked(fill) or isinstance(fill, str | bytes):
             raise TypeError(problem)
         with np.errstate(invalid="ignore"):

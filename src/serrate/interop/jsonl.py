@@ -86,7 +86,10 @@ def _read_values(name: str) -> list[Any]:
             except UnicodeDecodeError:
                 raise ValueError(f"Line {number} is not UTF-8. Save the file as UTF-8.") from None
             except json.JSONDecodeError as error:
-                raise ValueError(f"Line {number}, column {error.pos + 1}: {error.msg}.") from None
+                raise ValueError(
+                    f"Line {number}, column {error.pos + 1}: {error.msg}. Each line must be one "
+                    f"whole JSON value, but this one starts {text[:40]!r}."
+                ) from None
             except RecursionError:
                 raise ValueError(f"Line {number} is nested too deeply.") from None
     return values
