@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from serrate.cfg import drawing, members, outline
 from serrate.cfg.flow import Flow, Step
 from serrate.cfg.liveness import LiveSets
 from serrate.cfg.names import Function, Kind
-from serrate.cfg.outline import outline
 from serrate.cfg.source import definition, parse
 
-# The type of an edge's reverse is one less.
-_ONLY_EDGE, _TRUE_EDGE, _FALSE_EDGE = 1, 3, 5
+_MOST_CHARACTERS = 10_000_000
+_MOST_NODES_SHOWN = 500  # unasked, in a notebook: laying out more is slow
 
 
 class Occurrence(NamedTuple):
@@ -34,6 +34,8 @@ def build(source: str | Function | Callable[..., object]) -> "Graph":
     Nothing is run. Text that is not Python raises a `ValueError` that names the line.
     """
     if isinstance(source, str):
+        if len(source) > _MOST_CHARACTERS:
+            raise ValueError(f"the source has more than {_MOST_CHARACTERS:,} characters")
         lines = source.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n")
         return Graph(Flow(parse(source)), lines.count("\n") + 1 if lines else 0)
     if not isinstance(source, Function):
@@ -101,59 +103,51 @@ class Graph:
 
     @cached_property
     def cyclomatic_complexity(self) -> int:
-        return 1 + int(np.count_nonzero(self.true_branch_nodes != self.false_branch_nodes))
+        return members.cyclomatic_complexity(*self._successors())
 
     @cached_property
     def max_indent(self) -> int:
-        return max((line.level for line in outline(self._flow.root)), default=0)
+        return outline.max_indent(outline.of_syntax(self._flow.root))
 
     @cached_property
     def steps(self) -> int:
         """1 + the sum over all lines of `2**loops around it`, with loop headers counting thrice."""
-        lines = outline(self._flow.root)
-        return 1 + sum((3 if line.is_loop else 1) << line.loops_around for line in lines)
+        return outline.steps(outline.of_syntax(self._flow.root))
 
-    def _successors(self) -> list[tuple[int, int]]:
-        return list(zip(self.true_branch_nodes.tolist(), self.false_branch_nodes.tolist()))
-
-    def _edges(self, back_edges: bool) -> NDArray[np.int32]:
-        """Rows of `[to, from, type]`."""
-        edges = []
-        for node, (true, false) in enumerate(self._successors()):
-            both = [(true, _TRUE_EDGE), (false, _FALSE_EDGE)]
-            for to, kind in both if true != false else [(true, _ONLY_EDGE)]:
-                edges.append((to, node, kind))
-                if back_edges and to != node:
-                    edges.append((node, to, kind - 1))
-        return np.array(edges, np.int32)
+    def _successors(self) -> tuple[list[int], list[int]]:
+        return self.true_branch_nodes.tolist(), self.false_branch_nodes.tolist()
 
     def adjacency_list(self, back_edges: bool = True) -> NDArray[np.int32]:
         """Edges as `[to, from]`. With `back_edges`, its reverse follows each but a self-loop."""
-        return self._edges(back_edges)[:, :2].copy()
+        return members.edges(*self._successors(), back_edges)[0]
 
     def edge_types(self, back_edges: bool = True) -> NDArray[np.int32]:
         """1 for a node's only edge, 3 for true and 5 for false; 0, 2 and 4 for their reverses."""
-        return self._edges(back_edges)[:, 2].copy()
+        return members.edges(*self._successors(), back_edges)[1]
 
     def adjacency_matrix(self, back_edges: bool = True) -> NDArray[np.bool_]:
         """True at each `[to, from]` of `adjacency_list`."""
-        matrix = np.zeros((self.num_nodes, self.num_nodes), bool)
-        matrix[tuple(self.adjacency_list(back_edges).T)] = True
-        return matrix
+        return members.adjacency_matrix(self.adjacency_list(back_edges), self.num_nodes)
 
     def post_domination_matrix(self) -> NDArray[np.bool_]:
         """`[i, j]` is true if every path from `i` to the exit includes `j`."""
-        n = self.num_nodes
-        rows = [(1 << n) - 1] * (n - 1) + [1 << (n - 1)]  # one bit for each column
-        backwards = list(enumerate(self._successors()))[::-1]
-        previous = None
-        while rows != previous:
-            previous = rows.copy()
-            for node, (true, false) in backwards:
-                rows[node] = rows[true] & rows[false] | 1 << node
-        packed = b"".join(row.to_bytes((n + 7) // 8, "little") for row in rows)
-        table = np.frombuffer(packed, np.uint8).reshape(n, -1)
-        return np.unpackbits(table, axis=1, count=n, bitorder="little").view(bool)
+        return members.post_domination_matrix(*self._successors())
+
+    def to_graphviz(self) -> Any:
+        """A `graphviz.Digraph`, to restyle or to render in any format."""
+        return drawing.digraph(self)
+
+    def to_svg(self) -> str:
+        """A drawing, as the text of an SVG file. It needs the extra `graphs`, and `dot`."""
+        return drawing.svg(self)
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        if self.num_nodes > _MOST_NODES_SHOWN:
+            return {"text/plain": f"{self!r}\nIt is large, so it is drawn only by to_svg()."}
+        try:
+            return {"image/svg+xml": self.to_svg()}
+        except drawing.MissingGraphviz as missing:
+            return {"text/plain": f"{self!r}\n{missing}"}
 
     @cached_property
     def occurrences(self) -> Mapping[str, tuple[Occurrence, ...]]:

@@ -1,7 +1,7 @@
 """The lines of a body, as if it were laid out with one statement or clause on each."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from serrate.cfg.names import Function
@@ -16,7 +16,15 @@ class Line(NamedTuple):
     is_loop: bool = False
 
 
-def outline(root: Function | ast.Module) -> Iterator[Line]:
+def max_indent(lines: Iterable[Line]) -> int:
+    return max((line.level for line in lines), default=0)
+
+
+def steps(lines: Iterable[Line]) -> int:
+    return 1 + sum((3 if line.is_loop else 1) << line.loops_around for line in lines)
+
+
+def of_syntax(root: Function | ast.Module) -> Iterator[Line]:
     """Yield each line, in no particular order. A nested `def` or `class` is one line."""
     if isinstance(root, ast.Lambda):
         yield Line(0, 0)
