@@ -1,84 +1,116 @@
-"""Checks many seeds, each in a process of its own, since a bug may crash it.
+"""Checks many seeds. From `tests/`: `python -m differential programs 0 20000`.
 
-From `tests/`: `python -m differential rows 0 1000`, or `chains`, `both` of them, or `objects`.
+programs  row functions, against CPython on each schedule
+rows      the same, also through the interpreter and on more kinds of rows, threads and processors
+chains    whole-array ops
+objects   containers, closures and exceptions
+
+It prints a line for each program that differs or is refused, and then the counts.
 """
 
 import argparse
+import gc
 import os
 import signal
+import sys
 import tempfile
 import traceback
 from collections import Counter
+from multiprocessing import Pipe
 from pathlib import Path
 
 import serrate as sr
+from differential import compare
 from differential.chains import chain_program
-from differential.compare import Mismatch, check_chain, check_objects, check_rows, refusal_label
 from differential.objects import object_program
 from differential.rows import row_program
 from differential.shrink import shrink
 from serrate.settings import settings
 
-KINDS = {"rows": (row_program, check_rows), "chains": (chain_program, check_chain)}
-KINDS["objects"] = (object_program, check_objects)
+KINDS = {
+    "programs": (row_program, compare.check_schedules),
+    "rows": (row_program, compare.check_rows),
+    "chains": (chain_program, compare.check_chain),
+    "objects": (object_program, compare.check_objects),
+}
+SEEDS_A_PROCESS = 200  # so that what compiled code holds on to is given back
 
 
-def verdict(check, source, seed, seconds=30):
-    """A label and details. The label is empty if all is well."""
-    reader, writer = os.pipe()
+def verdict(check, source, seed):
+    """A label, which is empty if all is well, and details."""
+    try:
+        check(source, seed)
+    except sr.CompileError as error:
+        return compare.refusal_label(error), str(error)
+    except compare.Mismatch as error:
+        cause = traceback.format_exception(error.__cause__, limit=-3) if error.__cause__ else []
+        return error.args[0], "\n".join([*error.args[1:], "".join(cause)[:1500]])
+    except Exception as error:
+        return type(error).__name__, traceback.format_exc(limit=-3)
+    return "", ""
+
+
+def verdicts(check, programs, seconds=60):
+    """The verdict on each source and seed, from a child process, since a fault may crash it.
+
+    A crash, or taking more than these seconds of CPU time, is the last verdict.
+    """
+    reader, writer = Pipe(duplex=False)
     if not (child := os.fork()):
-        signal.alarm(seconds)
         try:
-            check(source, seed)
-            report = "\n"
-        except sr.CompileError as error:
-            report = f"{refusal_label(error)}\n{error}"
-        except Mismatch as error:
-            cause = traceback.format_exception(error.__cause__, limit=-3) if error.__cause__ else []
-            report = "\n".join([*error.args, "".join(cause)[:1500]])
-        except BaseException as error:
-            report = f"{type(error).__name__}\n{traceback.format_exc(limit=-3)}"
-        os.write(writer, report.encode())
-        os._exit(0)
-    os.close(writer)
-    with open(reader) as pipe:
-        report = pipe.read()
-    status = os.waitpid(child, 0)[1]
-    label, _, details = report.partition("\n")
-    return (signal.Signals(os.WTERMSIG(status)).name, "") if status else (label, details)
+            gc.freeze()
+            for source, seed in programs:
+                signal.setitimer(signal.ITIMER_PROF, seconds)
+                writer.send(verdict(check, source, seed))
+        finally:
+            os._exit(0)
+    writer.close()
+    found = []
+    with reader:
+        try:
+            while True:
+                found.append(reader.recv())
+        except EOFError:
+            status = os.waitpid(child, 0)[1]
+    return [*found, (signal.Signals(os.WTERMSIG(status)).name, "")] if status else found
 
 
-def investigate(kind, seed, seconds):
-    generate, check = KINDS[kind]
-    source = generate(seed)
-    label, details = verdict(check, source, seed)
-    if not label:
-        return "agreed"
-    if seconds and label not in ("refused", "SIGALRM"):
-        source = shrink(source, lambda text: verdict(check, text, seed, 5)[0] == label, seconds)
-        details = verdict(check, source, seed)[1]
-    print(f"=== {kind} {seed}: {label}\n{details.strip()}", flush=True)
-    print(source * (label != "refused"), flush=True)
-    return label
+def shrunk(check, source, seed, label, seconds):
+    def outcome(text):
+        return verdicts(check, [(text, seed)], 5)[0]
+
+    source = shrink(source, lambda text: outcome(text)[0] == label, seconds)
+    return f"{source}{outcome(source)[1].strip()}\n"
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", choices=[*KINDS, "both"])
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("kind", choices=KINDS)
     parser.add_argument("first", type=int)
     parser.add_argument("stop", type=int)
-    parser.add_argument("--shrink", type=float, default=30, help="seconds for each failure")
+    parser.add_argument(
+        "--shrink", type=float, metavar="SECONDS", help="shrink and print each failing program"
+    )
     options = parser.parse_args()
-    tally = Counter()
+    generate, check = KINDS[options.kind]
+    tally, first = Counter(matched=0, refused=0, differing=0), options.first
     with tempfile.TemporaryDirectory() as cache:
         settings.cache_dir = Path(cache)
         sr.array([[1.0]]) + 1  # so that the children find the runtime loaded
-        for seed in range(options.first, options.stop):
-            for kind in ["rows", "chains"] if options.kind == "both" else [options.kind]:
-                tally[investigate(kind, seed, options.shrink)] += 1
-            if seed % 20 == 19 or seed == options.stop - 1:
-                print(f"--- up to seed {seed}: {dict(tally)}", flush=True)
-    raise SystemExit(bool(tally.keys() - {"agreed", "refused"}))
+        while seeds := range(first, min(first + SEEDS_A_PROCESS, options.stop)):
+            found = verdicts(check, [(generate(seed), seed) for seed in seeds])
+            for seed, (label, details) in zip(seeds, found):
+                tally[{"": "matched", "refused": "refused"}.get(label, "differing")] += 1
+                if label:
+                    print(f"seed {seed}: {label}: {' '.join(details.split())[:300]}", flush=True)
+                if label and options.shrink:
+                    print(shrunk(check, generate(seed), seed, label, options.shrink), flush=True)
+            first += len(found)
+            print(f"checked up to seed {first - 1}", file=sys.stderr, flush=True)
+    print(", ".join(f"{count} {name}" for name, count in tally.items()))
+    raise SystemExit(tally["differing"] > 0)
 
 
 if __name__ == "__main__":

@@ -10,9 +10,11 @@ from support import is_close, plain, using
 import serrate as sr
 from differential.running import define, interpreted, staged
 from serrate.backend.schedule import Plan, Rows, schedule
+from serrate.errors import TooLargeError
 from serrate.ir.interpreter import Failed
 from serrate.ir.verifier import verify
 from serrate.passes import optimise
+from serrate.settings import SCHEDULES
 
 DTYPES = ["float64"] * 4 + ["float32", "float32", "int64", "int64", "int32", "int8", "uint8"]
 SHORT = (3, 0, 1, 2, 5, 8, 4, 9, 7, 17, 1, 6, 3, 2, 0, 4, 11, 33, 2, 5)
@@ -27,6 +29,7 @@ WAYS = [
     {"schedule": "lanes", "threads": 2},
     {"schedule": "", "threads": 2, "cpu": "haswell"},
 ]
+EACH_SCHEDULE = [{"schedule": name, "threads": 1} for name in SCHEDULES]
 EXPECTED = (ArithmeticError, LookupError, ValueError, AssertionError, TypeError, NameError)
 EXPECTED += (StopIteration, RuntimeError)
 
@@ -189,7 +192,7 @@ def _check_batch(function, compiled, data, ways, seed, interprets):
     got, is_exact = None, True
     while good:
         got = check_machine_code(compiled, args := data.take(good).arguments(), ways)
-        if not (isinstance(got, Raised) and got.kind is OverflowError and got.row is not None):
+        if not (isinstance(got, Raised) and got.kind is TooLargeError and got.row is not None):
             break
         # Python's ints may raise beyond 64 bits. The staged IR says whether they had to.
         if is_exact:
@@ -206,7 +209,7 @@ def _check_batch(function, compiled, data, ways, seed, interprets):
     for row in bad[:: max(len(bad) // 3, 1)]:
         rows = sorted([*good, *(other for other in bad if other >= row)])
         got = check_machine_code(compiled, args := data.take(rows).arguments(), ways)
-        if getattr(got, "kind", None) is not OverflowError:
+        if getattr(got, "kind", None) is not TooLargeError:
             require_same("CPython's exception", got, Raised(wants[row].kind, rows.index(row)))
         if interprets and row == bad[0]:
             check_interpreter(compiled, args, got, [0], seed)
@@ -219,6 +222,12 @@ def _other_batches(seed):
     yield LONG, [WAYS[0], WAYS[2], WAYS[3 + seed % 3]]
     if seed % 4 == 0:
         yield FEW, [WAYS[0], WAYS[2]]
+
+
+def check_schedules(source, seed):
+    """CPython's results and exceptions on each schedule, for one kind of rows."""
+    function, data = define(source), batch(seed, LONG if seed % 3 == 0 else SHORT)
+    _check_batch(function, sr.rowwise(function), data, EACH_SCHEDULE, seed, interprets=False)
 
 
 def check_rows(source, seed):

@@ -1,8 +1,12 @@
 """A slice of the seeds. `python -m differential` runs any number, and shrinks what fails."""
 
+import os
+import signal
+
 import pytest
 
 import serrate as sr
+from differential.__main__ import verdicts
 from differential.chains import chain_program
 from differential.compare import (
     Mismatch,
@@ -10,6 +14,7 @@ from differential.compare import (
     check_chain,
     check_objects,
     check_rows,
+    check_schedules,
     refusal_label,
     require_same,
 )
@@ -18,7 +23,14 @@ from differential.rows import row_program
 from differential.shrink import shrink
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(1000, 1060))
+def test_program_on_each_schedule(seed):
+    source = row_program(seed)
+    print(source)
+    check_schedules(source, seed)
+
+
+@pytest.mark.parametrize("seed", range(30))
 def test_row_function(seed):
     source = row_program(seed)
     print(source)
@@ -63,3 +75,30 @@ def test_the_comparison_notices(got, want):
 def test_shrinking_keeps_only_the_cause():
     source = "def main(x):\n    y = 1\n    if x:\n        y = abs(x // 0) + 2\n    return y\n"
     assert shrink(source, lambda text: "// 0" in text, 60) == "def main(x):\n    y = x // 0\n"
+
+
+def test_programs_use_all_of_the_grammar():
+    text = "".join(map(row_program, range(300)))
+    extensions = [
+        "0.5",
+        "xs[",
+        "for ",
+        "out.append",
+        "helper(",
+        "        return",
+        "raise",
+        "assert",
+    ]
+    for piece in ["if v0 % 10 ", "v0 //= ", " > 0:", "break", "continue", "elif ", *extensions]:
+        assert piece in text, piece
+
+
+def test_a_crash_is_the_last_verdict():
+    def check(source, seed):
+        if source == "crash":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if source == "differ":
+            raise Mismatch("label", "details")
+
+    found = verdicts(check, [("agree", 0), ("differ", 1), ("crash", 2), ("agree", 3)])
+    assert [label for label, _ in found] == ["", "label", "SIGKILL"]
