@@ -7,7 +7,6 @@ import functools
 import operator
 import types
 import warnings
-import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -17,7 +16,7 @@ from serrate.errors import Refusal
 from serrate.frontend import calls, iteration, messages, objects, operators, subscripts
 from serrate.frontend.instances import instantiate
 from serrate.frontend.iteration import Generator, Numbered, Reversed, Zipped, cursor_over
-from serrate.frontend.library import iterators, numeric, primitives
+from serrate.frontend.library import characters, iterators, numeric, primitives
 from serrate.frontend.natives import (
     Method,
     Native,
@@ -25,10 +24,11 @@ from serrate.frontend.natives import (
     evaluate,
     is_plain,
     method_of,
+    plain,
     property_of,
     stands_for,
 )
-from serrate.frontend.operators import plain, truth
+from serrate.frontend.operators import truth
 from serrate.frontend.outside import Outside
 from serrate.frontend.statements import Suppressing
 from serrate.ir.nodes import ONE, ZERO, Const
@@ -249,7 +249,7 @@ def _callable(value: Value) -> Value:
 
 @stands_for(str, format, takes_unions=True)
 def _text(value: Value = "", spec: str = "") -> Value:
-    return messages.formatted(value, "", spec)
+    return messages.formatted(value, "", static(spec, "The format"))
 
 
 stands_for(repr, takes_unions=True)(lambda value: messages.formatted(value, "!r"))
@@ -290,15 +290,19 @@ for _function in (issubclass, np.dtype, np.finfo, np.iinfo, np.issubdtype):
     )
 
 
-def _on_constant_text(function: Callable[..., Any]) -> None:
+def _on_constant_text(function: Callable[..., Any], otherwise: Value = None) -> None:
     def native(*args: Value) -> Value:
         known = [plain(arg) for arg in args]
-        return evaluate(function, *known) if all(map(is_plain, known)) else objects.refuse("", "")
+        if all(map(is_plain, known)):
+            return evaluate(function, *known)
+        return call(otherwise, *args) if otherwise else objects.refuse("", "")
 
     stands_for(function)(native)
 
 
-for _text_function in (ord, chr, bin, hex, oct, bytes):
+_on_constant_text(ord, characters.ordinal)
+_on_constant_text(chr, characters.character)
+for _text_function in (bin, hex, oct, bytes):
     _on_constant_text(_text_function)
 
 
@@ -345,9 +349,9 @@ def _constant_hash(value: Value) -> Value:
             fail(TypeError, f"unhashable type: '{type_name(value)}'")
         raise Refusal(
             f"A `{type_name(value)}` cannot be a key in compiled code.\n"
-            "Use numbers, constant text, or tuples of them."
+            "Use numbers, strings, times, or tuples of them."
         )
-    return zlib.crc32(repr(value).encode())
+    return primitives.constant_hash(value)
 
 
 @method_of(tuple, name="_replace", takes_unions=True)

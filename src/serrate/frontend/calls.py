@@ -24,8 +24,9 @@ from serrate.frontend.natives import (
     evaluate,
     is_library,
     is_plain,
+    plain,
 )
-from serrate.frontend.operators import plain, truth
+from serrate.frontend.operators import truth
 from serrate.frontend.outside import Outside, is_trusted
 from serrate.frontend.source import NoSource
 from serrate.frontend.statements import Interpreter
@@ -33,6 +34,7 @@ from serrate.frontend.tracing import trace
 from serrate.frontend.ufuncs import op_for
 from serrate.ops import BY_NUMPY, Op
 from serrate.staged import control
+from serrate.staged.compound import without_nulls
 from serrate.staged.control import check, fail, narrow, split
 from serrate.staged.numbers import type_name
 from serrate.staged.stage import changed, current
@@ -55,6 +57,10 @@ def call(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Va
     if isinstance(function, Outside):
         return _outside(function, args, kwargs)
     if (known := op_for(function, args, kwargs) or _registered(function)) is not None:
+        if not isinstance(known, Op) and str(getattr(function, "__module__", "")).startswith(
+            "numpy"
+        ):
+            args = [without_nulls(arg, f"`np.{function.__name__}`") for arg in args]
         return call(known, args, kwargs)
     if isinstance(function, types.FunctionType) and is_library(
         function.__code__, function.__module__
@@ -74,7 +80,7 @@ def call(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Va
             return evaluate(function, *values[: len(args)], **keywords)
         if isinstance(function.__self__, str) and function.__name__ == "format":
             pieces = [piece for value in values for piece in (" ", messages.formatted(value))]
-            return messages.joined([function.__self__, *pieces])
+            return messages.joined([messages.Message(""), function.__self__, *pieces])
     if (method := objects.special_method(function, "__call__")) is not None:
         return call(method, args, kwargs)
     if not callable(function):

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from serrate.array import array
 from serrate.errors import Refusal
 from serrate.frontend.library.lookups import SortedCounter, SortedDefaults, SortedTable
 from serrate.frontend.natives import is_plain
@@ -27,6 +28,7 @@ from serrate.staged.values import STORAGE, Num, Ref, Value, is_number
 R = TypeVar("R", bound=Ref)
 _MOST_ITEMS = 512  # that are read one by one
 _FEW_ITEMS = 32
+_FEW_STRINGS = 128
 
 
 def _shape(items: Sequence[Any], depth: int = 4) -> Hashable:
@@ -40,6 +42,8 @@ def _shape(items: Sequence[Any], depth: int = 4) -> Hashable:
     (kind,) = kinds
     if kind in STORAGE or (issubclass(kind, np.generic) and np.dtype(kind) in SCALARS):
         return kind
+    if kind is str:  # a few are worth more as constants
+        return kind if len(items) > _FEW_STRINGS else None
     if kind is list:
         inner = _shape(_joined(items), depth - 1)
         return inner and (list, inner)
@@ -87,6 +91,10 @@ class _Reader:
             column(BOOL, lambda each: [type(item) is int for item in each])
             whole = column(I64, lambda each: [item if type(item) is int else 0 for item in each])
             return forms.join(Num(whole, int), Num(column(F64), float))
+        if shape is str:
+            strings = self.inputs.read(*self.derived(array, items, place), self.role, self.hint)
+            buffers.append(strings.values[0].buffer)
+            return strings.each(lambda codes: Num(Hole(codes.dtype), codes.dtype))  # type: ignore[arg-type]
         if not isinstance(shape, tuple):
             kind = shape if shape in STORAGE else SCALARS[np.dtype(shape)]
             return Num(column(STORAGE.get(kind, kind)), kind)

@@ -21,7 +21,10 @@ def table(sequence: Value) -> Value:
     return sequence
 
 
-def sorted_table(keys: Sequence[Value]) -> Value | None:
-    """The keys in order, if they are many constant integers."""
+def sorted_table(keys: Sequence[Value], sought: Value) -> Value | None:
+    """The keys in order, if they are many constant integers, or strings as `sought` is."""
+    is_string = getattr(sought, "cls", None) is str
+    if is_string and len(keys) > _LONG and all(type(key) is str for key in keys):
+        return current().frontend.inputs.strings(tuple(sorted(keys)))
     is_long = len(keys) > _LONG and all(type(key) is int for key in keys)
     return table(tuple(sorted(keys))) if is_long else None

@@ -172,7 +172,7 @@ class Expressions:
     def Attribute(self, node: ast.Attribute) -> Value:
         owner = self.value(node.value)
         self.at(node)
-        return objects.get_attribute(owner, node.attr)
+        return objects.get_attribute(owner, node.attr, self.is_library)
 
     def Subscript(self, node: ast.Subscript) -> Value:
         container, key = self.value(node.value), self.value(node.slice)

@@ -124,7 +124,7 @@ def _axes_of(x: Array) -> list[int | Offsets]:
 def _part_types(dtype: np.dtype[Any]) -> list[Scalar]:
     if dtype.kind == "c":
         return [part_type(dtype)] * 2
-    return [U64] if dtype.kind in "US" else [scalar_type(dtype)]
+    return [U64 if dtype.kind in "US" else I64 if dtype.kind in "mM" else scalar_type(dtype)]
 
 
 def _as_array(result: Any) -> Array:
@@ -187,7 +187,7 @@ def call_on_host(
         Tensor(var, (*kept, *new), is_serrate=True) if axes else number(var)
         for var in results[count:]
     ]
-    return of_parts(dtype, parts) if dtype.kind in "cUS" else parts[0]
+    return of_parts(dtype, parts) if dtype.kind in "cUSmM" else parts[0]
 
 
 def _kept_axes(

@@ -10,23 +10,25 @@ import enum
 import functools
 import itertools
 import types
-from collections.abc import Callable, Hashable
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from serrate.array import Array, Offsets, array, text_layout
+from serrate.array import Array, Offsets, array, is_array_type
+from serrate.array.layout import holds_numbers
 from serrate.errors import Refusal
 from serrate.frontend import captured
 from serrate.frontend.binder import Binder
 from serrate.frontend.natives import FUNCTIONS, Method, from_python, is_library, is_plain
 from serrate.frontend.outside import Outside, OutsideSet
+from serrate.frontend.sources import BadInput, blaming_input, read_node
 from serrate.ir.nodes import Atom, Const, Var, const
-from serrate.ir.types import I64, SCALARS, Scalar
+from serrate.ir.types import I64, SCALARS, U8, Scalar
 from serrate.ops import BY_NUMPY
-from serrate.staged.parts import COMPLEX128, Parts, of_parts
-from serrate.staged.pools import complex_parts, input_codes
+from serrate.staged.compound import marked
+from serrate.staged.parts import COMPLEX128, Parts, Strings, of_parts
+from serrate.staged.pools import carrier
 from serrate.staged.stage import Lessons, Stage
 from serrate.staged.tensor import Axis, Memory, Ragged, Tensor
 from serrate.staged.values import STORAGE, Num, Value, is_number
@@ -37,19 +39,9 @@ _MOST_DEPTH = 32
 _FEW_STRINGS = 512  # a longer list of strings or complex numbers is read as an array
 
 
-class BadInput(Exception):
-    """Carries the `TypeError` or `ValueError` for data that compiled code cannot take."""
-
-
 def as_array(data: Any) -> Array:
-    """`data` as an array of numbers or strings."""
-    try:
-        made = array(data)
-        if made.dtype.kind != "c" and text_layout(made) is None:
-            made.layout  # noqa: B018 (it raises for anything else)
-    except (TypeError, ValueError) as error:
-        raise BadInput(error.with_traceback(None)) from None
-    return made
+    with blaming_input():
+        return array(data)
 
 
 def _in_order(values: np.ndarray) -> np.ndarray:
@@ -63,7 +55,7 @@ class _KnownOffsets(NamedTuple):
     offsets: Offsets
     place: str
     param: Var
-    rows: Atom | None  # the array's length, if these are its first offsets
+    rows: Axis | None  # the array's length, if these are its first offsets
 
 
 class Inputs(Binder):
@@ -78,7 +70,10 @@ class Inputs(Binder):
         self._tables: list[tuple[int, str]] = []  # the weight and the shape of each with rows
         self._seen: dict[str, Value] = {}
         self._depth = 0
-        self._pools = 0  # how many arrays of strings have been read
+        self.encodings: dict[bytes, Strings] = {}  # the constant strings that are looked into
+        self._carriers = itertools.count(1)
+        self._strings: dict[tuple[str | bytes, ...], Parts] = {}
+        self.fields_read: dict[tuple[str, ...], bool] = {}  # see `Program`
         self.host_numbers = itertools.count()
 
     def binder(self) -> Callable[..., Any]:
@@ -121,6 +116,10 @@ class Inputs(Binder):
                 self.read(getattr(obj, n), f"{place}.{n}", role, f"{hint}_{n}") for n in _PARTS
             ]
             return of_parts(COMPLEX128 if cls is complex else obj.dtype, parts)
+        if cls in (np.datetime64, np.timedelta64):
+            self.require(f"{place}.dtype == {self.name_of(obj.dtype)}")
+            count = self.param(I64, f"{place}.view('i8').item()", hint)
+            return of_parts(obj.dtype, [Num(count, I64)])
         if cls in (str, np.str_, bytes, np.bytes_, range) or isinstance(
             obj, np.dtype | np.finfo | np.iinfo
         ):
@@ -133,12 +132,11 @@ class Inputs(Binder):
         if isinstance(obj, np.ndarray) and not isinstance(obj, np.ma.MaskedArray | np.matrix):
             return self._numpy(obj, place, role, hint)
         if isinstance(obj, Array):
-            read = self._parted if as_array(obj).dtype.kind in "cUS" else self._serrate
-            return read(obj, place, role, hint)
+            return self._serrate(obj, place, role, hint)
         if cls is list and _is_long_and_parted(obj):
             self.require(f"{self.name_of(_is_long_and_parted)}({place})")
             return self.read(as_array(obj), f"{self.name_of(array)}({place})", role, hint)
-        if hasattr(cls, "__arrow_c_array__") or hasattr(cls, "__arrow_c_stream__"):
+        if is_array_type(cls) and cls is not np.matrix:
             return self.read(as_array(obj), f"{self.name_of(array)}({place})", role, hint)
         if isinstance(obj, tuple) or cls is list:
             return captured.sequence(self, obj, place, role, hint)
@@ -204,12 +202,12 @@ class Inputs(Binder):
         return SCALARS[dtype.newbyteorder("=")]
 
     def _numpy(self, obj: np.ndarray, place: str, role: str, hint: str) -> Value:
-        if obj.dtype.kind in "UST" or obj.dtype.char in "FD":
+        if obj.dtype.kind in "USTmMV" or obj.dtype.char in "FD":
             self.require(f"{place}.dtype.kind == {obj.dtype.kind!r} and {place}.ndim == {obj.ndim}")
             if not obj.ndim:
                 return self.read(obj[()], f"{place}[()]", role, hint)
             found = self.read(as_array(obj), f"{self.name_of(array)}({place})", role, hint)
-            return found.each(lambda part: replace(part, is_serrate=False))
+            return marked(found, is_serrate=False)
         type_ = self._element(obj.dtype, f"{place}.dtype", hint)
         self.require(f"{place}.ndim == {obj.ndim}")
         if not obj.ndim:
@@ -223,51 +221,61 @@ class Inputs(Binder):
             self._tables.append((0, f"len({place}), len({place}) * {place}.shape[1]"))
         return Tensor(buffer, tuple(axes), memory=Memory(role))
 
-    def _serrate(self, obj: Array, place: str, role: str, hint: str) -> Tensor:
+    def _serrate(self, obj: Array, place: str, role: str, hint: str) -> Value:
+        if "layout" not in vars(obj) and not holds_numbers(obj._node):
+            return read_node(self, obj._node, f"{place}._node", (), role, (hint,))
         layout = obj.layout
-        count, values = f"{place}_n", f"{place}_values"
-        names = [f"{place}_{k}" for k in range(len(layout.axes))]
-        self.lines.append(f"{count}, [{', '.join(names)}], {values} = {place}.layout")
-        type_ = self._element(layout.values.dtype, f"{values}.dtype", hint)
-        buffer = self.param(type_.buffer, values, hint)
-        length: Atom | None = None
-        axes: list[Axis] = []
-        for k, (axis, name) in enumerate(zip(layout.axes, names), 1):
+        count, axes, values = f"{place}_n", f"{place}_axes", f"{place}_values"
+        self.lines.append(f"{count}, {axes}, {values} = {place}.layout")
+        buffer = self.buffer(layout.values, values, hint)
+        found = self.axes(layout.length, count, layout.axes, axes, hint)
+        return Tensor(buffer, found, is_serrate=True, memory=Memory(role))
+
+    def buffer(self, values: np.ndarray, place: str, hint: str) -> Var:
+        return self.param(self._element(values.dtype, f"{place}.dtype", hint).buffer, place, hint)
+
+    def axes(
+        self,
+        length: int,
+        count: str,
+        later: Sequence[int | Offsets],
+        place: str,
+        hint: str,
+        outer: tuple[Axis, ...] = (),
+    ) -> tuple[Axis, ...]:
+        """The axes of an array of `length` rows, or of a field of the records under `outer`."""
+        names = [f"{place}_{k}" for k in range(len(later))]
+        self.lines.append(f"[{', '.join(names)}] = {place}")
+        rows, axes = outer[0] if outer else None, list(outer[1:])
+        for axis, name in zip(later, names):
+            k = len(axes) + 1
             self.require(f"type({name}) is {self.name_of(type(axis))}")
             if not isinstance(axis, Offsets):
                 axes.append(self.size(axis, name, f"{hint}_size{k}", is_inner=True))
+                self._tables += [(0, f"{count}, {count} * {name}")] * (k == 1)
                 continue
             twin = self._twin(axis, name)
             if k == 1:
-                length = (twin and twin.rows) or self.size(layout.length, count, f"{hint}_rows")
+                rows = rows or (twin and twin.rows) or self.size(length, count, f"{hint}_rows")
+                elements = functools.reduce(items_under, later, length)
+                self._tables.append((1 + elements, f"{count}, {name}.total"))
             label = f"{hint}_offsets{k if k > 1 else ''}"
             param = twin.param if twin else self.param(I64.buffer, f"{name}.array", label)
-            self._offsets.append(_KnownOffsets(axis, name, param, length if k == 1 else None))
+            self._offsets.append(_KnownOffsets(axis, name, param, rows if k == 1 else None))
             axes.append(Ragged(param))
-        length = length or self.size(layout.length, count, f"{hint}_rows")
-        if axes and isinstance(axes[0], Ragged):
-            self._tables.append((1 + layout.values.size, f"{count}, {names[0]}.total"))
-        elif axes:
-            self._tables.append((0, f"{count}, {count} * {names[0]}"))
-        return Tensor(buffer, (length, *axes), is_serrate=True, memory=Memory(role))
+        return rows or self.size(length, count, f"{hint}_rows"), *axes
 
-    def _parted(self, obj: Array, place: str, role: str, hint: str) -> Parts:
-        """An array of strings or complex numbers, which each call takes apart."""
-        self.require(f"{place}.dtype == {self.name_of(obj.dtype)}")
-        try:
-            parts = complex_parts(obj) if obj.dtype.kind == "c" else [input_codes(obj, self._pools)]
-        except TypeError as error:
-            raise BadInput(error.with_traceback(None)) from None
-        if obj.dtype.kind == "c":
-            found = self.let(f"{self.name_of(complex_parts)}({place})")
-        else:
-            found = self.let(f"[{self.name_of(input_codes)}({place}, {self._pools})]")
-            self._pools += 1
-        tensors = [
-            self._serrate(part, self.let(f"{found}[{k}]"), role, hint + "_imag" * k)
-            for k, part in enumerate(parts)
-        ]
-        return of_parts(obj.dtype, [replace(each, axes=tensors[0].axes) for each in tensors])
+    def carrier(self, place: str, hint: str) -> int:
+        """The number under which the call can find the node at `place`."""
+        number = next(self._carriers)
+        self.param(U8.buffer, f"{self.name_of(carrier)}({place}, {number})", hint)
+        return number
+
+    def strings(self, constants: tuple[str | bytes, ...]) -> Parts:
+        """Constant strings of one kind, as an array."""
+        if constants not in self._strings:
+            self._strings[constants] = self.constant(as_array(list(constants)))
+        return self._strings[constants]
 
     def _twin(self, offsets: Offsets, place: str) -> _KnownOffsets | None:
         """Equal offsets that were read before. Sharing them lets the arrays' loops fuse."""
@@ -275,6 +283,10 @@ class Inputs(Binder):
         if twin:
             self.require(f"{place}.array is {twin.place}.array or {twin.place}.matches({place})")
         return twin
+
+
+def items_under(count: int, axis: int | Offsets) -> int:
+    return axis.total if isinstance(axis, Offsets) else count * axis
 
 
 def _is_long_and_parted(items: list[Any]) -> bool:

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from serrate.frontend import iteration, objects
 from serrate.frontend.library import primitives
-from serrate.frontend.natives import call, from_python, is_plain, stands_for
-from serrate.frontend.operators import plain
+from serrate.frontend.natives import call, from_python, is_plain, plain, stands_for
 from serrate.frontend.outside import Outside, OutsideSet
 from serrate.ir.nodes import ZERO, Atom, const
 from serrate.ir.types import F64, I64, U64
 from serrate.staged import control, forms, lists, loops
+from serrate.staged.compound import Compound
 from serrate.staged.control import narrow, split
 from serrate.staged.numbers import static, to_index
 from serrate.staged.sequences import Indexable, Range
@@ -79,7 +79,7 @@ def _is_unchanging(value: Value) -> bool:
         return bool(value.memory.root().shared)
     if isinstance(value, List):
         return value.cls is tuple or bool(value.shared)
-    return isinstance(value, tuple | range | Range | str | bytes)
+    return isinstance(value, tuple | range | Range | str | bytes | Compound)
 
 
 @dataclass(eq=False)

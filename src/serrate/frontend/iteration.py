@@ -17,7 +17,7 @@ from serrate.errors import Refusal
 from serrate.frontend import constants, objects
 from serrate.frontend.natives import call, from_python
 from serrate.ir.nodes import FOREVER, ZERO, Atom, Const, const
-from serrate.staged import control, lists, loops, sequences
+from serrate.staged import control, lists, loops, sequences, texts
 from serrate.staged.control import Label, branch, carry_on, check, fail, narrow, split
 from serrate.staged.forms import kind_of
 from serrate.staged.numbers import exact, type_name
@@ -155,6 +155,8 @@ def as_sequence(value: Value) -> Value | None:
         return Range(*map(const, ends)) if all(map(is_number, ends)) else None
     if isinstance(value, enum.EnumMeta):
         return tuple(value)
+    if texts.is_text(value):
+        return call(objects.special_method(value, "__list__"))
     if (keys := objects.known_keys(value)) is not None:
         return keys
     return value if sequences.is_sequence(value) else None

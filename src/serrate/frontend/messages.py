@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import string
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
 from serrate.errors import MOST_DETAILS
-from serrate.frontend.natives import evaluate, is_plain
-from serrate.frontend.operators import plain
+from serrate.frontend import objects
+from serrate.frontend.natives import METHODS, call, evaluate, is_plain, plain
 from serrate.ir.nodes import FALSE, Atom
 from serrate.staged.control import Caught, check, fail, narrow, plain_text, split
 from serrate.staged.numbers import to_float, type_name
 from serrate.staged.stage import changed, current
-from serrate.staged.values import Composite, Num, Value, cases_of, is_number
+from serrate.staged.values import Composite, Num, Value, cases_of, is_number, number
 
 
 @dataclass(eq=False)
@@ -23,19 +24,41 @@ class Message(Composite):
     template: str
     details: tuple[Atom, ...] = ()
     exception: type[BaseException] | None = None
+    is_exact: bool = False  # whether all its fields are plain integers, so that it can be a string
 
     @property
     def cls(self) -> type:
         return self.exception or str
 
     def kind(self) -> object:
-        return Message, self.template, self.exception, *(atom.type for atom in self.details)
+        return (
+            Message,
+            self.template,
+            self.exception,
+            self.is_exact,
+            *(atom.type for atom in self.details),
+        )
 
     def parts(self) -> Sequence[Atom]:
         return self.details
 
     def with_parts(self, parts: Sequence[Atom]) -> Message:
-        return Message(self.template, tuple(parts), self.exception)
+        return Message(self.template, tuple(parts), self.exception, self.is_exact)
+
+    def pieces(self) -> tuple[Value, ...]:
+        """The strings that an exact message is made of."""
+        if not self.is_exact:
+            objects.refuse(self, "This")
+        digits = [call(METHODS[int, "__format__"], number(atom)) for atom in self.details]
+        return tuple(
+            piece
+            for literal, field, _, _ in string.Formatter().parse(self.template)
+            for piece in ([literal] if field is None else [literal, digits.pop(0)])
+        )
+
+
+def _is_string(value: Value) -> bool:
+    return getattr(value, "cls", None) is str and getattr(value, "is_exact", True)
 
 
 def formatted(value: Value, conversion: str = "", spec: str = "") -> Value:
@@ -43,17 +66,27 @@ def formatted(value: Value, conversion: str = "", spec: str = "") -> Value:
     value = plain(narrow(value))
     if is_plain(value):
         return evaluate(f"{{{conversion}:{{}}}}".replace("{}", plain_text(spec)).format, value)
+    is_as_is = not spec and conversion in ("", "!s")
     if isinstance(value, Message):
-        return Message(value.template, value.details)
+        return Message(value.template, value.details, None, is_as_is and value.is_exact)
+    if is_as_is and all(isinstance(case, str) or _is_string(case) for case in cases_of(value)):
+        return value
     if all(map(is_number, cases_of(value))):
         atom = value.atom if isinstance(value, Num) else to_float(value)
-        return Message(f"{{:{plain_text(spec)}}}", (atom,))
+        is_exact = is_as_is and isinstance(value, Num) and value.type.is_integer
+        return Message(f"{{:{plain_text(spec)}}}", (atom,), None, is_exact)
     return Message(f"<{type_name(cases_of(value)[0])}>")
 
 
 def joined(pieces: Sequence[Value]) -> Value:
     if all(isinstance(piece, str) for piece in pieces):
         return "".join(pieces)
+    is_exact = all(getattr(piece, "is_exact", True) for piece in pieces)
+    if is_exact and not all(isinstance(piece, str | Message) for piece in pieces):
+        spelled = [
+            p for each in pieces for p in (each.pieces() if isinstance(each, Message) else [each])
+        ]
+        return call(METHODS[str, "join"], "", tuple(spelled))
     template = ""
     details: list[Atom] = []
     for piece in pieces:
@@ -62,7 +95,8 @@ def joined(pieces: Sequence[Value]) -> Value:
             piece.template if fits else plain_text(piece) if isinstance(piece, str) else "..."
         )
         details += piece.details if fits else ()
-    return Message(template, tuple(details))
+        is_exact &= fits or isinstance(piece, str)
+    return Message(template, tuple(details), None, is_exact)
 
 
 def new_exception(cls: type[BaseException], args: Sequence[Value]) -> Message:

@@ -21,7 +21,7 @@ from serrate.staged import lists
 from serrate.staged.control import fail
 from serrate.staged.parts import of_parts
 from serrate.staged.stage import current
-from serrate.staged.values import Composite, Num, Value
+from serrate.staged.values import Composite, Num, Value, number
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -127,10 +127,17 @@ def is_plain(value: Value) -> bool:
     return value is None or value is Ellipsis or isinstance(value, _PLAIN)
 
 
+def plain(value: Value) -> Value:
+    """A constant Python number that came out of a union, as itself again."""
+    return number(value.atom, value.kind) if isinstance(value, Num) else value
+
+
 def from_python(value: Any) -> Value:
     """The staged form of what a pure function made of plain values."""
     if isinstance(value, np.generic) and value.dtype in SCALARS:
         return Num(const(value.item(), SCALARS[value.dtype]), SCALARS[value.dtype])
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return of_parts(value.dtype, [from_python(value.view(np.int64))])
     if isinstance(value, list):
         return lists.new_list([from_python(item) for item in value])
     if isinstance(value, complex | np.complex64):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from serrate.frontend.natives import is_plain
@@ -11,9 +10,10 @@ from serrate.frontend.outside import Outside
 from serrate.frontend.results import Assembled, Listed, map_atoms, names_in, outgoing
 from serrate.ir.nodes import Atom, Block, Call, Const, Func, Stmt, Var, free_vars
 from serrate.staged import control, forms
+from serrate.staged.compound import marked
 from serrate.staged.stage import Stage, current, staging
 from serrate.staged.tensor import Memory, Tensor
-from serrate.staged.values import DEAD, Num, Value, children, contents, with_children
+from serrate.staged.values import DEAD, Num, Value, children, contents
 
 Body = Callable[[Sequence[Value], dict[str, Value]], Value]
 
@@ -92,16 +92,10 @@ def _stage(name: str, body: Body, given: Value, names: list[Var]) -> Callee | No
     return Callee(Func(name, Block((*params, *free), block.stmts, returned)), params, result)
 
 
-def _each_tensor(value: Value, change: Callable[[Tensor], Tensor]) -> Value:
-    if isinstance(value, Tensor):
-        return change(value)
-    return with_children(value, [_each_tensor(part, change) for part in children(value)])
-
-
 def _read_only(value: Value) -> Value:
-    return _each_tensor(value, lambda tensor: replace(tensor, memory=Memory("an input")))
+    return marked(value, memory=Memory("an input"))
 
 
 def _immutable(value: Value) -> Value:
     memory = Memory("the result of a compiled function, which is an sr.Array")
-    return _each_tensor(value, lambda tensor: replace(tensor, is_serrate=True, memory=memory))
+    return marked(value, is_serrate=True, memory=memory)

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from serrate.array import Array
 from serrate.errors import Refusal
 from serrate.frontend.library import containers
 from serrate.frontend.natives import (
@@ -27,11 +28,22 @@ from serrate.frontend.natives import (
 )
 from serrate.frontend.outside import Outside, OutsideSet, is_trusted
 from serrate.ir.types import Scalar
+from serrate.ops.picking import field
 from serrate.staged import lists
+from serrate.staged.compound import (
+    Compound,
+    Masked,
+    Record,
+    Records,
+    is_serrate,
+    unmasked,
+    without_nulls,
+)
 from serrate.staged.control import SharedWrite, fail, narrow, split
 from serrate.staged.numbers import type_name
 from serrate.staged.stage import current
 from serrate.staged.storage import Box, Fields, Object
+from serrate.staged.texts import is_text
 from serrate.staged.values import Num, Value
 
 MISSING: Any = object()
@@ -62,8 +74,15 @@ def is_instance(value: Value) -> bool:
     return isinstance(value, Object | Box) and value.cls not in (list, tuple, dict)
 
 
+def is_record(value: Value) -> bool:
+    """Whether this is one record of an array, which acts as a dict that cannot be changed."""
+    return type(value) is Record and value.has_fields
+
+
 def known_keys(value: Value) -> tuple[Value, ...] | None:
     """The keys of a dict whose keys are constants."""
+    if is_record(value):
+        return value.names()  # type: ignore[no-any-return]
     if isinstance(value, Object | Box) and value.cls is dict:
         cases: list[Fields] = []
         lists.fields_of(value, cases.append)
@@ -165,8 +184,9 @@ def _registered(table: dict[tuple[type, str], Value], value: Value, name: str) -
     return next((table[base, name] for base in cls.__mro__ if (base, name) in table), None)
 
 
-def get_attribute(value: Value, name: str) -> Value:
-    return split(lambda case: _attribute(case, name), value)
+def get_attribute(value: Value, name: str, prefers_methods: bool = False) -> Value:
+    """A record's field hides a method of its name, but not from code that `prefers_methods`."""
+    return split(lambda case: _attribute(case, name, prefers_methods), value)
 
 
 def has_attribute(value: Value, name: str) -> bool:
@@ -193,13 +213,20 @@ def _of_fixed(owner: Any, name: str) -> Value:
     return inputs.read(getattr(owner, name), f"{inputs.name_of(owner)}.{name}", "a global", name)
 
 
-def _attribute(value: Value, name: str) -> Value:
+def _attribute(value: Value, name: str, prefers_methods: bool = False) -> Value:
     inputs, cls = current().frontend.inputs, own_class(value)
     if isinstance(value, enum.Enum) and name in ("name", "value") and is_plain(value.value):
         return getattr(value, name)
     is_members_own = isinstance(value, enum.Enum) and (name == "value" or name in vars(value))
     if is_members_own or isinstance(value, types.ModuleType | type):
         return _of_fixed(value, name)
+    if is_record(value) and not prefers_methods and value.has(name):
+        return value.field(name)
+    if isinstance(value, Compound) and not hasattr(Array, name):
+        if isinstance(records := unmasked(value), Records) and records.has(name):
+            return field(value, name)
+        if isinstance(value, Masked) and not is_serrate(value) and hasattr(np.ndarray, name):
+            return _attribute(without_nulls(value, f"`{name}`"), name)
     if isinstance(value, Super):
         return _inherited(value, name)
     if isinstance(value, tuple) and name in getattr(value, "_fields", ()):
@@ -228,7 +255,7 @@ def lacks(value: Value, method: str, problem: str) -> NoReturn:
 def refuse(value: Value, what: str) -> NoReturn:
     if class_of(value) is str:
         raise Refusal(
-            "Text that depends on the data can only be the message of an exception.\n"
+            "Text can be made from strings and plain integers, but not in this way.\n"
             "Work with the numbers, and format them afterwards."
         )
     raise Refusal(
@@ -243,7 +270,12 @@ def is_foreign(value: Value) -> bool:
     if isinstance(value, Outside):
         return cls is not object and any(map(is_trusted, cls.__mro__[:-1]))
     is_known = isinstance(value, Num | type) or cls in (int, float, bool, list, range, object)
-    is_constant = value is None or isinstance(value, str | tuple | enum.Enum)
+    is_constant = (
+        value is None
+        or isinstance(value, str | tuple | enum.Enum)
+        or is_text(value)
+        or is_record(value)
+    )
     return is_trusted(cls) and not (is_known or is_constant or issubclass(cls, tuple))
 
 
@@ -284,7 +316,7 @@ def _from_class(value: Value, name: str) -> Value:
         return evaluate(getattr, value, name)
     if (
         hasattr(class_of(value), name)
-        or hasattr(cls, "__getattr__")
+        or (hasattr(cls, "__getattr__") and not issubclass(cls, Array))
         or issubclass(cls, BaseException)
     ):
         raise Refusal(

@@ -12,13 +12,22 @@ import numpy as np
 from serrate.errors import Refusal, TooLargeError
 from serrate.frontend import constants, objects
 from serrate.frontend.library import containers, lookups
-from serrate.frontend.natives import call, evaluate, from_python, is_plain
+from serrate.frontend.natives import call, evaluate, from_python, is_plain, plain
 from serrate.frontend.outside import Outside
 from serrate.ir.nodes import FALSE, TRUE, Atom, const
 from serrate.ir.types import BOOL, F32, F64
-from serrate.ops import OPS, assignment, complex_ops, structure
+from serrate.ops import OPS, assignment, complex_ops, structure, times
 from serrate.ops.elementwise import COMPARISON_UFUNCS
-from serrate.staged import lists, numbers, sequences
+from serrate.staged import lists, numbers, sequences, texts
+from serrate.staged.compound import (
+    Compound,
+    Masked,
+    Record,
+    Records,
+    is_array,
+    unmasked,
+    without_nulls,
+)
 from serrate.staged.control import branch, check, fail, guard_of, narrow, split
 from serrate.staged.forms import promoted
 from serrate.staged.lifting import only_element
@@ -67,11 +76,6 @@ def _is_numpy(value: Value) -> bool:
     return isinstance(value, Tensor) or (isinstance(value, Num) and not value.is_python)
 
 
-def plain(value: Value) -> Value:
-    """A constant Python number that came out of a union, as itself again."""
-    return number(value.atom, value.kind) if isinstance(value, Num) else value
-
-
 def binary(name: str, a: Value, b: Value) -> Value:
     return split(lambda x, y: _binary(name, x, y), a, b, pure=True)
 
@@ -80,6 +84,8 @@ def _binary(name: str, a: Value, b: Value) -> Value:
     symbol, method, ufunc = BINARY[name]
     if _is_for_parts(a, b) or _is_for_parts(b, a):
         return _parts_binary(name, a, b)
+    if name in ("eq", "ne") and _are_stored(a, b):  # a record equals itself, whatever it holds
+        return branch(identical(a, b), lambda: name == "eq", lambda: _by_methods(name, a, b))
     # A constant float in a union stays staged, so that all the cases share one instruction.
     is_shared = any(isinstance(v, Num) and v.casts for v in (a, b)) and _has_float(a, b)
     x, y = plain(a), plain(b)
@@ -113,15 +119,20 @@ def _binary(name: str, a: Value, b: Value) -> Value:
     return result
 
 
+def _are_stored(*values: Value) -> bool:
+    """Whether these are records that came from outside, and so have an identity."""
+    return all(objects.is_record(value) and value.source is not None for value in values)
+
+
 def _is_for_parts(a: Value, b: Value) -> bool:
-    """Whether `a` is complex or holds strings, and its ufunc is what applies to it and `b`."""
-    if not isinstance(a, Parts):
+    """Whether `a` is more than plain numbers, and its ufunc is what applies to it and `b`."""
+    if isinstance(a, Compound) or (is_array(a) and (isinstance(b, Parts) or texts.is_text(b))):
+        return True
+    if not isinstance(a, Parts) or a.is_text:
         return False
-    is_array = isinstance(a, PartsArray) or isinstance(b, PartsArray | Tensor)
-    if a.is_text and not is_array:
-        return objects.class_of(b) is a.cls
     is_listed = sequences.is_sequence(b) and not isinstance(b, str | bytes) and not a.is_python
-    return is_array or _numeric(b) or isinstance(b, Parts) or is_listed
+    is_element = isinstance(b, Parts) and not b.is_text
+    return _numeric(b) or is_element or is_listed or (a.is_time and times.is_python_time(b))
 
 
 def _parts_binary(name: str, a: Value, b: Value) -> Value:
@@ -129,8 +140,7 @@ def _parts_binary(name: str, a: Value, b: Value) -> Value:
     if are_python and name == "div":
         check(truth(b), ZeroDivisionError, "complex division by zero")
     result = OPS[BINARY[name][2]](a, b)
-    is_one_string = isinstance(result, Num) and objects.class_of(a) in (str, bytes)
-    return complex_ops.as_python(result) if are_python or is_one_string else result
+    return complex_ops.as_python(result) if are_python else result
 
 
 def _has_float(*values: Value) -> bool:
@@ -247,7 +257,7 @@ def unary(name: str, value: Value) -> Value:
             return evaluate(getattr(operator, method), known)
         if isinstance(case, Parts) and case.is_python:
             return complex_ops.as_python(OPS[ufunc](case))
-        if _is_numpy(case) or isinstance(case, Parts):
+        if _is_numpy(case) or isinstance(case, Parts | Compound):
             return OPS[ufunc](case)
         if (
             isinstance(case, Num)
@@ -261,6 +271,12 @@ def unary(name: str, value: Value) -> Value:
     return split(one, value, pure=True)
 
 
+def _is_like_list(value: Value) -> bool:
+    """Whether this is a sequence of records or strings, which is true unless it is empty."""
+    held = unmasked(value)
+    return isinstance(held, Records) or (isinstance(held, PartsArray) and held.is_text)
+
+
 def truth(value: Value) -> Atom:
     s = current()
 
@@ -269,8 +285,14 @@ def truth(value: Value) -> Atom:
             return number(promoted(s, case, BOOL), bool)
         if is_plain(case) or isinstance(case, tuple):
             return bool(case)
-        if isinstance(case, Parts):
-            return one(OPS["not_equal"](case, case.dtype.type().item() if case.is_text else 0))
+        if _is_like_list(case) and s.row is not None:
+            return number(s.prim("lt", 0, case.length()), bool)
+        if isinstance(case, Masked):
+            return one(without_nulls(case, "a test"))
+        if times.is_time(case):
+            return one(case.values[0])
+        if isinstance(case, Parts | Records) and not texts.is_text(case):
+            return one(OPS["not_equal"](case, "" if _is_like_list(case) else 0))
         if isinstance(case, Tensor):
             message = (
                 "The truth value of an array with {0} elements is ambiguous. Use a.any() or a.all()"
@@ -312,13 +334,16 @@ def _identical(a: Value, b: Value) -> Atom:
         and not (getattr(a, "shared", "") and getattr(b, "shared", ""))
     ):
         return truth(binary("eq", lists.identity_of(a), lists.identity_of(b)))
+    elif _are_stored(a, b):
+        is_alike = (a.source, a.floats, *a.own) == (b.source, b.floats, *b.own)
+        return s.prim("eq", a.places.start, b.places.start) if is_alike else FALSE
     elif isinstance(a, Outside) and isinstance(b, Outside):
         s.frontend.inputs.require(f"({a.place} is {b.place}) == {a.obj is b.obj}")
         return const(a.obj is b.obj, BOOL)
     elif (
         a is b
         or objects.class_of(a) is not objects.class_of(b)
-        or not isinstance(a, Tensor | Parts | Ref | tuple | str)
+        or not isinstance(a, Tensor | Parts | Compound | Record | texts.Text | Ref | tuple | str)
     ):
         return TRUE if a is b else FALSE
     raise Refusal(
@@ -344,10 +369,10 @@ def contains(container: Value, item: Value) -> Value:
         s = current()
         if is_plain(case) and is_plain(known := plain(narrow(item))):
             return evaluate(operator.contains, case, known)
-        if isinstance(case, Tensor | PartsArray):
+        if isinstance(case, Compound) and case.ndim == 1:
+            return call(containers.contains, case, item)
+        if isinstance(case, Tensor | Compound):
             return number(truth(OPS["any"](binary("eq", case, item))), bool)
-        if isinstance(case, str):
-            return split(lambda part: evaluate(operator.contains, case, part), item)
         options = (
             tuple(map(from_python, case))
             if isinstance(case, frozenset)
@@ -355,7 +380,7 @@ def contains(container: Value, item: Value) -> Value:
         )
         wanted = item if options is None else as_key(item)
         options = options if options is not None else lists.known_items(case)
-        if options and (table := constants.sorted_table(options)) is not None:
+        if options and (table := constants.sorted_table(options, wanted)) is not None:
             return call(lookups.is_among, table, wanted)
         if options is not None and all(is_plain(o) or isinstance(o, Num) for o in options):
             found: Atom = FALSE

@@ -38,6 +38,8 @@ class OutsideSet(frozenset[Any]):
 def is_trusted(obj: Any) -> bool:
     """Whether this belongs to Python, NumPy or Serrate, whose attributes nobody rebinds."""
     name = obj.__name__ if isinstance(obj, types.ModuleType) else getattr(obj, "__module__", None)
+    if str(name).startswith(("serrate.programs", "serrate.cfg")):
+        return False  # their row functions are compiled just as users' are
     top = str(name).partition(".")[0]
     if top in ("numpy", "scipy", "serrate"):
         return True

@@ -1,30 +1,54 @@
-"""The attributes and operators of complex numbers, and of arrays of them or of strings."""
+"""The attributes of complex numbers and times, and of arrays of anything but plain numbers."""
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Callable
 
 import numpy as np
 
-from serrate.array import Array
 from serrate.errors import Refusal
-from serrate.frontend import iteration, objects, subscripts
-from serrate.frontend.natives import METHODS, PROPERTIES, Native, call, method_of, stands_for
-from serrate.ops import OPS, complex_ops, text
+from serrate.frontend import iteration, objects
+from serrate.frontend.natives import (
+    METHODS,
+    PROPERTIES,
+    Native,
+    call,
+    evaluate,
+    is_plain,
+    method_of,
+    plain,
+    property_of,
+    stands_for,
+)
+from serrate.ops import OPS, complex_ops, structure, times
+from serrate.ops.registry import normal_axes
 from serrate.staged import lists
-from serrate.staged.control import fail
-from serrate.staged.numbers import to_float
+from serrate.staged.compound import (
+    Compound,
+    CompoundArray,
+    CompoundNumpy,
+    Record,
+    Records,
+    masks_of,
+    merged,
+    skeleton,
+    unmasked,
+    with_nulls,
+)
+from serrate.staged.control import fail, split
+from serrate.staged.numbers import static, to_float
 from serrate.staged.parts import (
     COMPLEX128,
-    PartedArray,
-    PartedNumpy,
     Parts,
     PartsArray,
     of_parts,
 )
+from serrate.staged.stage import current
+from serrate.staged.tensor import Ragged, Tensor
 from serrate.staged.values import Value, number
 
-_ARRAYS = (PartedArray, PartedNumpy)
+_ARRAYS = (CompoundArray, CompoundNumpy)
 _SCALARS = (np.complexfloating, complex)
 
 
@@ -37,12 +61,22 @@ def _op(name: str) -> Native:
     return Native(lambda *args, **kwargs: OPS[name](*args, **kwargs))
 
 
+def _layout(x: Value) -> Value:
+    return skeleton(x) if isinstance(x, Compound) else x.values[0]
+
+
+def _dtype(x: Value) -> Value:
+    if isinstance(x := unmasked(x), Record):
+        raise Refusal("The dtype of records cannot be read in compiled code.\nUse that of a field.")
+    return x.dtype.numpy if isinstance(x, Tensor) else x.dtype
+
+
 def _of_layout(name: str) -> Native:
-    return Native(lambda x: objects.get_attribute(x.values[0], name))
+    return Native(lambda x: objects.get_attribute(_layout(x), name))
 
 
 def _method_of_layout(name: str) -> Native:
-    return Native(lambda x, *a, **k: call(objects.get_attribute(x.values[0], name), *a, **k))
+    return Native(lambda x, *a, **k: call(objects.get_attribute(_layout(x), name), *a, **k))
 
 
 def _of_each_part(name: str) -> Native:
@@ -53,27 +87,45 @@ def _method_of_each_part(name: str) -> Native:
     return Native(lambda x, *a, **k: x.each(lambda part: call(_attribute(name)(part), *a, **k)))
 
 
-for _cls in (*_ARRAYS, np.complexfloating):
-    PROPERTIES[_cls, "dtype"] = Native(lambda x: x.dtype)
+for _cls in (*_ARRAYS, np.complexfloating, np.datetime64, np.timedelta64):
+    PROPERTIES[_cls, "dtype"] = Native(_dtype)
     PROPERTIES.update({(_cls, name): _of_layout(name) for name in ("shape", "ndim", "size")})
     METHODS.update({(_cls, name): _op(name) for name in ("cumsum", "conj", "copy")})
 for _cls in (*_ARRAYS, *_SCALARS):
     PROPERTIES.update({(_cls, name): _op(name) for name in ("real", "imag")})
     METHODS[_cls, "conjugate"] = _op("conj")
-PROPERTIES[PartedArray, "offsets"] = _of_layout("offsets")
-PROPERTIES.update({(PartedArray, name): _of_each_part(name) for name in ("values", "flat_values")})
-PROPERTIES[PartedNumpy, "T"] = _of_each_part("T")
-METHODS.update({(PartedArray, name): _method_of_layout(name) for name in ("lengths", "row_ids")})
+PROPERTIES[CompoundArray, "offsets"] = _of_layout("offsets")
+PROPERTIES[CompoundNumpy, "T"] = _of_each_part("T")
+METHODS[CompoundArray, "row_ids"] = _method_of_layout("row_ids")
+METHODS[CompoundArray, "to_padded"] = _op("to_padded")
+
 for _name in ("reshape", "flatten", "ravel", "transpose"):
-    METHODS[PartedNumpy, _name] = _method_of_each_part(_name)
+    METHODS[CompoundNumpy, _name] = _method_of_each_part(_name)
 
 
-@method_of(*_ARRAYS, name="__getitem__")
-def _get_item(x: Parts, key: Value) -> Value:
-    return x.each(lambda part: subscripts.get_item(part, key))
+@property_of(CompoundArray)
+def values(x: Compound) -> Value:
+    normal_axes(1, x.ndim)
+    return merged(x, 2)
 
 
-@method_of(PartedNumpy, name="__setitem__")
+@property_of(CompoundArray)
+def flat_values(x: Compound) -> Value:
+    return merged(x, max((k for k, a in enumerate(x.axes) if isinstance(a, Ragged)), default=0) + 1)
+
+
+@property_of(CompoundArray)
+def fields(x: Compound) -> Value:
+    return unmasked(x).names() if isinstance(unmasked(x), Records) else ()
+
+
+@method_of(CompoundArray)
+def lengths(x: Compound, axis: Value = 1) -> Value:
+    found = structure.lengths(skeleton(x), axis)
+    return with_nulls(found, *masks_of(x)) if isinstance(found, Tensor) else found
+
+
+@method_of(CompoundNumpy, name="__setitem__")
 def _set_item(x: Parts, key: Value, value: Value) -> Value:
     raise Refusal(
         f"An array of {x.dtype.name} cannot be changed in compiled code.\n"
@@ -81,22 +133,19 @@ def _set_item(x: Parts, key: Value, value: Value) -> Value:
     )
 
 
-@method_of(PartedArray)
-def to_padded(x: Parts, fill: Value) -> Value:
-    if x.is_text:
-        fills = [text.codes_of(fill, text.common_dtype("to_padded", [x, fill]))]
-    else:
-        fills = [complex_ops.part(fill, k, complex_ops.part_type(x.dtype)) for k in (0, 1)]
-    pad = METHODS[Array, "to_padded"]
-    return of_parts(x.dtype, [call(pad, part, each) for part, each in zip(x.values, fills)])
-
-
 @method_of(*_ARRAYS)
 def tolist(x: Value) -> Value:
-    if not isinstance(x, PartsArray):
-        return x if x.is_text else item(x)
+    if times.is_time(x) or type(x) is Record:
+        raise Refusal("`tolist` cannot be compiled for times or records.\nUse `list(...)`.")
+    if not isinstance(x, Compound):
+        is_python = x is None or objects.class_of(x) in (str, bytes)
+        return (
+            x
+            if is_python
+            else call(objects.get_attribute(x, "tolist" if isinstance(x, Tensor) else "item"))
+        )
     made = lists.new_list()
-    iteration.for_each(x, lambda row: lists.append(made, tolist(row)))
+    iteration.for_each(x, lambda row: lists.append(made, split(tolist, row)))
     return made
 
 
@@ -118,3 +167,35 @@ def _complex(real: Value = 0.0, imag: Value = None) -> Value:
         return complex_ops.as_python(real)
     parts = real, 0.0 if imag is None else imag
     return of_parts(COMPLEX128, [number(to_float(each), float) for each in parts])
+
+
+def _time_constructor(cls: type[np.datetime64 | np.timedelta64]) -> None:
+    @stands_for(cls)
+    def make(*args: Value) -> Value:
+        if all(is_plain(plain(arg)) for arg in args):
+            return evaluate(cls, *map(plain, args))
+        if objects.class_of(args[0]) is str:
+            raise Refusal("Only constant text can be read as a time.\nConvert the column first.")
+        units = static(args[1:], "The unit")
+        if (
+            not (units or times.is_time(args[0]) or times.is_python_time(args[0]))
+            and cls is np.datetime64
+        ):
+            fail(ValueError, "Converting an integer to a NumPy datetime requires a specified unit")
+        if objects.class_of(args[0]) in (float, np.float32, np.float64):
+            fail(ValueError, f"Could not convert object to NumPy {cls.__name__}")
+        return OPS["astype"](times.from_python(args[0]), evaluate(cls, "NaT", *units).dtype)
+
+
+def _python_time_constructor(cls: type) -> None:
+    @stands_for(cls)
+    def make(*args: Value, **kwargs: Value) -> Value:
+        what = f"An argument of `{cls.__name__}`"
+        known = {name: static(value, what) for name, value in kwargs.items()}
+        return current().frontend.inputs.constant(evaluate(cls, *static(args, what), **known))
+
+
+_time_constructor(np.datetime64)
+_time_constructor(np.timedelta64)
+for _cls in (datetime.date, datetime.datetime, datetime.timedelta):
+    _python_time_constructor(_cls)

@@ -13,11 +13,13 @@ from typing import Any
 
 from serrate.array import array
 from serrate.errors import CompileError, Position, Refusal
-from serrate.frontend import calls
-from serrate.frontend.inputs import BadInput, Inputs, as_array
+from serrate.frontend import calls, text
+from serrate.frontend.inputs import Inputs, as_array
 from serrate.frontend.results import map_atoms, names_in, outgoing
 from serrate.frontend.source import Syntax
+from serrate.frontend.sources import BadInput
 from serrate.ir.nodes import Atom, Block, Func, Load, Prim, Stmt, Var
+from serrate.ops import picking
 from serrate.passes.rewrite import substitute
 from serrate.staged import control, lists
 from serrate.staged.control import SharedWrite
@@ -37,6 +39,9 @@ class Program:
     bind: Callable[..., Any]
     failures: list[Failure]
     branches: dict[Position, tuple[str, set[bool | None]]]  # each test, and how it was decided
+    # The fields of its inputs that it needs, as in `("events", "jets", "pt")`, which starts with
+    # the name of the argument. With True it needs all that lies there; else only lengths and nulls.
+    fields_read: dict[tuple[str, ...], bool]
 
 
 class Frontend:
@@ -59,6 +64,8 @@ class Frontend:
         self._steps_left = _FREE_STEPS
 
     boxed = staticmethod(lists.boxed_objects)
+    as_text = staticmethod(text.as_text)
+    unpacked = staticmethod(picking.unpacked)
 
     def call(self, function: Value, /, *args: Value, **kwargs: Value) -> Value:
         return calls.call(function, args, kwargs)
@@ -222,7 +229,7 @@ def _attempt(
     if same:
         block = substitute(block._replace(stmts=_lengths_first(block, inputs)), same)
     func = Func(getattr(function, "__name__", "function").strip("<>"), block)
-    return Program(func, result, inputs.binder(), s.failures, frontend.branches)
+    return Program(func, result, inputs.binder(), s.failures, frontend.branches, inputs.fields_read)
 
 
 def _lengths_first(block: Block, inputs: Inputs) -> tuple[Stmt, ...]:

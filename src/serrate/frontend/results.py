@@ -13,20 +13,28 @@ from typing import Any
 from serrate.array import Array
 from serrate.errors import Refusal
 from serrate.frontend import objects
+from serrate.frontend.messages import Message
 from serrate.frontend.natives import is_plain
 from serrate.frontend.outside import Outside
 from serrate.ir.nodes import ZERO, Atom, Var
 from serrate.ir.types import Buffer
+from serrate.ops import picking
 from serrate.staged import lists, sequences
+from serrate.staged.compound import Masked, Record, Run
 from serrate.staged.control import narrow, split
-from serrate.staged.convert import Schema
 from serrate.staged.lifting import packed, stack_many
 from serrate.staged.numbers import type_name
 from serrate.staged.parts import Parts
 from serrate.staged.stage import current
 from serrate.staged.storage import Box, Object
 from serrate.staged.tensor import Ragged, Tensor, size_of
+from serrate.staged.texts import Text
 from serrate.staged.values import Composite, Num, Union, Value, children, number, with_children
+
+_DECODERS: dict[type, Callable[[Array], Any]] = {
+    bytes: lambda encoded: encoded.layout.values.tobytes(),
+    str: lambda encoded: encoded.layout.values.tobytes().decode(),
+}
 
 
 @dataclass(eq=False)
@@ -45,24 +53,6 @@ class Assembled(Composite):
 
     def with_parts(self, parts: Sequence[Value]) -> Assembled:
         return replace(self, values=tuple(parts))
-
-
-@dataclass(eq=False)
-class Nested(Composite):
-    """An array with nulls, text or records in it: a tensor for each path of its schema."""
-
-    schema: Schema
-    tensors: tuple[Tensor, ...]
-    cls = Array
-
-    def kind(self) -> object:
-        return id(self.schema)
-
-    def parts(self) -> Sequence[Value]:
-        return self.tensors
-
-    def with_parts(self, parts: Sequence[Value]) -> Nested:
-        return replace(self, tensors=tuple(parts))
 
 
 @dataclass(eq=False)
@@ -118,11 +108,12 @@ def _buffer_sizes(value: Value) -> dict[Atom, Atom]:
     if isinstance(value, Union):
         for guard, case in zip(value.guards, value.cases):
             sizes |= if_live(guard, case)
-    elif isinstance(value, Tensor):
+    elif isinstance(value, Tensor | Run):
         for k, axis in enumerate(value.axes):
             if isinstance(axis, Ragged):
                 sizes[axis.offsets] = s.add(s.add(axis.first, size_of(value.axes[:k])), 1)
-        sizes[value.buffer] = size_of(value.axes)
+        if isinstance(value, Tensor):
+            sizes[value.buffer] = size_of(value.axes)
     else:
         for part in children(value):
             sizes |= _buffer_sizes(part)
@@ -152,11 +143,21 @@ def _needs_work(value: Value) -> bool:
 
 
 def _outgoing(value: Value) -> Value:
-    if isinstance(value, Num | Nested | Listed) or is_plain(value):
+    if isinstance(value, Num | Run | Listed) or is_plain(value):
         return value
     if isinstance(value, Tensor):
         return packed(value)
-    if isinstance(value, tuple | Parts):
+    if isinstance(value, Text):
+        return Assembled(_DECODERS[value.cls], (value.encoded(),), value.cls)
+    if isinstance(value, Message) and not value.exception:
+        return _outgoing(current().frontend.as_text(value))
+    if isinstance(value, Record) and value.source is not None:
+        is_as_given = value.floats is None and not isinstance(value.source, picking.Joined)
+        if is_as_given or not value.has_fields:
+            value.source.carriers()
+        else:
+            value = picking.unpacked(value)
+    if isinstance(value, tuple | Parts | Record | Masked):
         return with_children(value, [outgoing(part) for part in children(value)])
     if (
         lists.is_list(value)

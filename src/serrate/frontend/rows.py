@@ -4,57 +4,49 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 from serrate.errors import Refusal
 from serrate.frontend import objects
-from serrate.frontend.inputs import BadInput
 from serrate.frontend.natives import call
-from serrate.frontend.results import Nested
-from serrate.ir.nodes import ZERO, Atom, placeholder
+from serrate.ir.nodes import TRUE, ZERO, Atom, placeholder
 from serrate.ir.types import BOOL, F64
 from serrate.ops import OPS, complex_ops
-from serrate.staged import convert, lists
-from serrate.staged.control import check, choose, fail, narrow, split
-from serrate.staged.convert import Schema
+from serrate.staged import convert, lists, texts
+from serrate.staged.compound import Compound, is_array, keeping_masks, marked, mask_at
+from serrate.staged.control import branch, check, choose, fail, narrow, split
+from serrate.staged.convert import Schema, listed_array
 from serrate.staged.lifting import same_size, stack_many
-from serrate.staged.parts import Parts, leaves, of_parts, parts_in
+from serrate.staged.parts import PartsArray, leaves, of_parts, parts_in
 from serrate.staged.stage import changed, current
 from serrate.staged.storage import Box, Object
 from serrate.staged.tensor import Memory, Tensor
-from serrate.staged.values import Num, Value, cases_of
+from serrate.staged.values import Num, Value, cases_of, children, with_children
 
 Assemble = Callable[[Iterator[Tensor]], Value]
 
 
 def over_rows(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
     s = current()
-    args = [convert.array_like(arg) if lists.is_list(arg) else arg for arg in map(narrow, args)]
-    for found in parts_in(*args, *kwargs.values()):
-        if found.is_text:
-            message = f"A row function cannot compute on an array that holds {found.dtype.name}. "
-            raise BadInput(TypeError(message + "Use sr.strings to make numbers of it first."))
-    firsts = [arg.values[0] if isinstance(arg, Parts) else arg for arg in args]
-    tensors = [arg for arg in firsts if isinstance(arg, Tensor)]
-    if not tensors:
+    args = [listed_array(arg) for arg in map(narrow, args)]
+    args, shared = list(map(_in_reach, args)), {k: _shared(v) for k, v in kwargs.items()}
+    arrays = [arg for arg in args if is_array(arg)]
+    if not arrays:
         fail(TypeError, "a rowwise function needs an array among its positional arguments")
-    count = tensors[0].length
-    for other in tensors[1:]:
-        if not same_size(other.length, count):
-            check(
-                s.prim("eq", other.length, count),
-                ValueError,
-                "one argument has {0} rows and another has {1}",
-                count,
-                other.length,
-            )
-    shared = {name: _as_numpy(value) for name, value in kwargs.items()}
+    count, *others = (x.axes[0] for x in arrays)
+    for other in others:
+        if not same_size(other, count):
+            message = "one argument has {0} rows and another has {1}"
+            check(s.prim("eq", other, count), ValueError, message, count, other)
     assembly: list[Assemble] = []
 
     def row(i: Atom) -> list[Value]:
+        def run() -> Value:
+            return call(function, *(_row(arg, i) for arg in args), **shared)
+
         with changed(s, row=s.row or i):
-            rows = [_row(arg, i) for arg in args]
-            result = call(function, *rows, **shared)
+            flags = [mask.row(i).atom for x in arrays if (mask := mask_at(x, 1))]
+            result = branch(reduce(s.both, flags, TRUE), run, lambda: None)
             s.where = s.frontend.where = s.frontend.last_return or s.where
             columns: list[Value] = []
             assembly.append(_columns(result, columns))
@@ -66,22 +58,25 @@ def over_rows(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) 
     return assembly[-1](iter(replace(tensor, is_serrate=True) for tensor in made))
 
 
-def _row(value: Value, i: Atom) -> Value:
-    if isinstance(value, Parts):
-        return value.each(lambda part: _row(part, i))
-    if not isinstance(value, Tensor):
+def _in_reach(value: Value) -> Value:
+    """Strings that the program made are gathered once, so that no row has to ask for them."""
+    if isinstance(value, PartsArray):
+        return texts.in_reach(value) if value.is_text else value
+    if not isinstance(value, Compound):
         return value
-    return replace(value, is_serrate=False, memory=Memory("an input")).row(i)
+    return with_children(value, [_in_reach(part) for part in children(value)])
 
 
-def _as_numpy(value: Value) -> Value:
-    if isinstance(value, Parts):
-        return value.each(_as_numpy)
-    return (
-        replace(value, is_serrate=False)
-        if isinstance(value, Tensor) and not value.is_ragged
-        else value
-    )
+def _row(value: Value, i: Atom) -> Value:
+    """Row `i`, which is not null."""
+    if not is_array(value):
+        return value
+    rows = keeping_masks(value, lambda depth: depth > 1)
+    return marked(rows, is_serrate=False, memory=Memory("an input")).row(i)
+
+
+def _shared(value: Value) -> Value:
+    return marked(_in_reach(value), is_serrate=False) if is_array(value) else value
 
 
 def _shapes(value: Value) -> list[tuple[type, tuple[Value, ...]] | None]:
@@ -117,7 +112,7 @@ def _columns(value: Value, columns: list[Value]) -> Assemble:
             "Each part of a tuple becomes a column, so its length cannot depend on the data.\n"
             "Return a list instead."
         )
-    if parts_in(value):
+    if any(each.dtype.kind == "c" for each in parts_in(value)):
         return _complex_columns(value, columns)
     schema = Schema().add(value, tuples_are_records=True)
     general, leaf = _column(value, schema, columns), schema.leaf()
@@ -135,11 +130,8 @@ def _columns(value: Value, columns: list[Value]) -> Assemble:
 
 
 def _complex_columns(value: Value, columns: list[Value]) -> Assemble:
-    if any(leaf is None or getattr(leaf, "is_text", False) for leaf in leaves(value)):
-        raise Refusal(
-            "A row cannot return an array's strings, or None in place of a complex number.\n"
-            "Return positions, or NaN."
-        )
+    if any(leaf is None for leaf in leaves(value)):
+        raise Refusal("A row cannot return None in place of a complex number.\nReturn NaN.")
     dtype = complex_ops.promoted(list(leaves(value)))
     type_ = complex_ops.part_type(dtype)
     parts = [
@@ -149,11 +141,15 @@ def _complex_columns(value: Value, columns: list[Value]) -> Assemble:
 
 
 def _column(value: Value, schema: Schema, columns: list[Value]) -> Assemble:
-    paths, leaf = list(schema.paths()), schema.leaf()
+    paths = list(schema.paths())
     columns += [convert.column(value, schema, path) for path in paths]
-    if len(paths) == 1 and not leaf.labels and leaf.fields is None:
-        return next
-    return lambda made: Nested(Schema(item=schema, sizes={None}), tuple(next(made) for _ in paths))
+
+    def assemble(made: Iterator[Tensor]) -> Value:
+        found = {path: next(made) for path in paths}
+        rows = found[paths[0]].axes[:1]
+        return marked(convert.assembled(schema, found, rows), is_serrate=True)
+
+    return assemble
 
 
 def _part(value: Value, key: Value) -> Value:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 
-from serrate.errors import Refusal
 from serrate.frontend import constants, iteration, objects, operators
 from serrate.frontend.library import containers
 from serrate.frontend.messages import Message
-from serrate.frontend.natives import call, evaluate, is_plain
+from serrate.frontend.natives import call, evaluate, is_plain, plain
 from serrate.frontend.outside import Outside
 from serrate.ir.nodes import Const, const
 from serrate.ops import OPS, assignment
 from serrate.staged import lists, sequences
+from serrate.staged.compound import Compound
 from serrate.staged.control import SharedWrite, branch, fail, narrow, split
 from serrate.staged.numbers import to_index, type_name
 from serrate.staged.sequences import Range
@@ -41,15 +41,19 @@ def get_item(container: Value, key: Value) -> Value:
 
 
 def _get(container: Value, key: Value) -> Value:
-    if is_plain(container) and is_plain(known := operators.plain(narrow(key))):
+    if is_plain(container) and is_plain(known := plain(narrow(key))):
         return evaluate(operator.getitem, container, known)
-    if isinstance(container, Tensor):
+    if isinstance(container, Tensor | Compound):
         return _one_key(lambda k: OPS["getitem"](container, k), key)
+    if objects.is_record(container) and isinstance(known := narrow(key), str):
+        return container.field(known)
     if objects.known_keys(container) is not None:
         return lists.fields_of(
             container, lambda fields: _entry(fields, key, fields.entries.__getitem__)
         )
-    if (method := objects.special_method(container, "__getitem__")) is not None:
+    # An item of constant text is one of several constants, which is cheaper than a new string.
+    picks_constant = isinstance(container, str | bytes) and not isinstance(key, slice)
+    if not picks_constant and (method := objects.special_method(container, "__getitem__")):
         return call(method, key)
     if (sequence := iteration.as_sequence(container)) is None:
         objects.lacks(container, "__getitem__", "is not subscriptable")
@@ -79,11 +83,6 @@ def _slice(sequence: Value, key: slice) -> Value:
             s.mul(step, sequence.step),
         )
         return Range(start, s.add(start, s.mul(count, stride)), stride)
-    if isinstance(sequence, str):
-        raise Refusal(
-            "Text cannot be sliced at a place that depends on the data.\n"
-            "Work with positions instead."
-        )
     is_tuple = issubclass(objects.class_of(sequence), tuple)
     if isinstance(count, Const) and (is_tuple or count.value <= 16):
         items = [
@@ -131,7 +130,7 @@ def _entry(
             lambda: search(keys[len(half) :]),
         )
 
-    known = operators.plain(narrow(key := operators.as_key(key)))
+    known = plain(narrow(key := operators.as_key(key)))
     for number in known.details if isinstance(known, Message) else ():
         current().frontend.pin(number)
     if is_plain(known):
@@ -152,7 +151,7 @@ def _change_keys(
             return Fields(entries, fields.site)
 
         def with_new_key() -> Fields:
-            known = operators.plain(narrow(key))
+            known = plain(narrow(key))
             return (
                 with_key(known) if is_plain(known) else s.lessons.learn(("hash table", fields.site))
             )

@@ -16,7 +16,7 @@ from typing import Any, NoReturn
 from serrate.errors import Position, Refusal
 from serrate.frontend import dicts, iteration, objects, operators, subscripts
 from serrate.frontend.frames import Surroundings
-from serrate.frontend.natives import call, from_python, is_plain
+from serrate.frontend.natives import call, from_python, is_plain, plain
 from serrate.frontend.outside import Outside
 from serrate.frontend.source import nested_code
 from serrate.ir.nodes import Const
@@ -105,7 +105,7 @@ def _staged(operation: Callable[..., Value], *args: Any, wraps: bool = True) -> 
 
 
 def _wrap(value: Value) -> Any:
-    value = operators.plain(narrow(value))
+    value = plain(narrow(value))
     if isinstance(value, tuple):
         return with_children(value, [_wrap(part) for part in value])
     if isinstance(value, Union) and not all(map(is_number, value.cases)):

@@ -16,7 +16,7 @@ from serrate.staged.convert import array_like
 from serrate.staged.host import map_on_host
 from serrate.staged.lifting import elementwise
 from serrate.staged.numbers import operand
-from serrate.staged.parts import parts_in
+from serrate.staged.parts import has_compound
 from serrate.staged.pools import Pools
 from serrate.staged.tensor import Tensor
 from serrate.staged.values import Value, number
@@ -62,6 +62,6 @@ def op_for(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> 
     if not callable(function) or type(function).__hash__ is None:
         return None
     if function in BY_NUMPY:
-        return BY_NUMPY.get(function) if parts_in(*args, *kwargs.values()) else None
+        return BY_NUMPY.get(function) if has_compound(*args, *kwargs.values()) else None
     is_missing = isinstance(function, np.ufunc) and function not in FUNCTIONS
     return ufunc_op(function) if is_missing else None

@@ -28,11 +28,12 @@ from serrate.ops.checking import (
 )
 from serrate.ops.registry import as_serrate, scalar_type
 from serrate.staged import lists, sequences
+from serrate.staged.compound import without_nulls
 from serrate.staged.control import check, fail, split
 from serrate.staged.convert import Schema, array_like, cast, dense_array, holds_float
 from serrate.staged.lifting import elementwise
 from serrate.staged.numbers import operand, static, type_name
-from serrate.staged.parts import parts_in
+from serrate.staged.parts import has_compound
 from serrate.staged.stage import current
 from serrate.staged.tensor import Memory, Tensor
 from serrate.staged.values import Composite, Num, Ref, Value, as_num, is_number, number
@@ -95,9 +96,10 @@ class _Call:
             raise Refusal(f"`{arg.name}` must be a list of a known length.\nWrite its items out.")
         if items is None:
             fail(TypeError, f"{self.op.name}: `{arg.name}` must be a list, not {type_name(value)}")
+        items = [without_nulls(item, f"`{self.op.name}`") for item in items]
         for item in items:
-            if isinstance(item, str | bytes) or parts_in(item):
-                fault = "must hold bools, integers or floats, not strings or complex numbers"
+            if isinstance(item, str | bytes) or has_compound(item):
+                fault = "must hold bools, integers or floats, not strings or complex numbers, times or records"
                 fail(TypeError, f"{self.op.name}: `{arg.name}` {fault}")
             if stand_in(item) is None and not sequences.is_sequence(item):
                 fault = f"must be an array or a scalar, not {type_name(item)}"

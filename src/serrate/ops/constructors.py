@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from serrate.errors import Refusal
 from serrate.ir.nodes import ONE, TRUE, ZERO, Atom, Output
 from serrate.ir.types import I64
 from serrate.ops.elementwise import compare
@@ -146,8 +145,6 @@ def to_padded(x: Tensor, fill: Value) -> Tensor:
     s = current()
     if not x.is_ragged:
         return x
-    if fill is None:
-        raise Refusal("Padding with None cannot be compiled.\nPad with a number.")
     if not isinstance(fill, Num | int | float):
         fail(TypeError, "the fill must be one number")
     padding = number(converted(fill, x.dtype))

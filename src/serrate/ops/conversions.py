@@ -38,7 +38,7 @@ def where(condition: Value, x: Value = None, y: Value = None, /) -> Value:
     if x is None and y is None:
         return OPS["nonzero"](condition)
     if x is None or y is None:
-        raise Refusal("`where` needs both `x` and `y`, as numbers or arrays.\nUse NaN for None.")
+        fail(ValueError, "where: either both or neither of `x` and `y` should be given")
     s, x, y = current(), array_like(x), array_like(y)
     type_ = common_type(x, y)
     # Unlike a ufunc, `where` wraps a Python int that does not fit.

@@ -38,11 +38,11 @@ def _is_mask(key: Value) -> bool:
     return isinstance(key, Tensor) and key.dtype is BOOL
 
 
-def _is_everything(key: Value) -> bool:
+def is_everything(key: Value) -> bool:
     return isinstance(key, slice) and key.start is key.stop is key.step is None
 
 
-def _axes_used(key: Value) -> int:
+def axes_used(key: Value) -> int:
     return 0 if key is None or key is Ellipsis else key.ndim if _is_mask(key) else 1
 
 
@@ -58,7 +58,7 @@ def normal_keys(key: Value, rank: int) -> list[Value]:
             fail(IndexError, "arrays used as indices must be of integer (or boolean) type")
         is_scalar = not (each is None or each is Ellipsis or isinstance(each, Tensor | slice))
         keys.append(to_index(each, IndexError, takes_bool=False) if is_scalar else each)
-    missing = rank - sum(map(_axes_used, keys))
+    missing = rank - sum(map(axes_used, keys))
     gaps = [k for k, each in enumerate(keys) if each is Ellipsis]
     if missing < 0:
         fail(IndexError, f"too many indices for an array of {rank} dimensions")
@@ -87,7 +87,7 @@ def getitem(x: Value, key: Value, /) -> Value:
 
 
 def _index(x: Value, keys: Sequence[Value]) -> Value:
-    if all(key is None or _is_everything(key) for key in keys):
+    if all(key is None or is_everything(key) for key in keys):
         new = [k for k, key in enumerate(keys) if key is None]
         if isinstance(x, Tensor):
             return with_unit_axes(x, new)
@@ -96,7 +96,7 @@ def _index(x: Value, keys: Sequence[Value]) -> Value:
     arrays = [key for key in keys if isinstance(key, Tensor)]
     if isinstance(first, Atom) and (x.is_ragged or not arrays):
         return _index(x.row(sequences.position(first, x.length, OUT_OF_RANGE)), rest)
-    if _is_mask(first) and all(map(_is_everything, rest)):
+    if _is_mask(first) and all(map(is_everything, rest)):
         is_flat = first.ndim == 1 or x.is_ragged or first.is_ragged
         return _masked(x, first) if is_flat else _flat_mask(x, first)
     if not x.is_ragged:
@@ -125,7 +125,7 @@ def _kinds(axes: Sequence[Axis], keys: Sequence[Value]) -> list[bool]:
     kinds: list[bool] = []
     left, has_gathered = list(axes), False
     for key in keys:
-        used, left = left[: _axes_used(key)], left[_axes_used(key) :]
+        used, left = left[: axes_used(key)], left[axes_used(key) :]
         if key is None or isinstance(key, slice):
             kinds.append(bool(used) and isinstance(used[0], Ragged))
         elif isinstance(key, Tensor) and not has_gathered:
@@ -148,7 +148,7 @@ def _gather_rows(x: Tensor, ids: Sequence[Value], rest: Sequence[Value]) -> Tens
     """Index the leading axes of a ragged array with arrays, then each item with `rest`."""
     columns = [c for key in ids for c in (nonzero(key) if _is_mask(key) else [key])]
     values = [number(c) if isinstance(c, Atom) else c for c in columns]
-    if all(map(_is_everything, rest)):
+    if all(map(is_everything, rest)):
         return _gather_whole(x, values)
     spread = [elementwise(lambda *all_, k=k: all_[k], *values) for k in range(len(values))]
     tail = _kinds(x.axes[len(columns) :], rest)
@@ -223,7 +223,7 @@ def select(x: Tensor, keys: Sequence[Value]) -> Selection:
     gathers: list[tuple[Tensor, Atom, Atom]] = []
     places: list[int] = []
     for key in keys:
-        used = [next(source) for _ in range(_axes_used(key))]
+        used = [next(source) for _ in range(axes_used(key))]
         if key is None:
             kept.append((ONE, ZERO))
         elif isinstance(key, slice):

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from serrate.ops.registry import Op
-from serrate.staged.parts import leaves, map_leaves, of_parts, parts_in
+from serrate.staged.compound import Masked
+from serrate.staged.parts import Strings, leaves, map_leaves, of_parts, parts_in
 from serrate.staged.tensor import Tensor
 from serrate.staged.values import Num, Value
 
@@ -22,10 +23,29 @@ class Call:
     op: Op
     bound: inspect.BoundArguments
 
+    def __getitem__(self, name: str) -> Value:
+        return self.bound.arguments.get(name, self.op.signature.parameters[name].default)
+
+    def takes(self, name: str) -> bool:
+        return name in self.op.signature.parameters
+
     @property
     def moved(self) -> list[str]:
         """The parameters given whose elements can reach the result."""
+        if self.fills_with_none:
+            return [name for name in self.op.moves if name in self.bound.arguments]
         return self.given(self.op.moves)
+
+    @property
+    def fills_with_none(self) -> bool:
+        """Whether None is given for an element, rather than for nothing."""
+        given = [value for name, value in self.bound.arguments.items() if name in self.op.moves]
+        is_filling = self.op.name in ("where", "to_padded") and len(given) == 2
+        return is_filling and sum(value is None for value in given) == 1
+
+    @property
+    def has_nulls(self) -> bool:
+        return any(isinstance(x, Masked) for x in self.operands(list(self.bound.arguments)))
 
     def given(self, names: Sequence[str]) -> list[str]:
         return [n for n, value in self.bound.arguments.items() if n in names and value is not None]
@@ -37,21 +57,32 @@ class Call:
         others = [value for name, value in self.bound.arguments.items() if name not in names]
         return bool(parts_in(*others))
 
+    def replacing(self, changed: dict[str, Value]) -> Call:
+        arguments = self.bound.arguments | changed
+        return Call(self.op, inspect.BoundArguments(self.bound.signature, arguments))
+
+    def changing(self, names: Sequence[str], change: Callable[[Value], Value]) -> Call:
+        """The call with `change` made to each array and number in these arguments."""
+        return self.replacing({n: map_leaves(self.bound.arguments[n], change) for n in names})
+
     def run(self, changed: dict[str, Value]) -> Value:
-        bound = inspect.BoundArguments(self.bound.signature, self.bound.arguments | changed)
+        bound = self.replacing(changed).bound
         return self.op(*bound.args, **bound.kwargs)
 
     def run_on(self, names: Sequence[str], change: Callable[[Value], Value]) -> Value:
-        """The op's result with `change` made to each array and number in these arguments."""
-        return self.run({name: map_leaves(self.bound.arguments[name], change) for name in names})
+        return self.changing(names, change).run({})
 
 
-def gathered(dtype: np.dtype[Any], part: np.dtype[Any], results: Sequence[Value]) -> Value:
+def gathered(
+    dtype: np.dtype[Any], part: np.dtype[Any], results: Sequence[Value], pool: Strings | None = None
+) -> Value:
     """One result from those for each part. What has not the dtype of a `part` is no element."""
     first = results[0]
     if isinstance(first, tuple):
-        return tuple.__new__(type(first), [gathered(dtype, part, each) for each in zip(*results)])
+        return tuple.__new__(
+            type(first), [gathered(dtype, part, each, pool) for each in zip(*results)]
+        )
     if isinstance(first, Tensor | Num):
         found = first.dtype if isinstance(first, Tensor) else first.type
-        return of_parts(dtype, results) if found.numpy == part else first
+        return of_parts(dtype, results, pool) if found.numpy == part else first
     return first

@@ -24,7 +24,7 @@ from serrate.staged.values import Value, as_num
 Ranked = Callable[[Atom], Atom]  # from a rank, the element that has it
 
 
-def _rows(name: str, x: Value, axis: Value, keepdims: Value) -> tuple[Tensor, int, list[int]]:
+def rows_of(name: str, x: Value, axis: Value, keepdims: Value) -> tuple[Tensor, int, list[int]]:
     """The operand, its axis, and the axes of 1 to put back in the result."""
     given, axis = array_like(x), static(axis, "An axis")
     if not isinstance(axis, tuple):
@@ -40,7 +40,7 @@ def _rows(name: str, x: Value, axis: Value, keepdims: Value) -> tuple[Tensor, in
     return x, k, removed if static(keepdims, "`keepdims`") else []
 
 
-def _ranked(row: Tensor) -> Ranked:
+def ranked_in(row: Tensor) -> Ranked:
     order = Order(row.dtype)
     keys = sorted_keys(row, order)
     return lambda rank: order.value(current().load(keys, rank))
@@ -73,11 +73,11 @@ def median(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value
     axis: The last ragged axis or a later one. None takes all the elements together.
     """
     s = current()
-    x, k, restored = _rows("median", x, axis, keepdims)
+    x, k, restored = rows_of("median", x, axis, keepdims)
     type_ = x.dtype if x.dtype.is_float else F64
 
     def of_row(row: Tensor) -> Atom:
-        n, ranked = row.length, _ranked(row)
+        n, ranked = row.length, ranked_in(row)
 
         def middle() -> Atom:
             low, high = (s.prim("shr", end, 1) for end in (s.sub(n, 1), n))
@@ -136,7 +136,7 @@ def quantile(
         raise Refusal("Only the 'linear' method of quantiles can be compiled.\nIndex `np.sort(a)`.")
     if getattr(q, "ndim", 0) > 1:
         fail(ValueError, "quantile: `q` must be a number, or have one axis")
-    x, k, restored = _rows("quantile", given, axis, keepdims)
+    x, k, restored = rows_of("quantile", given, axis, keepdims)
 
     def is_valid(share: Atom) -> Atom:
         return s.both(s.prim("le", 0, share), s.prim("le", share, 1))
@@ -157,6 +157,6 @@ def quantile(
         return with_kept_axes(made, restored)
 
     if not isinstance(q, Tensor):
-        return results(x, _ranked, as_num(q).atom)
+        return results(x, ranked_in, as_num(q).atom)
     ordered = along(x, k, lambda row, _: sorted_row(row))
     return stack(q.length, lambda i: results(ordered, lambda row: lambda j: at(row, j), at(q, i)))

@@ -13,6 +13,7 @@ from serrate.ops.elementwise import extreme
 from serrate.ops.promotion import NUMBERS, REAL
 from serrate.ops.registry import normal_axes, op, scalar_type
 from serrate.ops.regroup import regroup
+from serrate.staged.compound import is_array, masks_of, reshaped, unmasked
 from serrate.staged.control import check, fail
 from serrate.staged.convert import array_like
 from serrate.staged.lifting import build, indexed, packed, stack, with_unit_axes
@@ -31,6 +32,7 @@ class Group:
     tensor: Tensor
     index: Sequence[Atom | None]
     positions: Tensor | None = None  # on the reduced axis, if not the order here
+    valid: Tensor | None = None  # which elements are not null, if any may be
 
     @property
     def dtype(self) -> Scalar:
@@ -39,15 +41,18 @@ class Group:
     def fold(self, kind: str, type_: Scalar, term: Term = lambda x, _: x) -> Atom:
         s = current()
 
-        def walk(item: Value, index: Sequence[Atom | None], position: Atom) -> Atom:
+        first = const(fold_identity(kind, type_), type_)
+
+        def walk(item: Value, valid: Value, index: Sequence[Atom | None], position: Atom) -> Atom:
             if not index:
                 position = self.positions.row(position).atom if self.positions else position
-                return s.cast(term(item.atom, position), type_)
+                found = s.cast(term(item.atom, position), type_)
+                return s.select(valid.atom, found, first) if valid else found
             if index[0] is not None:
-                return walk(item.row(index[0]), index[1:], position)
+                return walk(item.row(index[0]), valid and valid.row(index[0]), index[1:], position)
 
             def inner(i: Atom) -> Atom:
-                return walk(item.row(i), index[1:], i)
+                return walk(item.row(i), valid and valid.row(i), index[1:], i)
 
             # Above a kept axis the vectors run along that axis, so this one goes in order.
             in_order = any(i not in (None, ZERO) for i in index) or (
@@ -55,15 +60,14 @@ class Group:
             )
             if not in_order:
                 return s.map(item.length, lambda i: [Output(kind, (inner(i),))])[0]
-            first = const(fold_identity(kind, type_), type_)
             return s.loop(
                 item.length, [first], lambda i, so_far: [TRUE, _combine(kind, so_far, inner(i))]
             )[0]
 
-        return walk(self.tensor, self.index, ZERO)
+        return walk(self.tensor, self.valid, self.index, ZERO)
 
     def count(self) -> Atom:
-        if not self.tensor.is_ragged or not any(self.index):
+        if not self.valid and (not self.tensor.is_ragged or not any(self.index)):
             return size_of([axis for axis, i in zip(self.tensor.axes, self.index) if i is None])
         return self.fold("add", I64, lambda *_: ONE)
 
@@ -76,39 +80,49 @@ def reduction(
     body: Callable[[Group], Atom], x: Value, axis: Value, keepdims: Value, needs_elements: str = ""
 ) -> Value:
     """Apply `body` to each group. On a dense array, an op that `needs_elements` raises on none."""
-    s, x = current(), array_like(x)
+    s, given, x = current(), x, array_like(unmasked(x))
+    masks = masks_of(given)  # only that of the elements is left by now
     if not isinstance(x, Tensor):
         if static(axis, "An axis") not in (0, -1):  # NumPy allows these two on a number
             normal_axes(axis, 0)
         return reduction(body, stack(ONE, lambda _: x), None, False)
     axes, keep = normal_axes(axis, x.ndim), static(keepdims, "`keepdims`")
     if not axes:
-        return reduction(body, with_unit_axes(x, [x.ndim]), -1, False)
+        return reduction(
+            body,
+            reshaped(given, x.ndim, [*x.axes, ONE]) if masks else with_unit_axes(x, [x.ndim]),
+            -1,
+            False,
+        )
     if needs_elements and not x.is_ragged:
         message = f"zero-size array to reduction operation {needs_elements} which has no identity"
         check(s.prim("ne", size_of([x.axes[k] for k in axes]), 0), ValueError, message)
     first = min(axes)
     if x.is_ragged and len(axes) == x.ndim and x.is_argument:
         # An argument needs no loop over its rows. What is computed keeps that loop, to fuse.
-        total = number(body(Group(packed(x).recut([size_of(x.axes)]), [None])))
+        flat, *valid = (packed(each).recut([size_of(x.axes)]) for each in (x, *masks))
+        total = number(body(Group(flat, [None], None, *valid)))
         return stack(ONE, lambda _: total, [ONE] * x.ndim) if keep else total
     kept = [k for k in range(first, x.ndim) if k not in axes]
     if any(isinstance(x.axes[k], Ragged) for k in kept):
         values, positions, shape = regroup(x, axes, keep)
-        results = build(
-            values.axes[:1], 1, lambda v, p: number(body(Group(v, [None], p))), values, positions
-        )
+        rows = values, positions, *(regroup(mask, axes, keep)[0] for mask in masks)
+        results = build(values.axes[:1], 1, lambda v, *r: number(body(Group(v, [None], *r))), *rows)
         return results.recut(shape)
 
-    def one(index: Sequence[Atom], item: Tensor) -> Value:
+    def one(index: Sequence[Atom], item: Tensor, *valid: Tensor) -> Value:
         chosen = dict(zip(kept, index))
-        return number(body(Group(item, [chosen.get(k) for k in range(first, x.ndim)])))
+        return number(
+            body(Group(item, [chosen.get(k) for k in range(first, x.ndim)], None, *valid))
+        )
 
-    def below(item: Tensor) -> Value:
-        return indexed(inner, len(inner), lambda index: one(index, item)) if kept else one((), item)
+    def below(*item: Tensor) -> Value:
+        return indexed(inner, len(inner), lambda at: one(at, *item)) if kept else one((), *item)
 
     inner = [x.axes[k] for k in kept]
-    result = build([*x.axes[:first], *inner], first, below, x) if first else below(x)
+    result = (
+        build([*x.axes[:first], *inner], first, below, x, *masks) if first else below(x, *masks)
+    )
     if not keep:
         return result
     if isinstance(result, Num):
@@ -263,7 +277,7 @@ def logsumexp(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Va
 
 
 def _position_of(kind: str, x: Value, axis: Value, keepdims: Value) -> Value:
-    s, x = current(), array_like(x)
+    s, x = current(), x if masks_of(x) else array_like(x)
 
     def body(g: Group) -> Atom:
         best = g.fold(kind, g.dtype)
@@ -274,9 +288,9 @@ def _position_of(kind: str, x: Value, axis: Value, keepdims: Value) -> Value:
         found = g.fold("min", I64, if_best)
         return s.select(s.prim("eq", found, I64.high), -1, found)
 
-    if axis is not None or not isinstance(x, Tensor) or x.ndim == 1:
+    if axis is not None or not is_array(x) or x.ndim == 1:
         return reduction(body, x, axis, keepdims, f"arg{kind}")
-    flat = packed(x).recut([size_of(x.axes)])
+    flat = reshaped(x, x.ndim, [size_of(x.axes)])
     found = reduction(body, flat, None, keepdims, "" if x.is_ragged else f"arg{kind}")
     return with_unit_axes(found, range(x.ndim - 1)) if isinstance(found, Tensor) else found
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -16,11 +16,11 @@ from serrate.ir.types import SCALARS, Scalar
 from serrate.opdef import OpDef
 from serrate.ops.checking import check_call, is_mixed_list, naming_operands
 from serrate.ops.spelling import respelled
+from serrate.staged.compound import is_serrate, marked
 from serrate.staged.control import fail, split
 from serrate.staged.convert import array_like
 from serrate.staged.numbers import static, type_name
-from serrate.staged.tensor import Tensor
-from serrate.staged.values import Ref, Value, children, contents, with_children
+from serrate.staged.values import Ref, Value, contents
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -38,6 +38,7 @@ class Op:
     ragged: Sequence[str] = ()  # the inputs that may be ragged
     moves: Sequence[str] = ()  # the inputs whose elements reach the outputs unread
     orders: Sequence[str] = ()  # the inputs whose elements are only compared and moved
+    takes_any: bool = False  # whether the body itself deals with records, nulls and the rest
     tensorflow: str = ""
     awkward: str = ""
     is_public: bool = True  # whether it is `sr.NAME` too
@@ -47,6 +48,11 @@ class Op:
     @property
     def full_name(self) -> str:
         return f"{self.namespace}.{self.name}".lstrip(".")
+
+    @property
+    def family(self) -> str:
+        """The name of the module that holds the body."""
+        return self.body.__module__.rpartition(".")[2]
 
     @cached_property
     def definition(self) -> OpDef:
@@ -81,22 +87,19 @@ class Op:
         """Stage the op as NumPy would call it: the result is an `sr.Array` if an operand is."""
         in_numpy = None if self.namespace else getattr(np, self.name, None)
         args, kwargs = respelled(self.signature, in_numpy, args, kwargs)
-        for handler in HANDLERS:
+        for handler in () if self.takes_any else HANDLERS:
             if (handled := handler(self, args, kwargs)) is not NotImplemented:
                 return handled
 
         def one(*values: Value) -> Value:
             result = self._checked_body(values[: len(args)], dict(zip(kwargs, values[len(args) :])))
-            tensors = [item for item in contents(*values) if isinstance(item, Tensor)]
-            return as_serrate(result) if any(t.cls is not np.ndarray for t in tensors) else result
+            return as_serrate(result) if any(map(is_serrate, contents(*values))) else result
 
         return split(one, *args, *kwargs.values(), pure=True)
 
 
 def as_serrate(value: Value) -> Value:
-    if isinstance(value, Tensor):
-        return replace(value, is_serrate=True)
-    return with_children(value, [as_serrate(part) for part in children(value)])
+    return marked(value, is_serrate=True)
 
 
 class _ByFunction(dict[Callable[..., Any], Op]):

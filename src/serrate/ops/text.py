@@ -48,7 +48,9 @@ def apply(call: Call) -> Value:
     codes = [codes_of(call.bound.arguments[each], dtype) for each in names]
     if ordered:
         codes = _ranked(name, [array_like(each) for each in codes], dtype)
-    return gathered(dtype, U64.numpy, [call.run(dict(zip(names, codes)))])
+    pools = {None if ordered else getattr(each, "pool", None) for each in call.operands(names)}
+    made = call.run(dict(zip(names, codes)))
+    return gathered(dtype, U64.numpy, [made], pools.pop() if len(pools) == 1 else None)
 
 
 def _check_same_kind(name: str, dtype: np.dtype[Any], asked: Any) -> None:

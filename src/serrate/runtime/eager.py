@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from serrate.array import array, dispatch
+from serrate.array import Array, array, dispatch
 from serrate.errors import CompileError
 from serrate.frontend.host import ufunc_op
 from serrate.frontend.natives import call, stands_for
@@ -40,11 +40,18 @@ def as_operand(value: Any, arg: Arg | None = None) -> Any:
     if type(value) is tuple or (type(value) is list and arg and arg.is_sequence):
         item = arg and Arg(arg.name)
         return tuple(as_operand(each, item) for each in value)
+    if type(value) is dict:  # the fields of records
+        return {key: array(each) if type(each) is list else each for key, each in value.items()}
     if type(value) is not list or not value:
         return value
     is_mixed = arg is not None and set(map(type, value)) == {int, float}
     is_nested = isinstance(value[0], list | np.ndarray)
-    return array(value, ragged_rank=0) if is_nested or is_mixed else value
+    is_compound = arg is not None and any(each is None or type(each) is dict for each in value)
+    return array(value, ragged_rank=0) if is_nested or is_mixed or is_compound else value
+
+
+def _is_half(value: Any) -> bool:
+    return isinstance(value, Array) and not value.fields and value.dtype == np.float16
 
 
 def _joins_in_groups(xs: Any) -> bool:
@@ -67,7 +74,7 @@ class OpFunction:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         for value in (*args, *kwargs.values()) if kwargs else args:
-            if type(value) is list or type(value) is tuple:
+            if type(value) in (list, tuple, dict):
                 inputs = self._inputs
                 args = tuple(as_operand(v, inputs.get(k)) for k, v in enumerate(args))
                 kwargs = {name: as_operand(v, inputs.get(name)) for name, v in kwargs.items()}
@@ -78,6 +85,23 @@ class OpFunction:
             return self._compiled(*args, **kwargs)
         except CompileError as error:  # there is no code to blame, only the arguments
             raise TypeError(f"{self.op.full_name}: {error}") from error.__cause__
+        except TypeError:
+            if not any(map(_is_half, args)):
+                raise
+        return self._widened(args, kwargs)
+
+    def _widened(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """As in NumPy, float16 is computed in float32, and the result is rounded."""
+        made = self(*(array(x, np.float32) if _is_half(x) else x for x in args), **kwargs)
+        given = [x.dtype for x in args if getattr(x, "dtype", np.dtype(bool)).kind in "iuf"]
+        is_asked = "dtype" in self.op.signature.bind(*args, **kwargs).arguments
+        if (
+            is_asked
+            or np.result_type(*given) != np.float16
+            or getattr(made, "dtype", 0) != np.float32
+        ):
+            return made
+        return array(made, np.float16) if isinstance(made, Array) else np.float16(made)
 
     def _in_groups(self, xs: tuple[Any, ...], /, *args: Any, **kwargs: Any) -> Any:
         parts = [self(xs[k : k + _GROUP], *args, **kwargs) for k in range(0, len(xs), _GROUP)]

@@ -4,15 +4,28 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+import numpy as np
+
+from serrate.array import Array, array, is_array_type
+from serrate.array.nodes import levels
 from serrate.frontend.host import call_on_host
 from serrate.frontend.natives import FUNCTIONS
 from serrate.ops.parted import TAKE_PARTS
 from serrate.ops.registry import register
+from serrate.runtime.eager import function_of
 from serrate.staged.values import Value
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _has_nulls(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(each is None or (isinstance(each, Array) and _has_nulls(each)) for each in value)
+    if isinstance(value, np.ndarray) or not is_array_type(type(value)):
+        return False
+    return any(mask is not None for mask in levels(array(value)._node).masks)
 
 
 def hosted(*other_names: str, **fields: Any) -> Callable[[F], F]:
@@ -30,7 +43,15 @@ def hosted(*other_names: str, **fields: Any) -> Callable[[F], F]:
 
         made = register(function.__name__.rstrip("_"), body, *other_names, **fields)
         TAKE_PARTS.add(made)
-        FUNCTIONS[function] = made
-        return function
+
+        @functools.wraps(function)
+        def eager(*args: Any, **kwargs: Any) -> Any:
+            """Compiled code knows how to leave nulls out of the call, and how to put them back."""
+            if any(map(_has_nulls, args[:1] or kwargs.values())):
+                return function_of(made)(*args, **kwargs)
+            return function(*args, **kwargs)
+
+        FUNCTIONS[eager] = made
+        return cast(F, eager)
 
     return decorate

@@ -3,59 +3,43 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from operator import getitem
 from typing import Any
 
 import numpy as np
 
-from serrate.array import Array, array
-
-
-class Rows(Array):
-    """A row that is itself ragged. Its dense items are NumPy arrays."""
-
-    __slots__ = ()
-
-    def __getitem__(self, key: Any) -> Any:
-        found = super().__getitem__(key)
-        return _as_row(found) if isinstance(key, int | np.integer | slice) else found
-
-    def __iter__(self) -> Iterator[Any]:
-        return (self[i] for i in range(len(self)))
-
-
-def _as_row(value: Any) -> Any:
-    if not isinstance(value, Array):
-        return value
-    if None not in value.shape:
-        return np.asarray(value)
-    rows = object.__new__(Rows)
-    vars(rows).update(vars(value))
-    return rows
+from serrate.array import Array, array, is_array_type
+from serrate.runtime.row_values import as_row
+from serrate.staged.compound import RecordDict
 
 
 def _is_split(arg: Any) -> bool:
-    is_arrow = hasattr(type(arg), "__arrow_c_array__") or hasattr(type(arg), "__arrow_c_stream__")
-    return is_arrow or type(arg) is list or (isinstance(arg, np.ndarray) and arg.ndim > 0)
+    return type(arg) is list or (is_array_type(type(arg)) and getattr(arg, "ndim", 1) > 0)
+
+
+def _shared(value: Any) -> Any:
+    is_foreign = is_array_type(type(value)) and type(value) is not np.ndarray
+    return as_row(array(value)) if is_foreign and _is_split(value) else value
 
 
 def _row_caller(
     function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]
 ) -> tuple[int, Callable[[int], Any]]:
-    columns = {k: _as_row(array(arg)) for k, arg in enumerate(args) if _is_split(arg)}
+    columns = {k: as_row(array(arg)) for k, arg in enumerate(args) if _is_split(arg)}
     counts = sorted({len(column) for column in columns.values()})
     if not counts:
         raise TypeError("a rowwise function needs an array among its positional arguments")
     if len(counts) > 1:
         raise ValueError(f"one argument has {counts[0]} rows and another has {counts[1]}")
-    shared = {name: _as_row(value) for name, value in kwargs.items()}
+    shared = {name: _shared(value) for name, value in kwargs.items()}
 
     def call(row: int) -> Any:
+        rows = {k: column[row] for k, column in columns.items()}
+        if any(each is None for each in rows.values()):
+            return None
         with np.errstate(all="ignore"):
-            return function(
-                *(columns[k][row] if k in columns else arg for k, arg in enumerate(args)), **shared
-            )
+            return function(*(rows.get(k, arg) for k, arg in enumerate(args)), **shared)
 
     return counts[0], call
 
@@ -91,7 +75,7 @@ def _columns(results: list[Any]) -> Any:
 
     if isinstance(model, tuple):
         return tuple.__new__(type(model), [column(getitem, k) for k in range(len(model))])
-    if isinstance(model, dict):
+    if isinstance(model, dict) and not isinstance(model, RecordDict):
         return {key: column(getitem, key) for key in model}
     if dataclasses.is_dataclass(model):
         made: Any = object.__new__(type(model))
@@ -115,16 +99,35 @@ def _common_dtype(kinds: set[Any]) -> np.dtype[Any] | None:
     return np.result_type(*dtypes, *(cls() for cls in classes))  # only instances are weak
 
 
+def _family(value: Any) -> object:
+    """The parts of a tuple make a list only if they are all of one family."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return type(value)
+    families = (str | bytes, list | tuple | range | np.ndarray | Array, int | float | np.generic)
+    return next((family for family in families if isinstance(value, family)), dict)
+
+
+def _field(value: Any) -> Any:
+    """A field keeps its own dtype."""
+    return value if isinstance(value, np.ndarray | np.generic | Array) else _plain(value, set())
+
+
 def _plain(value: Any, kinds: set[Any]) -> Any:
     """`value` as lists, dicts and Python scalars. Adds the kinds of its leaves to `kinds`."""
     if isinstance(value, np.ndarray | np.generic | Array):
+        if value.dtype.kind not in "biufc":  # `tolist` would lose the unit of a time
+            kinds.add(object)
+            return value if not np.ndim(value) else [_plain(item, kinds) for item in value]
         kinds.add(value.dtype)
         return value.tolist()
     if dataclasses.is_dataclass(value) or hasattr(value, "_asdict"):
         value = value._asdict() if hasattr(value, "_asdict") else vars(value)
+    if isinstance(value, tuple) and len({_family(v) for v in value if v is not None}) > 1:
+        value = {str(k): item for k, item in enumerate(value)}
     if isinstance(value, list | tuple | range):
         return [_plain(item, kinds) for item in value]
-    kinds.add(type(value))
+    if value is not None:
+        kinds.add(type(value))
     if isinstance(value, dict):
-        return {key: _plain(item, kinds) for key, item in value.items()}
+        return {key: _field(item) for key, item in dict.items(value)}
     return value

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from serrate.array import Array, Layout, Offsets
+from serrate.array import Array, Layout, Offsets, nodes, nulls, select
+from serrate.array.core import _public, _wrap
+from serrate.array.fields import deferred
 from serrate.backend.native.layout import HEADER_BYTES, Header, Run
-from serrate.frontend.results import Assembled, Listed, Nested
+from serrate.frontend.inputs import items_under
+from serrate.frontend.results import Assembled, Listed
 from serrate.ir.nodes import Atom, Const, element
 from serrate.ir.types import Buffer, Scalar
-from serrate.runtime.nested import assemble
-from serrate.staged.parts import Parts, PartsArray
+from serrate.staged.compound import Compound, Record, mask_at, unmasked
+from serrate.staged.compound import Run as Places
+from serrate.staged.parts import Parts
 from serrate.staged.pools import Pools
-from serrate.staged.tensor import Ragged, Tensor
+from serrate.staged.tensor import Axis, Ragged, Tensor
 from serrate.staged.values import Num, Union, Value, contents
 
 
@@ -97,7 +102,7 @@ class Outcome:
         return borrowed(address, dtype, count, self.blocks.get(word) or self._lender(address))
 
     def pools(self) -> Pools:
-        """The call's strings. With no host call, they are just those of the arguments."""
+        """The call's strings and records. With no host call, they are just those of the arguments."""
         self._pools = self._pools or Pools(self.args)
         return self._pools
 
@@ -118,6 +123,7 @@ def from_word(word: int, type_: Scalar) -> Any:
 
 
 Maker = Callable[[Outcome], Any]
+NodeMaker = Callable[[Outcome, int], nodes.Node]  # given how many items it has
 
 
 class Results:
@@ -157,15 +163,14 @@ class Results:
         if isinstance(value, Union):
             cases = [(self._number(g), self._maker(c)) for g, c in zip(value.guards, value.cases)]
             return lambda o: next(make for guard, make in cases if guard(o))(o)
-        if isinstance(value, PartsArray):
-            columns = [self._layout(part) for part in value.values]
-            return lambda o: o.pools().put_together(value.dtype, [each(o) for each in columns])
+        if isinstance(value, Compound):
+            length, node = self._number(value.length()), self._node(value, 1)
+            return lambda o: _wrap(node(o, length(o)))
+        if isinstance(value, Record):
+            return self._record(value)
         if isinstance(value, Parts):
             numbers = [self._maker(part) for part in value.values]
             return lambda o: o.pools().element(value.dtype, [each(o) for each in numbers])
-        if isinstance(value, Nested):
-            layouts = [self._layout(tensor) for tensor in value.tensors]
-            return lambda o: assemble(value, [layout(o) for layout in layouts])
         if isinstance(value, Listed):
             return self._items(value)
         if isinstance(value, Assembled):
@@ -180,7 +185,7 @@ class Results:
         """Each item is read as if it were the outcome of a call of its own."""
         item, length = Results(value.item, value.names), self._number(value.length)
         layouts = [self._layout(column) for column in value.columns]
-        has_parts = any(isinstance(each, Parts) for each in contents(value.item))
+        has_parts = any(isinstance(each, Parts | Record) for each in contents(value.item))
 
         def items(o: Outcome) -> Any:
             count, columns = length(o), [layout(o) for layout in layouts]
@@ -198,28 +203,116 @@ class Results:
 
         return items
 
-    def _layout(self, tensor: Tensor) -> Callable[[Outcome], Layout]:
-        length, values = self._number(tensor.length), self._buffer(tensor.buffer)
+    def _record(self, value: Record) -> Maker:
+        assert isinstance(value.places, Places)
+        place, source = self._number(value.places.start), _source(value)
+        own = {name: self._maker(field) for name, field in value.own.items()}
+
+        def record(o: Outcome) -> Any:
+            given = _public(select.item(source(o), place(o))) if source else {}
+            return given | {name: make(o) for name, make in own.items()} if own else given
+
+        return record
+
+    def _axes(self, axes: Sequence[Axis]) -> Callable[[Outcome, int], tuple[list[Any], int]]:
+        """Given how many items have these axes, it gives the real ones and the elements' count."""
         readers = [
             (self._number(axis.first), self._buffer(axis.offsets))
             if isinstance(axis, Ragged)
             else (self._number(axis), None)
-            for axis in tensor.axes[1:]
+            for axis in axes
         ]
 
-        def layout(o: Outcome) -> Layout:
-            rows = count = length(o)
-            axes: list[int | Offsets] = []
+        def read(o: Outcome, count: int) -> tuple[list[Any], int]:
+            found: list[int | Offsets] = []
             for number, buffer in readers:
                 if buffer is None:
-                    axes.append(size := number(o))
+                    found.append(size := number(o))
                     count *= size
                     continue
                 first = number(o)
                 ends = buffer(o, first + count + 1)
                 offsets = Offsets(ends[first:] - ends[first]) if first else o.offsets(ends)
-                axes.append(offsets)
+                found.append(offsets)
                 count = offsets.total
+            return found, count
+
+        return read
+
+    def _layout(self, tensor: Tensor) -> Callable[[Outcome], Layout]:
+        length, values = self._number(tensor.length), self._buffer(tensor.buffer)
+        inner = self._axes(tensor.axes[1:])
+
+        def layout(o: Outcome) -> Layout:
+            axes, count = inner(o, rows := length(o))
             return Layout(rows, tuple(axes), values(o, count))
 
         return layout
+
+    def _node(self, x: Value, depth: int) -> NodeMaker:
+        """The items `depth` levels down in an array."""
+        inner, leaf = self._axes(x.axes[depth:]), self._leaf(unmasked(x))
+        masks = [mask_at(x, k) for k in range(depth, x.ndim + 1)]
+        flags = [mask and self._buffer(mask.buffer) for mask in masks]
+
+        def node(o: Outcome, length: int) -> nodes.Node:
+            axes, count = inner(o, length)
+            counts = itertools.accumulate(axes, items_under, initial=length)
+            valid = [read(o, n) if read else None for read, n in zip(flags, counts)]
+            return nulls.assemble(length, axes, valid, leaf(o, count))
+
+        return node
+
+    def _leaf(self, x: Value) -> NodeMaker:
+        if isinstance(x, Tensor):
+            values = self._buffer(x.buffer)
+            return lambda o, count: nodes.Values(values(o, count))
+        if isinstance(x, Parts):
+            parts = [self._buffer(part.buffer) for part in x.values]
+            return lambda o, count: o.pools().leaf(x.dtype, [part(o, count) for part in parts])
+        own = {name: self._node(field, x.ndim) for name, field in x.own.items()}
+        given = x.source and self._placed(x)
+
+        def records(o: Outcome, count: int) -> nodes.Node:
+            fields = {name: make(o, count) for name, make in own.items()}
+            return _with_fields(given(o, count), fields) if given else nodes.Record(count, fields)
+
+        return records
+
+    def _placed(self, x: Record) -> NodeMaker:
+        """Records at their places in the source. No field is copied until it is read."""
+        source = _source(x)
+        assert source is not None
+        if isinstance(x.places, Places):
+            start = self._number(x.places.start)
+            return lambda o, count: select.between(source(o), start(o), start(o) + count)
+        read = self._buffer(x.places.buffer)
+
+        def taken(o: Outcome, count: int) -> nodes.Node:
+            places = read(o, count)
+            if not count or places.min() >= 0:
+                return select.take(source(o), places)
+            return nulls.among_nulls(select.take(source(o), places[places >= 0]), places >= 0)
+
+        return taken
+
+
+def _source(x: Record) -> Callable[[Outcome], nodes.Node] | None:
+    if x.source is None:
+        return None
+    numbers = x.source.carriers()
+    return lambda o: select.joined([o.pools().carried[number] for number in numbers])
+
+
+def _with_fields(given: nodes.Node, own: dict[str, nodes.Node]) -> nodes.Node:
+    if not own:
+        return given
+    records = nodes.unmasked(given)
+    assert isinstance(records, nodes.Record)
+
+    def make(name: str, start: int, stop: int) -> nodes.Node:
+        if name in own:
+            return select.between(own[name], start, stop)
+        return select.field_between(records, name, start, stop)
+
+    return deferred(records.length, [*records.fields, *own], make, records)

@@ -1,4 +1,4 @@
-"""Turns nested lists, tuples and numbers into tensors: for `np.array`, and for results.
+"""Turns nested lists, tuples, records and elements into arrays: for `np.array`, and for results.
 
 A value's `Schema` is worked out first, from all that it may be. Each array of numbers in the
 schema, at the end of a *path* through its records, is then made on its own.
@@ -13,16 +13,30 @@ from typing import Any
 
 import numpy as np
 
-from serrate.array import Array
 from serrate.errors import Refusal
 from serrate.ir.nodes import ONE, ZERO, Atom, Const, Output, const
-from serrate.ir.types import BOOL, F64, I64, SCALARS, Scalar
-from serrate.staged import lists, sequences
+from serrate.ir.types import BOOL, F64, I64, SCALARS, U8, U64, Scalar
+from serrate.staged import lists, sequences, texts, times
+from serrate.staged.compound import (
+    Compound,
+    Masked,
+    Record,
+    Records,
+    Run,
+    is_array,
+    mask_at,
+    reshaped,
+    unmasked,
+    with_nulls,
+    without_nulls,
+)
 from serrate.staged.control import branch, check, fail, guard_of, narrow, split
 from serrate.staged.lifting import build, copied, stack
+from serrate.staged.lists import item_forms
 from serrate.staged.numbers import converted, operand, type_name
+from serrate.staged.parts import Parts, of_parts
 from serrate.staged.stage import current
-from serrate.staged.storage import Box, Columns, Fields, Items, List, Object, StoredArray
+from serrate.staged.storage import Box, Columns, Fields, List, Object, StoredArray
 from serrate.staged.tensor import Axis, Ragged, Tensor, size_of
 from serrate.staged.values import (
     DEAD,
@@ -40,13 +54,24 @@ from serrate.staged.values import (
 VALID = object()  # the last step of the path to where a value is not None
 Path = tuple[Any, ...]
 
+_UNLIKE = (
+    "This is a different kind of thing on different paths or in different places: "
+    "a number in one, say, and a list in another.\n"
+    "Give it the same nesting everywhere: use None for a missing value, and a tuple "
+    "for unlike parts."
+)
+
 
 @dataclass
 class Schema:
     """All that the values at one place in a nested structure may be."""
 
     kinds: set[Kind] = field(default_factory=set)
-    labels: list[str] = field(default_factory=list)
+    labels: list[Any] = field(default_factory=list)  # the constant strings
+    text: type | None = None  # `str` or `bytes`
+    makes_text: bool = False  # whether any string is new, so that a code cannot stand for it
+    times: list[np.dtype[Any]] = field(default_factory=list)
+    stored: Record | None = None  # one of the records, as long as places can stand for them all
     item: Schema | None = None
     sizes: set[Any] = field(default_factory=set)  # of the sequences: atoms, or None if unknown
     fields: dict[Hashable, Schema] | None = None
@@ -64,11 +89,19 @@ class Schema:
                     self.constants.add(getattr(as_num(case).atom, "value", 0))
                 if isinstance(case, Num) and not isinstance(case.atom, Const):
                     self.computes_integers |= case.type.is_integer
-            elif isinstance(case, str):
+            elif isinstance(case, str | bytes):
+                self._add_text(str if isinstance(case, str) else bytes)
                 self.labels += [case] * (case not in self.labels)
-            elif isinstance(case, Tensor | StoredArray):
-                self._add_array(case.axes, case.dtype)
-            elif isinstance(case, tuple) and not (tuples_are_records and hasattr(case, "_fields")):
+            elif isinstance(case, Tensor | StoredArray | Compound):
+                self._add_array(case, 0)
+            elif isinstance(case, Parts | Record):
+                self._add_element(case, 0)
+            elif texts.is_text(case):
+                self._add_text(case.cls)
+                self.makes_text = True
+            elif isinstance(case, tuple) and not (
+                tuples_are_records and _has_fields_not_items(case)
+            ):
                 self._add_items(case, const(len(case)), tuples_are_records)
             elif isinstance(case, sequences.Range):
                 self._add_items([0], None, tuples_are_records)
@@ -77,13 +110,9 @@ class Schema:
             elif case is not DEAD:
                 for entries in records(case):
                     self._add_record(entries)
-        if bool(self.kinds) + bool(self.labels) + bool(self.item) + (self.fields is not None) > 1:
-            raise Refusal(
-                "This is a different kind of thing on different paths or in different places: "
-                "a number in one, say, and a list in another.\n"
-                "Give it the same nesting everywhere: use None for a missing value, and a tuple "
-                "for unlike parts."
-            )
+        held = self.kinds, self.text, self.times, self.item, self.stored, self.fields is not None
+        if sum(map(bool, held)) > 1:
+            raise Refusal(_UNLIKE)
         return self
 
     def _add_items(self, items: Sequence[Value], size: Any, tuples_are_records: bool) -> None:
@@ -92,26 +121,71 @@ class Schema:
         for item in items:
             self.item.add(item, tuples_are_records)
 
-    def _add_array(self, axes: Sequence[Any], dtype: Scalar) -> None:
-        self._add_items([], axes[0] if isinstance(axes[0], Atom) else None, False)
-        assert self.item
-        if len(axes) > 1:
-            self.item._add_array(axes[1:], dtype)
+    def _add_text(self, cls: type) -> None:
+        if self.text not in (None, cls):
+            raise Refusal(_UNLIKE)
+        self.text = cls
+
+    def _add_array(self, x: Value, depth: int, floats: Scalar | None = None) -> None:
+        """Add the items that lie `depth` levels down in an array."""
+        self.is_optional |= mask_at(x, depth) is not None
+        if depth < len(x.axes):
+            self._add_items([], x.axes[depth] if isinstance(x.axes[depth], Atom) else None, False)
+            assert self.item
+            self.item._add_array(x, depth + 1, floats)
+        elif isinstance(x := unmasked(x), Parts | Record):
+            self._add_element(replace(x, floats=floats) if floats and _has_fields(x) else x, depth)  # type: ignore[arg-type]
         else:
-            self.item.kinds.add(dtype)
-        self.item.add(DEAD)
+            self.kinds.add(floats if floats and x.dtype.is_float else x.dtype)
+        self.add(DEAD)
+
+    def _add_element(self, x: Parts | Record, depth: int) -> None:
+        if isinstance(x, Record):
+            self._add_stored(x, depth)
+        elif x.is_text:
+            self._add_text(str if x.dtype.kind == "U" else bytes)
+        elif x.is_time:
+            self.times.append(x.dtype)
+        else:
+            raise Refusal("Complex numbers cannot be mixed in here.\nKeep their two parts apart.")
+
+    def _add_stored(self, x: Record, depth: int) -> None:
+        if x.is_plain and self.fields is None and (self.stored or x).source == x.source:
+            self.stored = x
+        else:
+            self._add_fields_of(x, depth)
+
+    def _add_fields_of(self, x: Record, depth: int) -> None:
+        if not x.has_fields:
+            raise Refusal(_UNLIKE)
+        for name, schema in self._fields_for(x.names()).items():
+            if name not in x.own:
+                assert x.source is not None
+                schema._add_array(x.source.column(str(name)), len(x.source.axes), x.floats)
+            elif depth:
+                schema._add_array(x.own[str(name)], depth)
+            else:
+                schema.add(x.own[str(name)], tuples_are_records=True)
+
+    def _fields_for(self, keys: Sequence[Hashable]) -> dict[Hashable, Schema]:
+        if (earlier := self.stored) is not None:
+            self.stored = None
+            self._add_fields_of(earlier, 0)
+        if self.fields is not None and self.fields.keys() != set(keys):
+            raise Refusal("These records have different fields.\nGive each of them every field.")
+        self.fields = self.fields or {key: Schema() for key in keys}
+        return self.fields
 
     def _add_record(self, entries: dict[Hashable, Value]) -> None:
-        if self.fields is not None and self.fields.keys() != entries.keys():
-            raise Refusal("These records have different fields.\nGive each of them every field.")
-        self.fields = self.fields or {key: Schema() for key in entries}
-        for key, value in entries.items():
-            self.fields[key].add(value, tuples_are_records=True)
+        for key, schema in self._fields_for(list(entries)).items():
+            schema.add(entries[key], tuples_are_records=True)
 
     def dtype(self, weak: bool = True) -> Scalar:
         """NumPy's promotion of the numbers. `weak` Python numbers adapt to the others."""
-        if self.labels or not self.kinds:
-            return I64 if self.labels else F64
+        if self.text:
+            return U8 if self.makes_text else U64
+        if not self.kinds:
+            return I64 if self.times or self.stored else F64
         models = [
             kind.numpy if isinstance(kind, Scalar) else kind() if weak else STORAGE[kind].numpy
             for kind in self.kinds
@@ -143,6 +217,13 @@ class Schema:
         kinds = {kind for kind in self.kinds if not STORAGE.get(kind, kind).is_float}  # type: ignore[union-attr]
         return replace(self, kinds=kinds, item=self.item and self.item.without_floats())
 
+    @property
+    def holds_numbers(self) -> bool:
+        """Whether there are only numbers here, in sequences to any depth, and no None."""
+        if self.is_optional or self.text or self.times or self.stored or self.fields is not None:
+            return False
+        return self.item is None or self.item.holds_numbers
+
     def leaf(self) -> Schema:
         return self.item.leaf() if self.item else self
 
@@ -150,19 +231,27 @@ class Schema:
         return next(iter(self.sizes)) if len(self.sizes) == 1 else None
 
 
-def item_forms(target: Value) -> list[Value]:
-    slots, found = current().state, []
-    for held in cases_of(target if isinstance(target, Box) else slots[target]):
-        if isinstance(held, Box):
-            found += item_forms(held.items)
-        else:
-            found += held.values if isinstance(held, Items) else [held.form]
-    return found
+def _has_fields(x: Value) -> bool:
+    return isinstance(x, Record) and x.has_fields
+
+
+def _has_fields_not_items(items: tuple[Value, ...]) -> bool:
+    """Whether a tuple has named parts, or parts too unlike to be the items of one list."""
+
+    def family(case: Value) -> object:
+        if isinstance(case, str | bytes) or texts.is_text(case):
+            return str
+        if sequences.is_sequence(case):
+            return list
+        return float if is_number(case) else case.dtype.kind if isinstance(case, Parts) else dict
+
+    cases = [case for item in items for case in cases_of(item) if case is not None]
+    return hasattr(items, "_fields") or len(set(map(family, cases))) > 1
 
 
 def records(value: Value) -> list[dict[Hashable, Value]]:
     if isinstance(value, tuple):
-        return [dict(zip(value._fields, value))]  # type: ignore[attr-defined]
+        return [dict(zip(getattr(value, "_fields", range(len(value))), value))]
     if not isinstance(value, Object | Box) or not is_record_class(value.cls):
         hint = "\nTurn it into a list, or into a dict with constant keys."
         raise Refusal(f"A {type_name(value)} cannot be put in an array." + hint)
@@ -175,6 +264,12 @@ def records(value: Value) -> list[dict[Hashable, Value]]:
         )
         found += [fields.entries for fields in boxed if isinstance(fields, Fields)]
     return found
+
+
+def is_record(value: Value) -> bool:
+    """Whether this can be one of the records of an array."""
+    is_dict = isinstance(value, Object | Box) and is_record_class(value.cls)
+    return is_dict or isinstance(value, Record) or hasattr(value, "_fields")
 
 
 def is_record_class(cls: type) -> bool:
@@ -194,13 +289,31 @@ def column(value: Value, schema: Schema, path: Path, dtype: Scalar | None = None
             inner = None if case is None else _field(case, path[0])
             return column(inner, schema.fields[path[0]], path[1:], dtype)
         type_ = dtype or schema.dtype()
-        if isinstance(case, str):
-            case = schema.labels.index(case)
-        elif case is None or (not dtype and _is_float(case) and not type_.is_float):
+        if schema.text:
+            return _text_column(case, schema)
+        if schema.stored:
+            return Num(const(-1) if case is None else case.places.start, I64)
+        if schema.times and case is not None:
+            unit = times.common_time(schema.times)
+            return Num(times.rescaled(case.values[0].atom, case.dtype, unit), I64)
+        if case is None or (not dtype and _is_float(case) and not type_.is_float):
             case = 0
         return Num((converted if dtype else operand)(case, type_), type_)
 
     return split(one, value, pure=True)
+
+
+def _text_column(case: Value, schema: Schema) -> Value:
+    """The code of a string, or its bytes."""
+    s = current()
+    if schema.makes_text:
+        if case is None:
+            return Tensor(s.alloc(U8, ZERO), (ZERO,))
+        return s.frontend.as_text(case).encoded()
+    if isinstance(case, str | bytes):
+        labels = s.frontend.inputs.strings(tuple(schema.labels))
+        return Num(s.cast(s.add(labels.pool.first, schema.labels.index(case)), U64), U64)
+    return Num(const(0, U64), U64) if case is None else case.values[0]
 
 
 def _is_float(value: Value) -> bool:
@@ -209,7 +322,9 @@ def _is_float(value: Value) -> bool:
 
 def _field(record: Value, key: Hashable) -> Value:
     if isinstance(record, tuple):
-        return getattr(record, str(key))
+        return records(record)[0][key]
+    if isinstance(record, Record):
+        return record.field(str(key))
     return lists.fields_of(record, lambda fields: fields.entries[key])
 
 
@@ -229,7 +344,7 @@ def _sequence_column(sequence: Value, schema: Schema, path: Path, dtype: Scalar 
         return ready
     count = sequences.length(sequence)
     if count is ZERO or not (
-        isinstance(sequence, tuple | Tensor | sequences.Range) or _has_items(sequence)
+        isinstance(sequence, tuple | Tensor | Compound | sequences.Range) or _has_items(sequence)
     ):
         return _empty(type_, inner, path[1:])
     return stack(
@@ -256,7 +371,8 @@ def _end(schema: Schema, path: Path) -> Schema:
 def _dense_sizes(schema: Schema, path: Path) -> list[Atom | None]:
     """For each axis along `path`, its size if all the sequences there have the same one."""
     levels = [each for each, step in zip(_steps(schema, path), path) if step is None and each.item]
-    return [None if each.is_optional else each.fixed_size() for each in levels]
+    sizes = [None if each.is_optional else each.fixed_size() for each in levels]
+    return [*sizes, None] if VALID not in path and _end(schema, path).makes_text else sizes
 
 
 def ragged_axes(schema: Schema, path: Path) -> list[bool]:
@@ -274,8 +390,13 @@ def dense_array(value: Value, dtype: Scalar | None = None) -> Value:
     """`np.array(value)`, as a new array."""
     schema = Schema().add(value)
     leaf = schema.leaf()
-    if leaf.labels or leaf.fields is not None or any(VALID in path for path in schema.paths()):
-        raise Refusal("Only numbers can be put in a NumPy array here.\nUse a list for the rest.")
+    if leaf.fields is not None or leaf.stored or any(VALID in path for path in schema.paths()):
+        raise Refusal("None and records cannot be put in a NumPy array here.\nUse a list for them.")
+    if leaf.text or leaf.times:
+        if dtype or not schema.item:
+            raise Refusal("Strings and times cannot be converted so.\nUse `astype`.")
+        found = any_array(value)
+        return found.each(_rectangular)
     (path,) = schema.paths()
 
     def made(type_: Scalar | None) -> Value:
@@ -343,14 +464,60 @@ def array_like(value: Value) -> Value:
         if getattr(value.cls, "stands_for", None) is not deque:
             raise Refusal(f"A `{type_name(value)}` cannot be made an array.\nMake it a list first.")
         value = current().frontend.call(list, value)
-    if getattr(value, "cls", None) is Array:
-        raise Refusal(
-            "An array that may hold None, text or records can only be returned.\n"
-            "Make the row function return a number on every path."
-        )
+    if isinstance(value, Masked):
+        return array_like(without_nulls(value))
+    if isinstance(value, Compound):
+        fail(TypeError, f"expected an array of real numbers, not of {held_by(value)}")
     if isinstance(value, str | bytes) or not sequences.is_sequence(value):
         fail(TypeError, f"expected an array or a number, not {type_name(value)}")
-    return dense_array(value)
+    return split(array_like, dense_array(value))
+
+
+def held_by(x: Value) -> str:
+    """What the elements are, for a message."""
+    x = unmasked(x)
+    if isinstance(x, Record):
+        return "records" if x.has_fields else "a type that can only be moved"
+    return str(x.dtype.name if isinstance(x, Parts) else x.dtype.numpy)
+
+
+def any_array(value: Value, schema: Schema | None = None) -> Value:
+    """A sequence of anything that a row may return, as an array."""
+    if is_array(value):
+        return value
+    schema = schema or Schema().add(value, tuples_are_records=True)
+    return assembled(schema, {path: column(value, schema, path) for path in schema.paths()}, ())
+
+
+def listed_array(value: Value) -> Value:
+    """A list as the array that holds its items. Anything else stays as it is."""
+    if not lists.is_list(value):
+        return value
+    return array_like(value) if Schema().add(value).holds_numbers else any_array(value)
+
+
+def assembled(schema: Schema, columns: dict[Path, Tensor], axes: tuple[Axis, ...]) -> Value:
+    """The array of these columns. `schema` is that of the items under `axes`."""
+
+    def below(step: Hashable) -> dict[Path, Tensor]:
+        return {path[1:]: made for path, made in columns.items() if path[:1] == (step,)}
+
+    if schema.item:
+        inner = below(None)
+        made = assembled(schema.item, inner, (*axes, next(iter(inner.values())).axes[len(axes)]))
+    elif schema.fields is not None:
+        own = {str(k): assembled(each, below(k), axes) for k, each in schema.fields.items()}
+        made = Records(None, Run(axes), own)
+    else:
+        made = reshaped(columns[()], len(axes), axes)
+        if schema.text:
+            dtype = texts.dtype_of(schema.text)
+            made = texts.pooled(made, dtype) if schema.makes_text else of_parts(dtype, [made])
+        elif schema.times:
+            made = of_parts(times.common_time(schema.times), [made])
+        elif schema.stored:
+            made = Records(schema.stored.source, made)
+    return with_nulls(made, columns[VALID,]) if (VALID,) in columns else made
 
 
 def cast(tensor: Tensor, dtype: Scalar) -> Tensor:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from serrate.errors import Refusal
 from serrate.ir.nodes import ONE, ZERO, Atom, Const
 from serrate.staged import forms
-from serrate.staged.control import branch, carry_on, choose, claim, fail, narrow, split
+from serrate.staged.control import SharedWrite, branch, carry_on, choose, claim, fail, narrow, split
 from serrate.staged.forms import Form, Hole
 from serrate.staged.lifting import copied, packed
 from serrate.staged.loops import SHARED_ARENAS, loop
@@ -61,6 +61,16 @@ def known_items(sequence: Value) -> tuple[Value, ...] | None:
     """The items of a list or tuple, if it is known which there are."""
     held = narrow(current().state[sequence]) if isinstance(sequence, List) else sequence
     return held.values if isinstance(held, Items) else held if isinstance(held, tuple) else None
+
+
+def item_forms(target: Value) -> list[Value]:
+    slots, found = current().state, []
+    for held in cases_of(target if isinstance(target, Box) else slots[target]):
+        if isinstance(held, Box):
+            found += item_forms(held.items)
+        else:
+            found += held.values if isinstance(held, Items) else [held.form]
+    return found
 
 
 def resolve(thing: Ref | Box, use: Callable[[Value], Value]) -> Value:
@@ -340,7 +350,11 @@ def _unboxed(value: Value) -> Value:
 # ---- Objects ----
 
 
-def fields_of(thing: Object | Box, use: Callable[[Fields], Value]) -> Value:
+def fields_of(thing: Value, use: Callable[[Fields], Value]) -> Value:
+    """`use` of the attributes of an object, or the entries of a dict or record."""
+    if not isinstance(thing, Object | Box):
+        return use(Fields(thing.entries()))
+
     def of(held: Value) -> Value:
         return split(use, get(held.heads, held.place)) if isinstance(held, Box) else use(held)
 
@@ -348,6 +362,9 @@ def fields_of(thing: Object | Box, use: Callable[[Fields], Value]) -> Value:
 
 
 def change_fields(thing: Object | Box, change: Callable[[Fields], Fields]) -> None:
+    if not isinstance(thing, Object | Box):
+        raise SharedWrite("a record of an array")
+
     def of(held: Value) -> None:
         if isinstance(held, Box):
             return put(held.heads, held.place, split(change, get(held.heads, held.place)))

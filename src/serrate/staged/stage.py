@@ -11,7 +11,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple, NoReturn
 
 from serrate.errors import Position
-from serrate.ir.builder import Builder
+from serrate.ir.builder import Builder, Scope
 from serrate.ir.nodes import Atom
 from serrate.staged.state import State
 
@@ -97,6 +97,23 @@ class Stage(Builder):
         """Emit arithmetic on the inputs where every later statement can see it."""
         with changed(self, scopes=self.scopes[:1], table={}):
             return emit()
+
+    @contextmanager
+    def outside_everything(self) -> Iterator[None]:
+        """Stage work on the inputs alone where every later statement can see it."""
+        context = {"row": None, "handlers": [], "predicate": None, "history": None, "pending": []}
+        with staging(self), changed(self, scopes=self.scopes[:1], table={}, **context):
+            yield
+
+    @contextmanager
+    def back_in(self, scope: Scope) -> Iterator[None]:
+        """Stage in an enclosing scope, before the branch or loop that is under way there."""
+        depth = self.scopes.index(scope) + 1 if scope in self.scopes else len(self.scopes)
+        inner = (key for each in self.scopes[depth:] for key in each.shared)
+        hidden = {key: self.table.pop(key) for key in inner if key in self.table}
+        with changed(self, scopes=self.scopes[:depth]):
+            yield
+        self.table |= hidden
 
     def store(self, buffer: Atom, index: Atom, value: Atom) -> None:
         assert self.predicate is None, "a case that may not be the live one is being written"

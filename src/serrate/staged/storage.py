@@ -187,8 +187,12 @@ class Fields(Composite):
         return replace(self, entries=dict(zip(self.entries, parts)))
 
 
+class Stored(Composite):
+    """Numbers that say where in an arena, or in an input, something lies."""
+
+
 @dataclass(eq=False)
-class Box(Composite):
+class Box(Stored):
     """Item `place` of `heads`: an object's fields, or where in `items` a list's items are."""
 
     cls: type
@@ -207,7 +211,7 @@ class Box(Composite):
 
 
 @dataclass(eq=False)
-class StoredArray(Composite):
+class StoredArray(Stored):
     """An array that lies in `items` from `start` on."""
 
     dtype: Scalar
@@ -229,6 +233,6 @@ def needs_boxing(*values: Value) -> bool:
     for value in values:
         if isinstance(value, Tensor) or (isinstance(value, List | Object) and not value.shared):
             return True
-        if not isinstance(value, Box | StoredArray) and needs_boxing(*children(value)):
+        if not isinstance(value, Stored) and needs_boxing(*children(value)):
             return True
     return False

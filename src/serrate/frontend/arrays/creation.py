@@ -13,15 +13,18 @@ from serrate.frontend import iteration
 from serrate.frontend.arrays.primitives import of_rank
 from serrate.frontend.natives import evaluate, stands_for
 from serrate.ir.types import SCALARS, Scalar
-from serrate.ops import constructors, positions, structure
+from serrate.ops import OPS, constructors, positions, structure, times
 from serrate.ops.filling import filled, new_shape
+from serrate.ops.picking import counting, picked
 from serrate.ops.promotion import common_type
 from serrate.ops.registry import as_serrate, scalar_type
 from serrate.staged import convert
+from serrate.staged.compound import Compound, is_array, marked, merged
 from serrate.staged.control import check, split
 from serrate.staged.convert import Schema, array_like, dense_array
 from serrate.staged.lifting import copied
 from serrate.staged.numbers import converted, static
+from serrate.staged.parts import Parts, has_compound
 from serrate.staged.stage import current
 from serrate.staged.tensor import Memory, Tensor
 from serrate.staged.values import Num, Value, number
@@ -62,6 +65,9 @@ def _array(value: Value, dtype: Value = None, *, copy: Value = True) -> Value:
         return _asarray(value, dtype)
     if not copy:
         raise Refusal("`np.array(..., copy=False)` cannot be compiled.\nUse `np.asarray`.")
+    if has_compound(value) or times.as_time_dtype(dtype) is not None:
+        made = value if is_array(value) or isinstance(value, Parts) else dense_array(value)
+        return marked(made if dtype is None else OPS["astype"](made, dtype), is_serrate=False)
     type_ = None if dtype is None else scalar_type(dtype)
     if isinstance(value, Tensor):
         return convert.cast(structure.as_numpy(value), type_ or value.dtype)
@@ -84,24 +90,41 @@ def _contiguous(a: Value, dtype: Value = None) -> Value:
 
 @stands_for(array)
 def _serrate_array(value: Value, dtype: Value = None) -> Value:
+    schema = Schema().add(value, tuples_are_records=True).all_ragged()
+    if schema.item and not schema.holds_numbers:
+        made = convert.any_array(value, schema)
+        return as_serrate(made if dtype is None else OPS["astype"](made, dtype))
     type_ = None if dtype is None else scalar_type(dtype)
     if isinstance(value, Tensor):
         return as_serrate(convert.cast(value, type_) if type_ else value)
-    schema = Schema().add(value).all_ragged()
     leaf, paths = schema.leaf(), list(schema.paths())
-    if not schema.item or leaf.labels or leaf.fields is not None or len(paths) != 1:
+    if not schema.item:
         raise Refusal(
-            "In compiled code, `sr.array` takes an array or nested lists of numbers.\n"
+            "In compiled code, `sr.array` takes an array or nested lists.\n"
             "Make the array outside and pass it in."
         )
     made = convert.column(value, schema, paths[0], type_ or leaf.dtype(weak=False))
     return replace(copied(made), is_serrate=True, memory=Memory())
 
 
-stands_for(Array.from_offsets)(constructors.from_offsets)
-stands_for(Array.from_lengths)(constructors.from_lengths)
-stands_for(Array.from_row_ids)(constructors.from_row_ids)
-stands_for(Array.from_padded)(constructors.from_padded)
+def _constructor(name: str, depth: int) -> None:
+    """It arranges the items `depth` levels down. For any but numbers, it does so to their places."""
+
+    def make(values: Value, /, *args: Value, **kwargs: Value) -> Value:
+        arrange = getattr(constructors, name)
+        if not isinstance(values, Compound):
+            return arrange(values, *args, **kwargs)
+        places = arrange(counting(values.axes[:depth]), *args, **kwargs)
+        return as_serrate(picked(merged(values, depth), places))
+
+    first = "dense" if name == "from_padded" else "values"
+    stands_for(getattr(Array, name))(
+        lambda *args, **kwargs: make(*(args or [kwargs.pop(first)]), **kwargs)
+    )
+
+
+for _name in ("from_offsets", "from_lengths", "from_row_ids", "from_padded"):
+    _constructor(_name, 1 + (_name == "from_padded"))
 
 
 def _scalar_constructor(type_: Scalar) -> None:

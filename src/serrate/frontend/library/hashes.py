@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from serrate.errors import UnsupportedValueError
+from serrate.frontend.library.characters import TEXT, text_hash
 from serrate.frontend.library.primitives import (
     constant_hash,
     float_bits,
@@ -24,6 +25,8 @@ from serrate.frontend.natives import stands_for
 FLOATS: Any = (float, np.floating)
 WHOLES: Any = (int, np.integer, np.bool_)
 
+TIMES: Any = (np.datetime64, np.timedelta64)
+
 _PRIME = 2**61 - 1  # a number hashes to its value modulo this
 _INFINITY = 314159
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -36,6 +39,8 @@ def has_nan(key: Any) -> Any:
         for part in key:
             found |= has_nan(part)
         return found
+    if isinstance(key, TIMES):
+        return bool(np.isnat(key))
     return isinstance(key, FLOATS) and math.isnan(key)
 
 
@@ -54,6 +59,8 @@ def quick_hash(key: Any) -> int:
 
 
 def _key_bits(key: Any) -> Any:
+    if isinstance(key, TIMES):
+        return to_bits(python_hash(key))
     if isinstance(key, WHOLES):
         return to_bits(key)
     if isinstance(key, FLOATS):
@@ -79,7 +86,7 @@ def is_reproducible(key: Any) -> Any:
         return is_reproducible(hashed_part(key))
     if isinstance(key, tuple):
         return _all_reproducible(key)
-    return isinstance(key, FLOATS + WHOLES)
+    return isinstance(key, FLOATS + WHOLES) and not isinstance(key, TIMES)
 
 
 def _has_exact_hashes(keys: Any) -> Any:
@@ -109,6 +116,10 @@ def hash_(key: Any, /) -> int:
 
 
 def python_hash(key: Any) -> int:
+    if isinstance(key, TIMES):  # equal times are equal in seconds, whatever their units
+        return int(key.astype("M8[s]" if isinstance(key, np.datetime64) else "m8[s]").astype(int))
+    if isinstance(key, TEXT) and not is_constant(key):
+        return text_hash(key)
     if isinstance(key, WHOLES):
         if not is_constant(key) or abs(key) < 2**63:
             size = -to_bits(key) if key < 0 else to_bits(key)
@@ -124,8 +135,7 @@ def python_hash(key: Any) -> int:
         return _tuple_hash(key)
     if isinstance(key, frozenset):
         return frozenset_hash([python_hash(each) for each in members(key)])
-    # A slice of a subclass of `str`, such as a member of a `StrEnum`, is the plain text it equals.
-    return constant_hash(key[:] if is_constant(key) and isinstance(key, str) else key)
+    return constant_hash(key)
 
 
 def _signed(size: int, is_negative: Any) -> int:

@@ -36,7 +36,12 @@ def float_bits(x: float) -> np.uint64:
 
 def constant_hash(value: object) -> int:
     """A hash of text, None or any other constant."""
-    return zlib.crc32(repr(value).encode())
+    if not isinstance(value, str | bytes):
+        return zlib.crc32(repr(value).encode())
+    bits = 0xCBF29CE484222325  # FNV-1a, which compiled code computes for other strings
+    for byte in value.encode(errors="surrogatepass") if isinstance(value, str) else value:
+        bits = (bits ^ byte) * 0x100000001B3 % 2**64
+    return bits >> 1
 
 
 def store(items: list[Any], index: int, value: Any) -> None:

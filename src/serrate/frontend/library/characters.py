@@ -1,0 +1,278 @@
+"""Strings as sequences of code points over UTF-8: length, order, indexing, and making new ones.
+
+A *place* counts bytes and a *position* counts characters.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from serrate.errors import UnsupportedValueError
+from serrate.frontend.library.primitives import from_bits, to_bits
+from serrate.frontend.natives import method_of
+from serrate.frontend.text import (
+    arena,
+    byte_at,
+    byte_count,
+    is_last_written,
+    is_narrow,
+    piece,
+    text_method,
+    written_since,
+)
+
+TEXT: Any = (str, bytes)
+
+
+def kind(text: Any) -> Any:
+    return str if isinstance(text, str) else bytes
+
+
+def continues(text: Any, place: int) -> Any:
+    return byte_at(text, place) & 0xC0 == 0x80
+
+
+def position_of(text: Any, place: int) -> int:
+    if is_narrow(text):
+        return place
+    count = place
+    for i in range(place):
+        count -= continues(text, i)
+    return count
+
+
+def after(text: Any, place: int) -> int:
+    """Where the character at `place` ends."""
+    end = place + 1
+    if not is_narrow(text):
+        for i in range(end, byte_count(text)):
+            if not continues(text, i):
+                break
+            end = i + 1
+    return end
+
+
+def before(text: Any, place: int) -> int:
+    """Where the character that ends at `place` starts."""
+    start = place - 1
+    if not is_narrow(text):
+        for i in range(place - 1, 0, -1):
+            if not continues(text, i):
+                break
+            start = i - 1
+    return start
+
+
+def place_of(text: Any, position: int) -> int:
+    """The position is not negative. One beyond the end gives the end."""
+    size = byte_count(text)
+    if is_narrow(text):
+        return position if position < size else size
+    left = position
+    for i in range(size):
+        if not continues(text, i):
+            if left == 0:
+                return i
+            left -= 1
+    return size  # type: ignore[no-any-return]
+
+
+def code_point(text: Any, start: int, stop: int) -> int:
+    first: int = byte_at(text, start)
+    if stop == start + 1:
+        return first
+    code = first & (0xFF >> min(stop - start + 1, 8))
+    for i in range(start + 1, min(stop, start + 4)):
+        code = (code << 6) | (byte_at(text, i) & 0x3F)
+    return code
+
+
+@text_method(str, bytes, name="__len__")
+def length(text: Any) -> int:
+    return position_of(text, byte_count(text))
+
+
+@text_method(str, bytes, name="__bool__")
+def is_not_empty(text: Any) -> Any:
+    return byte_count(text) > 0
+
+
+@text_method(str, bytes, name="__iter__")
+def iterate(text: Any) -> Any:
+    return iter(characters(text))
+
+
+@text_method(str, bytes, name="__list__")
+def characters(text: Any) -> list[Any]:
+    if not isinstance(text, str):
+        return [byte_at(text, i) for i in range(byte_count(text))]
+    found, start = [], 0
+    for i in range(1, byte_count(text) + 1):
+        if i == byte_count(text) or not continues(text, i):
+            found.append(piece(text, start, i))
+            start = i
+    return found
+
+
+@text_method(str, bytes, name="__getitem__")
+def get_item(text: Any, key: Any) -> Any:
+    if isinstance(key, slice):
+        return _sliced(text, key)
+    if not isinstance(key, (int, np.integer)):
+        raise TypeError("string indices must be integers")
+    position = int(key) + length(text) if key < 0 else int(key)
+    start = byte_count(text) if position < 0 else place_of(text, position)
+    if start >= byte_count(text):
+        raise IndexError("string index out of range")
+    return piece(text, start, after(text, start)) if isinstance(text, str) else byte_at(text, start)
+
+
+def _sliced(text: Any, key: slice) -> Any:
+    if key.step is not None:
+        chosen = characters(text)[key]
+        if isinstance(text, str):
+            return join("", chosen)
+        start = len(arena())
+        for byte in chosen:
+            arena().append(np.uint8(byte))
+        return written_since(start, bytes, True)
+    chosen_range = range(length(text))[key]
+    start = place_of(text, chosen_range.start)
+    return piece(text, start, max(start, place_of(text, chosen_range.stop)))
+
+
+# ---- Order, which for UTF-8 is that of the code points ----
+
+
+def matches_at(text: Any, place: int, part: Any) -> bool:
+    """There must be room for `part`."""
+    for i in range(byte_count(part)):  # noqa: SIM110
+        if byte_at(text, place + i) != byte_at(part, i):
+            return False
+    return True
+
+
+def _order(a: Any, b: Any) -> int:
+    for i in range(min(byte_count(a), byte_count(b))):
+        if gap := byte_at(a, i) - byte_at(b, i):
+            return int(gap)
+    return int(byte_count(a) - byte_count(b))
+
+
+def _is_like(a: Any, b: Any) -> bool:
+    return isinstance(b, kind(a))
+
+
+@text_method(str, bytes, name="__eq__")
+def equal(a: Any, b: Any) -> Any:
+    if not _is_like(a, b):
+        return NotImplemented
+    return byte_count(a) == byte_count(b) and matches_at(a, 0, b)
+
+
+@text_method(str, bytes, name="__lt__")
+def less(a: Any, b: Any) -> Any:
+    return _order(a, b) < 0 if _is_like(a, b) else NotImplemented
+
+
+@text_method(str, bytes, name="__le__")
+def at_most(a: Any, b: Any) -> Any:
+    return _order(a, b) <= 0 if _is_like(a, b) else NotImplemented
+
+
+def text_hash(text: Any) -> int:
+    """FNV-1a, as `constant_hash` gives for a constant."""
+    bits = to_bits(0xCBF29CE484222325)
+    for i in range(byte_count(text)):
+        bits = (bits ^ to_bits(byte_at(text, i))) * to_bits(0x100000001B3)
+    return from_bits(bits >> 1)
+
+
+# ---- New strings ----
+
+
+def write(text: Any) -> None:
+    out = arena()
+    for i in range(byte_count(text)):
+        out.append(np.uint8(byte_at(text, i) & 0xFF))
+
+
+@text_method(str, bytes, name="__add__")
+def concatenated(a: Any, b: Any) -> Any:
+    """Adding to the latest string does not copy it, so building one up takes linear time."""
+    if not _is_like(a, b):
+        return NotImplemented
+    start = len(arena())
+    if is_last_written(a):
+        start -= byte_count(a)
+    else:
+        write(a)
+    write(b)
+    return written_since(start, kind(a), is_narrow(a) & is_narrow(b))
+
+
+@text_method(str, bytes, name="__rmul__")
+@text_method(str, bytes, name="__mul__")
+def repeated(text: Any, count: Any) -> Any:
+    if not isinstance(count, (int, np.integer)):
+        return NotImplemented
+    start = len(arena())
+    for _ in range(count if byte_count(text) else 0):
+        write(text)
+    return written_since(start, kind(text), is_narrow(text))
+
+
+@text_method(str, bytes)
+def join(separator: Any, iterable: Iterable[Any], /) -> Any:
+    items = iterable if isinstance(iterable, tuple) else list(iterable)  # which may make strings
+    start, narrow, is_first = len(arena()), is_narrow(separator), True
+    for item in items:
+        if not _is_like(separator, item):
+            raise TypeError("sequence item: expected a string of the separator's type")
+        if not is_first:
+            write(separator)
+        write(item)
+        narrow, is_first = narrow & is_narrow(item), False
+    return written_since(start, kind(separator), narrow)
+
+
+@method_of(int, name="__format__")
+def decimal(whole: Any) -> Any:
+    out, start = arena(), len(arena())
+    size = -to_bits(whole) if whole < 0 else to_bits(whole)
+    if whole < 0:
+        out.append(np.uint8(45))
+    power = to_bits(1)
+    for _ in range(19):
+        if size // power < 10:
+            break
+        power *= 10
+    for _ in range(20):
+        out.append(np.uint8(48 + size // power % 10))
+        power //= 10
+        if not power:
+            break
+    return written_since(start, str, True)
+
+
+def ordinal(text: Any) -> int:
+    if not isinstance(text, TEXT) or length(text) != 1:
+        raise TypeError("ord() expected a character")
+    return code_point(text, 0, byte_count(text))
+
+
+def character(code: Any) -> Any:
+    code = range(code, code + 1).start
+    if not 0 <= code < 0x110000:
+        raise ValueError("chr() arg not in range(0x110000)")
+    if 0xD800 <= code < 0xE000:
+        raise UnsupportedValueError("compiled code cannot hold a lone surrogate in a string")
+    out, start = arena(), len(arena())
+    more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)
+    out.append(np.uint8(((0xF80 >> more if more else 0) | code >> 6 * more) & 0xFF))
+    for k in range(more - 1, -1, -1):
+        out.append(np.uint8(0x80 | (code >> 6 * k) & 0x3F))
+    return written_since(start, str, more == 0)

@@ -1,0 +1,374 @@
+"""Arrays whose elements are more than one number: the base class, records and nulls.
+
+A record that came from outside is only its *place* in a `Source`, whose fields are read when they
+are asked for. So it is one integer in a loop or a list, however many fields it has. Fields that
+the program computed are the record's `own`.
+
+Nulls are masks beside the values. What lies under a null is *blank*: a ragged row is empty, the
+items of a dense row are null too, a place may be -1, and a number is arbitrary.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from serrate.array import Array
+from serrate.ir.builder import Scope
+from serrate.ir.nodes import ZERO, Atom, Output, placeholder
+from serrate.ir.types import I64, Scalar
+from serrate.staged import forms
+from serrate.staged.control import check, fail, split
+from serrate.staged.lifting import build, elementwise, packed
+from serrate.staged.sequences import Indexable
+from serrate.staged.stage import current
+from serrate.staged.tensor import Axis, Ragged, Tensor, as_length, row_axes, size_of
+from serrate.staged.values import Composite, Num, Union, Value, children, number, with_children
+
+# The classes that these arrays claim to be. Their methods are found before those of numbers.
+CompoundArray = type("Array", (Array,), {"__module__": __name__})
+CompoundNumpy = type("ndarray", (np.ndarray,), {"__module__": __name__})
+
+
+class Compound(Indexable):
+    """An array that is made of other arrays, each of which begins with its axes or some of them."""
+
+    cls: type = CompoundArray
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        raise NotImplementedError
+
+    @property
+    def ndim(self) -> int:
+        return len(self.axes)
+
+    @property
+    def is_ragged(self) -> bool:
+        return any(isinstance(axis, Ragged) for axis in self.axes)
+
+    def row(self, i: Atom) -> Value:
+        raise NotImplementedError
+
+    def item(self, i: Atom) -> Value:
+        return self.row(i)
+
+    def length(self) -> Atom:
+        assert not isinstance(self.axes[0], Ragged)
+        return self.axes[0]
+
+
+def is_array(value: Value) -> bool:
+    return isinstance(value, Tensor | Compound)
+
+
+def skeleton(x: Value) -> Tensor:
+    """A tensor with the axes of `x`, whose elements must not be read."""
+    return Tensor(placeholder(I64.buffer), x.axes, is_serrate=is_serrate(x))
+
+
+def is_serrate(x: Value) -> bool:
+    """Whether the NumPy functions of this array give an `sr.Array`. Those of a row do not."""
+    if isinstance(x, Tensor | Run):
+        return x.is_serrate or any(isinstance(axis, Ragged) for axis in x.axes)
+    return isinstance(x, Compound) and is_serrate(children(x)[0])
+
+
+def marked(value: Value, **marks: Any) -> Value:
+    """`value` with `is_serrate` or `memory` set on each array in it."""
+    if isinstance(value, Tensor):
+        return replace(value, **marks)
+    if isinstance(value, Run):
+        return replace(value, is_serrate=marks.get("is_serrate", value.is_serrate))
+    return with_children(value, [marked(part, **marks) for part in children(value)])
+
+
+def reshaped(x: Value, depth: int, axes: Sequence[Axis], skip: Atom = ZERO) -> Value:
+    """The items `depth` levels down, from the one at `skip` on, under other axes. None is moved."""
+    if isinstance(x, Masked):
+        masks = [reshaped(mask, depth, axes, skip) for mask in x.masks if mask.ndim >= depth]
+        values = reshaped(x.values, depth, axes, skip)
+        return Masked(values, tuple(masks)) if masks else values
+    if not isinstance(x, Tensor | Run):
+        return with_children(x, [reshaped(part, depth, axes, skip) for part in children(x)])
+    if skip is ZERO and tuple(axes) == x.axes[:depth]:
+        return x
+    s, inner = current(), list(x.axes[depth:])
+    start = size_of((skip, *inner))
+    for k, axis in enumerate(x.axes[depth:]):
+        if isinstance(axis, Ragged):
+            skipped = size_of((skip, *x.axes[depth : depth + k]))
+            inner[k] = Ragged(axis.offsets, s.add(axis.first, skipped))
+    if isinstance(x, Run):
+        return Run((*axes, *inner), s.add(x.start, start), x.is_serrate)
+    return packed(x).recut([*axes, *inner], start)
+
+
+def merged(x: Value, depth: int) -> Value:
+    """`x` with its first `depth` axes made one. Null rows among them count as empty."""
+    return x if depth == 1 else reshaped(x, depth, [as_length(size_of(x.axes[:depth]))])
+
+
+# ---- Records ----
+
+
+class RecordDict(dict[str, Any]):
+    """A record as Python sees it: a dict whose fields are attributes too."""
+
+    def __getattribute__(self, name: str) -> Any:
+        return self[name] if name in self else super().__getattribute__(name)
+
+
+class OpaqueValue:
+    """The class of an element that is only moved. Having these methods gets each use refused."""
+
+    __bool__ = __getattr__ = __len__ = __iter__ = __getitem__ = None
+
+
+class Source(Protocol):
+    """Records that outlive all that refers to them, or elements that can only be moved."""
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        """Those of the array that holds them. A place counts through them all."""
+
+    @property
+    def is_opaque(self) -> bool: ...
+
+    def names(self) -> tuple[str, ...]: ...
+
+    def has(self, name: str) -> bool: ...
+
+    def column(self, name: str) -> Value:
+        """A field of all the records, under `axes`."""
+
+    def carriers(self) -> tuple[int, ...]:
+        """The numbers by which a result finds the real data, whose parts are joined end to end."""
+
+
+@dataclass(eq=False)
+class Run(Composite):
+    """Places that count up from `start`. With no axes, it is one place."""
+
+    axes: tuple[Axis, ...]
+    start: Atom = ZERO
+    is_serrate: bool = False
+    # The indices that lead here from the whole source, and where each was applied, if that is
+    # known. Reading a field by them gives the same code as if it had been passed on its own.
+    path: tuple[tuple[Atom, Scope], ...] | None = None
+
+    def row(self, i: Atom) -> Run:
+        axes = row_axes(self.axes, i)
+        start = current().add(self.start, size_of((i, *self.axes[1:])))
+        path = None if self.path is None else (*self.path, (i, current().scopes[-1]))
+        return Run(axes, start, self.is_serrate, path)
+
+    def kind(self) -> object:
+        return Run, *(isinstance(axis, Ragged) for axis in self.axes)
+
+    def parts(self) -> Sequence[Any]:
+        return self.start, *self.axes
+
+    def with_parts(self, parts: Sequence[Any]) -> Run:
+        return Run(tuple(parts[1:]), parts[0], self.is_serrate)
+
+
+@dataclass(eq=False)
+class Record(Composite):
+    """One record, or one element of a type that is only moved. `Records` is an array of them."""
+
+    source: Source | None
+    places: Run | Tensor
+    own: dict[str, Value] = field(default_factory=dict)
+    floats: Scalar | None = None  # what the source's float fields are converted to
+
+    @property
+    def cls(self) -> type:
+        return RecordDict if self.has_fields else OpaqueValue
+
+    @property
+    def has_fields(self) -> bool:
+        return self.source is None or not self.source.is_opaque
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the places say all that there is to say."""
+        return self.source is not None and not self.own and self.floats is None
+
+    def names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*(self.source.names() if self.source else ()), *self.own]))
+
+    def has(self, name: Value) -> bool:
+        return name in self.own or (
+            isinstance(name, str) and self.source is not None and self.source.has(name)
+        )
+
+    def field(self, name: str, pick: Callable[[Value, Tensor], Value] | None = None) -> Value:
+        """`pick` gathers items, which is needed only if the places are a tensor."""
+        if not self.has_fields:
+            fail(TypeError, f"Cannot pick field {name!r}: the array holds no records.")
+        if not self.has(name):
+            fail(KeyError, f"No field {name!r}. The fields are {list(self.names())}.")
+        if name in self.own:
+            return self.own[name]
+        assert self.source is not None
+        found, places = self.source.column(name), self.places
+        if isinstance(places, Run) and places.path is not None:
+            for i, scope in places.path:
+                with current().back_in(scope):
+                    found = found.row(i)
+        else:
+            found = merged(found, len(self.source.axes))
+            if isinstance(places, Tensor):
+                assert pick is not None
+                found = pick(found, places)
+            elif places.axes:
+                found = reshaped(found, 1, places.axes, places.start)
+            else:
+                found = found.row(places.start)
+        found = marked(found, is_serrate=places.is_serrate)
+        return found if self.floats is None else with_floats(found, self.floats)
+
+    def entries(self) -> dict[Any, Value]:
+        return {name: self.field(name) for name in self.names()}
+
+    def kind(self) -> object:
+        own = [(name, forms.kind_of(v) if is_array(v) else None) for name, v in self.own.items()]
+        return Record, self.source, self.places.kind(), self.floats, *own
+
+    def parts(self) -> Sequence[Value]:
+        return self.places, *self.own.values()
+
+    def with_parts(self, parts: Sequence[Value]) -> Self:
+        return replace(self, places=parts[0], own=dict(zip(self.own, parts[1:])))
+
+
+class Records(Record, Compound):
+    cls = CompoundArray
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        return self.places.axes
+
+    def row(self, i: Atom) -> Value:
+        places = self.places.row(i)
+        if isinstance(places, Num):
+            places = Run((), places.atom, self.places.is_serrate)
+        own = {name: value.row(i) for name, value in self.own.items()}
+        return (Records if places.axes else Record)(self.source, places, own, self.floats)
+
+
+def with_floats(value: Value, dtype: Scalar) -> Value:
+    """`value` with its floats in `dtype`, through fields at any depth."""
+    if isinstance(value, Union):
+        return Union(value.guards, [with_floats(case, dtype) for case in value.cases])
+    if isinstance(value, Masked):
+        return replace(value, values=with_floats(value.values, dtype))
+    if isinstance(value, Record) and value.has_fields:
+        own = {name: with_floats(each, dtype) for name, each in value.own.items()}
+        if value.floats is None or value.floats.size >= dtype.size:
+            return replace(value, own=own, floats=value.source and dtype)
+        # Widening must not undo the rounding that an earlier conversion did.
+        return with_floats(current().frontend.unpacked(value), dtype)
+    if isinstance(value, Num) and value.type.is_float:
+        return number(current().cast(value.atom, dtype))
+    if isinstance(value, Tensor) and value.dtype.is_float and value.dtype is not dtype:
+        made = build(value.axes, value.ndim, lambda each: with_floats(each, dtype), value)
+        return replace(made, is_serrate=value.is_serrate)
+    return value
+
+
+# ---- Nulls ----
+
+
+@dataclass(eq=False)
+class Masked(Compound):
+    """An array with nulls. A mask of `k` axes is true for the items `k` levels down that are not.
+
+    The masks are in order of depth. Make one with `with_nulls`.
+    """
+
+    values: Value
+    masks: tuple[Tensor, ...]
+
+    @property
+    def axes(self) -> tuple[Axis, ...]:
+        axes: tuple[Axis, ...] = self.values.axes
+        return axes
+
+    def row(self, i: Atom) -> Value:
+        item, masks = self.values.row(i), [mask.row(i) for mask in self.masks]
+        if deeper := tuple(mask for mask in masks if isinstance(mask, Tensor)):
+            item = Masked(item, deeper)
+        if isinstance(masks[0], Tensor):
+            return item
+        return Union([masks[0].atom, current().negate(masks[0].atom)], [item, None])
+
+    def kind(self) -> object:
+        return Masked, *map(forms.kind_of, self.parts())
+
+    def parts(self) -> Sequence[Value]:
+        return self.values, *self.masks
+
+    def with_parts(self, parts: Sequence[Value]) -> Masked:
+        return Masked(parts[0], tuple(parts[1:]))
+
+
+def unmasked(x: Value) -> Value:
+    return x.values if isinstance(x, Masked) else x
+
+
+def masks_of(x: Value) -> tuple[Tensor, ...]:
+    return x.masks if isinstance(x, Masked) else ()
+
+
+def mask_at(x: Value, depth: int) -> Tensor | None:
+    return next((mask for mask in masks_of(x) if mask.ndim == depth), None)
+
+
+def keeping_masks(x: Value, keeps: Callable[[int], bool]) -> Value:
+    """`x` with only the masks whose depth passes a test. Other null rows count as empty."""
+    masks = tuple(mask for mask in masks_of(x) if keeps(mask.ndim))
+    return Masked(x.values, masks) if masks else unmasked(x)
+
+
+def with_nulls(x: Value, *masks: Tensor) -> Value:
+    """`x` with nulls where the masks are false too. Ragged rows there must be empty already."""
+    s, values = current(), unmasked(x)
+    made: list[Tensor] = []
+    for depth in range(1, x.ndim + 1):
+        axes = values.axes[:depth]
+        here = [reshaped(m, depth, axes) for m in (*masks_of(x), *masks) if m.ndim == depth]
+        above = made[-1] if made and made[-1].ndim == depth - 1 else None
+        if above and above is not mask_at(x, depth - 1) and not isinstance(axes[-1], Ragged):
+            here.append(build(axes, depth - 1, _spreader(axes[-1]), above))
+        while len(here) > 1:
+            here.append(elementwise(lambda a, b: number(s.both(a.atom, b.atom)), *_pop_two(here)))
+        made += here
+    return Masked(values, tuple(made)) if made else values
+
+
+def _spreader(size: Atom) -> Callable[[Value], Tensor]:
+    return lambda flag: build([size], 1, lambda: flag)
+
+
+def _pop_two(items: list[Tensor]) -> tuple[Tensor, Tensor]:
+    return items.pop(), items.pop()
+
+
+def without_nulls(x: Value, user: str = "this operation") -> Value:
+    """The values of `x`, for what has no rule for nulls. It raises if there turn out to be any."""
+    s = current()
+
+    def one(case: Value) -> Value:
+        for mask in masks_of(case):
+            flat = merged(mask, mask.ndim)
+            (ok,) = s.map(flat.length, lambda i, flat=flat: [Output("and", (flat.row(i).atom,))])  # type: ignore[misc]
+            advice = "Use sr.fill_null or sr.drop_null first."
+            check(ok, TypeError, f"The array holds nulls, which {user} cannot take. {advice}")
+        return unmasked(case)
+
+    return split(one, x) if isinstance(x, Union) and any(map(masks_of, x.cases)) else one(x)
