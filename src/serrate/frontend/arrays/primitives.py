@@ -16,10 +16,12 @@ from serrate.ops.joining import join
 from serrate.ops.promotion import kind_of
 from serrate.ops.registry import normal_axis
 from serrate.ops.structure import transposed
+from serrate.staged.compound import Records, marked
 from serrate.staged.control import check
 from serrate.staged.convert import array_like, dense_array
 from serrate.staged.lifting import build, copied, elementwise, packed, stack
 from serrate.staged.numbers import to_index
+from serrate.staged.parts import PartsArray
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor
 from serrate.staged.values import Num, Value, is_number, number
@@ -33,6 +35,8 @@ def refuse(message: str) -> NoReturn:
 @stands_for()
 def dense(a: Value) -> Value:
     """`np.asarray(a)`, with a NumPy scalar for a number. A ragged array is refused."""
+    if isinstance(a, PartsArray | Records) and not a.is_ragged:  # the ops know what to do
+        return marked(a, is_serrate=False)
     a = array_like(a)
     if not isinstance(a, Tensor):
         return a if isinstance(a, Num) and not a.is_python else dense_array(a)

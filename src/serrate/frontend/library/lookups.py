@@ -15,7 +15,7 @@ def position_in_sorted(count: int, key_at: Any, key: Any) -> int:
     """Where `key` is among `count` sorted keys, or -1."""
     if not count or isinstance(key, tuple) != isinstance(key_at(0), tuple):
         return -1
-    if key is None or isinstance(key, str):
+    if key is None or isinstance(key, str) != isinstance(key_at(0), str):
         return -1
     low = 0
     while count > 1:
