@@ -28,13 +28,14 @@ SECTIONS = {
     "Elementwise": "elementwise conversions special complex_ops filling",
     "Reductions": "reductions histogram",
     "Indexing and structure": "indexing gathering joining positions repeating structure",
+    "Records and nulls": "zipping missing",
     "Segments": "segments",
     "Row ops": "scans sorting quantiles searching tuples matmul",
 }
 
 
 def section_of(op: Op) -> str:
-    module = op.namespace or op.body.__module__.rpartition(".")[2]
+    module = op.namespace or op.family
     titles = (title for title, modules in SECTIONS.items() if module in modules.split())
     return next(titles, module.replace("_", " ").capitalize())
 

@@ -289,7 +289,7 @@ def test_a_field_compiles_as_if_passed_alone():
         return function.ir(data).partition("\n")[2].replace("jets_pt", "jets")
 
     records = sr.rowwise(lambda jets: max([jet.pt for jet in jets], default=0.0))
-    plain = sr.rowwise(lambda jets: max([pt for pt in jets], default=0.0))  # noqa: C416
+    plain = sr.rowwise(lambda jets: max([pt for pt in jets], default=0.0))
     assert body(records, sr.array(JETS)) == body(plain, sr.array(JETS)["pt"])
 
 

@@ -32,7 +32,7 @@ def built_up(s):
 
 
 FUNCTIONS = {
-    "size": lambda s: (len(s), bool(s), s == "abba", s != "é", s < "b", "naïve" <= s, s == 3),
+    "size": lambda s: (len(s), bool(s), s == "abba", s != "é", s < "b", s >= "naïve", s == 3),
     "index": lambda s: [s[i] for i in range(-len(s), len(s))],
     "slice": lambda s: (s[1:], s[:-2], s[2:1], s[-3:9], s[::-1], s[1::2], "abcdef"[len(s) % 3 :]),
     "iterate": lambda s: ([ord(c) for c in s], "".join(chr(ord(c) + 1) for c in s), sorted(s)),

@@ -90,8 +90,8 @@ def defines_a_class(x):
         (lambda x: x.tobytes(), "`ndarray.tobytes` cannot be compiled"),
         (lambda x: x.sum(out=x), "'out'"),
         (lambda x: x.sum(axis=len(x)), "An axis must be known"),
-        (lambda x: f"{len(x)} items", "cannot be returned|cannot be put"),
-        (lambda x: f"{len(x)}" == "3", "Text that depends on the data"),
+        (lambda x: f"{len(x):>4} items", "Text can be made from"),
+        (lambda x: f"{x[0]}" == "3", "Text can be made from"),
         (lambda x: x if len(x) else 0, "different kind of thing"),
         (writes_a_global, "Cannot write to `TOTAL`"),
         (recurses, "`recurses` calls itself"),
@@ -154,8 +154,7 @@ def test_a_message_in_jit_is_filled_in():
 @pytest.mark.parametrize(
     ("args", "error", "phrase"),
     [
-        ([np.array(["a"]), X], TypeError, "holds str"),
-        ([sr.array([["a"]]), X], TypeError, "holds str"),
+        ([np.zeros(48, np.float16), X], TypeError, "has dtype float16"),
         ([X, X[1:]], ValueError, "48 rows and another has 47"),
         ([1, 2], TypeError, "needs an array"),
         ([X], TypeError, "missing 1 required"),

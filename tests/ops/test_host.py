@@ -31,8 +31,8 @@ def host():
     made = []
 
     def declare(function):
-        made.append(function)
-        return hosted(inputs=["x: float64"], namespace="test", is_public=False)(function)
+        made.append(hosted(inputs=["x: float64"], namespace="test", is_public=False)(function))
+        return made[-1]
 
     yield declare
     for function in made:

@@ -126,10 +126,6 @@ def test_strings_mix_with_nothing_else():
     for other in (sr.array([[1]]), sr.array([[b"a"]])):
         with pytest.raises(TypeError, match="concatenate cannot mix str and"):
             sr.concatenate([x, other])
-    with pytest.raises(TypeError, match="nulls"):
-        sr.flip(sr.array(pa.array([["a", None]])))
-    with pytest.raises(TypeError, match="row function cannot compute on an array that holds str"):
-        sr.rowwise(lambda row: len(row))(x)
 
 
 def test_numbers_need_no_arrow():

@@ -152,7 +152,6 @@ X = sr.array([["abc"], [], ["abcd", "a"]])
         (lambda: strings.substr(X, 1.0, 1), TypeError, "pos"),
         (lambda: strings.length(X, "WORD"), ValueError, "unit"),
         (lambda: strings.length([1]), TypeError, "strings.length"),
-        (lambda: strings.upper(sr.array(["a", None])), TypeError, "nulls"),
         (lambda: strings.split(X, ""), ValueError, "sep"),
         (lambda: strings.split(X, b"\xff"), ValueError, "sep"),
         (lambda: strings.join([]), ValueError, "inputs"),
