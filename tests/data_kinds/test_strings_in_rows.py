@@ -36,7 +36,7 @@ FUNCTIONS = {
     "index": lambda s: [s[i] for i in range(-len(s), len(s))],
     "slice": lambda s: (s[1:], s[:-2], s[2:1], s[-3:9], s[::-1], s[1::2], "abcdef"[len(s) % 3 :]),
     "iterate": lambda s: ([ord(c) for c in s], "".join(chr(ord(c) + 1) for c in s), sorted(s)),
-    "pairs": lambda s: [a + b for a, b in zip(s, s[1:], strict=False)],
+    "pairs": lambda s: [a + b for a, b in zip(s, s[::-1], strict=False)],
     "search": lambda s: ("ab" in s, s in "xabbay", s.find("a"), s.rfind("a", 0, -1), s.find("", 3)),
     "count": lambda s: (s.count("a"), s.count("aa"), s.count(""), s.count("a", 1, 3)),
     "ends": lambda s: (s.startswith(("a", "日")), s.endswith("é"), s.startswith("b", 1)),
@@ -48,6 +48,7 @@ FUNCTIONS = {
     "case": lambda s: (s.lower(), s.upper(), s.title(), s.capitalize(), s.swapcase(), s.casefold()),
     "classes": lambda s: (s.isalpha(), s.isdigit(), s.isspace(), s.islower(), s.istitle()),
     "pad": lambda s: (s.zfill(5), s.center(6, "é"), s.ljust(3), f"{s}:{len(s) - 2}", str(len(s))),
+    "format": lambda s: ("{1}{{{k}}}{0}".format(s, 2, k=len(s)), s.encode()),  # noqa: UP032
     "built_up": built_up,
     "table": lambda s: ({"a": 1, "aaa": 2}.get(s, 0), s in {"abba", "٣"}, s or "nothing"),
 }
@@ -118,7 +119,7 @@ def test_numpy_on_a_row_of_strings():
 
 def test_bytes():
     rows = [b"", b"\xff\0a", b"a b"]
-    assert_like_python(lambda b: (len(b), b[1:] + b"!", sum(b), b.split(), b < b"b"), rows)
+    assert_like_python(lambda b: (len(b), b[1:] + b"!", sum(b), b.split(), b.upper()), rows)
 
 
 def test_strings_pass_between_ops_and_rows():
@@ -153,7 +154,7 @@ def test_a_large_vocabulary():
         (lambda s: list(set(s)), sr.CompileError),
         (lambda s: f"{len(s) / 2:.1f}", sr.CompileError),
         (lambda s: s.encode("latin-1"), sr.CompileError),
-        (lambda s: "{}!".format(s), sr.CompileError),  # noqa: UP032
+        (lambda s: f"{s!r}", sr.CompileError),
     ],
 )
 def test_errors(function, error):

@@ -20,11 +20,6 @@ REFUSED = {
         ["matrix_chain_cost", "minimum_raggedness", "douglas_peucker", "magnitude_spectrum"],
         "calls itself",
     ),
-    **dict.fromkeys(
-        ["decode_ways", "is_palindrome_phrase", "flesch_reading_ease", "roman_to_int"],
-        "Text that depends on the data",
-    ),
-    "word_break": "`ndarray.tobytes` cannot be compiled",
     "value_iteration": "`einsum` is not among",
     "spectral_centroid": "`rfft` is not among",
     "de_casteljau": "Return a list instead",

@@ -302,7 +302,8 @@ def _on_constant_text(function: Callable[..., Any], otherwise: Value = None) -> 
 
 _on_constant_text(ord, characters.ordinal)
 _on_constant_text(chr, characters.character)
-for _text_function in (bin, hex, oct, bytes):
+_on_constant_text(bytes, characters.to_bytes)
+for _text_function in (bin, hex, oct):
     _on_constant_text(_text_function)
 
 

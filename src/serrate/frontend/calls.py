@@ -79,8 +79,7 @@ def call(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Va
             keywords = dict(zip(kwargs, values[len(args) :]))
             return evaluate(function, *values[: len(args)], **keywords)
         if isinstance(function.__self__, str) and function.__name__ == "format":
-            pieces = [piece for value in values for piece in (" ", messages.formatted(value))]
-            return messages.joined([messages.Message(""), function.__self__, *pieces])
+            return messages.interpolated(function.__self__, args, kwargs)
     if (method := objects.special_method(function, "__call__")) is not None:
         return call(method, args, kwargs)
     if not callable(function):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -97,6 +98,19 @@ def joined(pieces: Sequence[Value]) -> Value:
         details += piece.details if fits else ()
         is_exact &= fits or isinstance(piece, str)
     return Message(template, tuple(details), None, is_exact)
+
+
+def interpolated(template: str, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
+    """`template.format(*args, **kwargs)`. A field that is more than a name is left inexact."""
+    named = {str(k): value for k, value in enumerate(args)} | kwargs
+    pieces, unnamed = [], map(str, itertools.count())
+    parsed = evaluate(lambda: tuple(string.Formatter().parse(template)))
+    for literal, field, spec, conversion in parsed:
+        pieces.append(literal)
+        if field is not None:
+            value = named.get(field or next(unnamed), Message("..."))
+            pieces.append(formatted(value, f"!{conversion}" if conversion else "", spec))
+    return joined(pieces)
 
 
 def new_exception(cls: type[BaseException], args: Sequence[Value]) -> Message:

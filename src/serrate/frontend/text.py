@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -104,6 +105,11 @@ def piece(text: Value, start: Value, stop: Value) -> Any:
     s, whole, first = current(), as_text(text), to_index(start)
     size = s.sub(to_index(stop), first)
     return Text(whole.cls, whole.store, s.add(whole.start, first), size, whole.is_narrow)
+
+
+@stands_for()
+def as_bytes(text: Value) -> Any:
+    return replace(as_text(text), cls=bytes, is_narrow=TRUE)
 
 
 @stands_for()

@@ -99,7 +99,7 @@ class _Call:
         items = [without_nulls(item, f"`{self.op.name}`") for item in items]
         for item in items:
             if isinstance(item, str | bytes) or has_compound(item):
-                fault = "must hold bools, integers or floats, not strings or complex numbers, times or records"
+                fault = "must hold bools, integers or floats, not strings or other elements"
                 fail(TypeError, f"{self.op.name}: `{arg.name}` {fault}")
             if stand_in(item) is None and not sequences.is_sequence(item):
                 fault = f"must be an array or a scalar, not {type_name(item)}"

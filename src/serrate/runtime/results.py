@@ -102,7 +102,7 @@ class Outcome:
         return borrowed(address, dtype, count, self.blocks.get(word) or self._lender(address))
 
     def pools(self) -> Pools:
-        """The call's strings and records. With no host call, they are just those of the arguments."""
+        """The call's strings and records. With no host call, they are the arguments' own."""
         self._pools = self._pools or Pools(self.args)
         return self._pools
 

@@ -1,6 +1,6 @@
 """Values whose elements the IR does not know, held as one number or tensor for each part.
 
-A complex number is two floats, a time one integer, and a string one code, which `pools.py` explains.
+A complex number is two floats, a time one integer, and a string one code: see `pools.py`.
 All the parts of an array have the same lengths, so what only moves elements is done to each alone.
 """
 

@@ -115,7 +115,7 @@ def in_reach(x: Parts) -> Parts:
 
 
 def pooled(encoded: Tensor, dtype: np.dtype[Any]) -> Parts:
-    """The strings whose bytes lie along the last axis, which is ragged unless it is the only one."""
+    """The strings whose bytes lie along the last axis."""
     s, encoded = current(), packed(encoded)
     outer, last = encoded.axes[:-1], encoded.axes[-1]
     count = as_length(size_of(outer))

@@ -108,7 +108,7 @@ def _serrate_array(value: Value, dtype: Value = None) -> Value:
 
 
 def _constructor(name: str, depth: int) -> None:
-    """It arranges the items `depth` levels down. For any but numbers, it does so to their places."""
+    """It arranges the items `depth` levels down: numbers themselves, and others by place."""
 
     def make(values: Value, /, *args: Value, **kwargs: Value) -> Value:
         arrange = getattr(constructors, name)

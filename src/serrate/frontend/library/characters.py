@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from serrate.errors import UnsupportedValueError
-from serrate.frontend.library.primitives import from_bits, to_bits
+from serrate.frontend.library.primitives import from_bits, refuse, to_bits
 from serrate.frontend.natives import method_of
 from serrate.frontend.text import (
     arena,
+    as_bytes,
     byte_at,
     byte_count,
     is_last_written,
@@ -135,10 +136,7 @@ def _sliced(text: Any, key: slice) -> Any:
         chosen = characters(text)[key]
         if isinstance(text, str):
             return join("", chosen)
-        start = len(arena())
-        for byte in chosen:
-            arena().append(np.uint8(byte))
-        return written_since(start, bytes, True)
+        return to_bytes(chosen)
     chosen_range = range(length(text))[key]
     start = place_of(text, chosen_range.start)
     return piece(text, start, max(start, place_of(text, chosen_range.stop)))
@@ -256,6 +254,36 @@ def decimal(whole: Any) -> Any:
         if not power:
             break
     return written_since(start, str, True)
+
+
+def to_bytes(source: Any, *encoding: Any) -> Any:
+    if isinstance(source, TEXT):
+        return encode(source, *encoding) if encoding else source + b""
+    if isinstance(source, np.ndarray):
+        return tobytes(source)
+    items = [0] * range(source).stop if isinstance(source, (int, np.integer)) else list(source)
+    if isinstance(source, (int, np.integer)) and source < 0:
+        raise ValueError("negative count")
+    out, start = arena(), len(arena())
+    for item in items:
+        if not 0 <= range(item).stop < 256:
+            raise ValueError("bytes must be in range(0, 256)")
+        out.append(np.uint8(int(item) & 0xFF))
+    return written_since(start, bytes, True)
+
+
+@method_of(np.ndarray)
+def tobytes(values: Any) -> Any:
+    if values.dtype != np.uint8:
+        refuse("Only an array of uint8 can be made `bytes`.\nConvert it with `astype` first.")
+    return to_bytes(list(values.ravel()))
+
+
+@text_method()
+def encode(text: Any, encoding: str = "utf-8") -> Any:
+    if encoding.lower() not in ("utf-8", "utf8"):
+        refuse("Text can be encoded only as UTF-8.\nDo it outside, with `sr.strings`.")
+    return as_bytes(text)
 
 
 def ordinal(text: Any) -> int:

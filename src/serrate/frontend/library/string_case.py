@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from serrate.errors import TooLargeError
-from serrate.frontend.library.characters import join, length, repeated
+from serrate.frontend.library.characters import join, kind, length, repeated
 from serrate.frontend.library.string_search import lstrip
 from serrate.frontend.text import (
     arena,
@@ -26,8 +26,9 @@ from serrate.frontend.text import (
 )
 
 
-@text_method()
-def isascii(text: Any) -> bool:
+@text_method(name="isascii")
+def _is_narrow(text: Any) -> bool:
+    """Of `bytes`, this always holds: their methods know only ASCII."""
     return is_narrow(text) or all(byte_at(text, i) < 0x80 for i in range(byte_count(text)))
 
 
@@ -52,22 +53,22 @@ def _count(text: Any, test: Any) -> int:
 
 
 def _are_all(text: Any, method: str, test: Any) -> Any:
-    if not isascii(text):
+    if not _is_narrow(text):
         return tested_in_python(text, method)
     return 0 < _count(text, test) == byte_count(text)
 
 
-@text_method()
+@text_method(str, bytes)
 def isalpha(text: Any) -> Any:
     return _are_all(text, "isalpha", _is_letter)
 
 
-@text_method()
+@text_method(str, bytes)
 def isalnum(text: Any) -> Any:
     return _are_all(text, "isalnum", lambda byte: _is_letter(byte) | _is_digit(byte))
 
 
-@text_method()
+@text_method(str, bytes)
 def isdigit(text: Any) -> Any:
     return _are_all(text, "isdigit", _is_digit)
 
@@ -82,36 +83,36 @@ def isnumeric(text: Any) -> Any:
     return _are_all(text, "isnumeric", _is_digit)
 
 
-@text_method()
+@text_method(str, bytes)
 def isspace(text: Any) -> Any:
     return byte_count(text) > 0 and byte_count(lstrip(text)) == 0
 
 
 def _has_only(text: Any, method: str, is_in_case: Any) -> Any:
-    if not isascii(text):
+    if not _is_narrow(text):
         return tested_in_python(text, method)
     return 0 < _count(text, is_in_case) == _count(text, _is_letter)
 
 
-@text_method()
+@text_method(str, bytes)
 def isupper(text: Any) -> Any:
     return _has_only(text, "isupper", _is_upper)
 
 
-@text_method()
+@text_method(str, bytes)
 def islower(text: Any) -> Any:
     return _has_only(text, "islower", _is_lower)
 
 
 @text_method()
 def istitle(text: Any) -> Any:
-    if not isascii(text):
+    if not _is_narrow(text):
         return tested_in_python(text, "istitle")
     return _count(text, _is_letter) > 0 and title(text) == text
 
 
 def _recased(text: Any, method: str, wants_upper: Any) -> Any:
-    out, start, narrow = arena(), len(arena()), isascii(text)
+    out, start, narrow = arena(), len(arena()), _is_narrow(text)
     if narrow:
         previous = -1
         for i in range(byte_count(text)):
@@ -121,10 +122,10 @@ def _recased(text: Any, method: str, wants_upper: Any) -> Any:
             previous = byte
     else:
         out.extend(converted_in_python(text, method))
-    return written_since(start, str, narrow)
+    return written_since(start, kind(text), narrow)
 
 
-@text_method()
+@text_method(str, bytes)
 def lower(text: Any) -> Any:
     return _recased(text, "lower", lambda byte, previous: False)
 
@@ -134,22 +135,22 @@ def casefold(text: Any) -> Any:
     return _recased(text, "casefold", lambda byte, previous: False)
 
 
-@text_method()
+@text_method(str, bytes)
 def upper(text: Any) -> Any:
     return _recased(text, "upper", lambda byte, previous: True)
 
 
-@text_method()
+@text_method(str, bytes)
 def swapcase(text: Any) -> Any:
     return _recased(text, "swapcase", lambda byte, previous: _is_lower(byte))
 
 
-@text_method()
+@text_method(str, bytes)
 def capitalize(text: Any) -> Any:
     return _recased(text, "capitalize", lambda byte, previous: previous < 0)
 
 
-@text_method()
+@text_method(str, bytes)
 def title(text: Any) -> Any:
     return _recased(text, "title", lambda byte, previous: not _is_letter(previous))
 
