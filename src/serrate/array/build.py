@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 from serrate.array.arrow import import_arrow, speaks_arrow
 from serrate.array.awkward import from_awkward
+from serrate.array.dispatch import Lazy, LazyOperand
 from serrate.array.libraries import from_frame, from_series, from_tensor
 from serrate.array.nodes import (
     MAX_DEPTH,
@@ -81,6 +82,8 @@ def build(source: Any, dtype: Dtype = None) -> Node:
 
 def _from_object(source: Any) -> Node | None:
     """The node of anything that has more structure than a NumPy array could keep."""
+    if isinstance(source, Lazy):
+        raise LazyOperand(source)
     for (module, name), read in _READERS.items():
         # Nobody can hold an object of a library that has not been imported.
         if isinstance(source, getattr(sys.modules.get(module), name, ())):

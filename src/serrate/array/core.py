@@ -243,6 +243,12 @@ class Array(Operators):
             return _wrap(records.field(self._node, key))
         return self._getitem(key)
 
+    def __getattr__(self, name: str) -> Any:
+        """`x.pt` is `x["pt"]`, for a name that arrays do not have themselves."""
+        if not name.startswith("_") and name in self.fields:
+            return self[name]
+        return object.__getattribute__(self, name)  # which raises as it did the first time
+
     def __setattr__(self, name: str, value: Any = None) -> NoReturn:
         raise AttributeError(f"Cannot change `{name}`: a Serrate array is immutable.")
 

@@ -1,6 +1,6 @@
 """The tables by which `Array` reaches the ops, which import it and so cannot be imported by it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 OPS: dict[str, Callable[..., Any]] = {}
@@ -18,3 +18,23 @@ def find(function: Callable[..., Any]) -> Callable[..., Any] | None:
         if (op := finder(function)) is not None:
             return NUMPY.setdefault(function, op)
     return None
+
+
+class Lazy:
+    """The base class of arrays that are not in memory. `serrate.lazy` has the one subclass."""
+
+    @staticmethod
+    def _defer(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """The lazy result of a call of an op or a compiled function."""
+        raise NotImplementedError
+
+
+class LazyOperand(TypeError):
+    """A lazy array was met where its elements are needed. A compiled function then defers."""
+
+    def __init__(self, lazy: Lazy) -> None:
+        super().__init__(
+            "A lazy array is not in memory. Call `.collect()` to load it. To stay lazy, use ops "
+            "and compiled functions on it, such as `sr.take(table, ids)` and `sr.zip(columns)`."
+        )
+        self.defer = lazy._defer
