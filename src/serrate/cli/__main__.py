@@ -1,0 +1,3 @@
+from serrate.cli import app
+
+app(prog_name="serrate")
