@@ -7,6 +7,7 @@ import pty
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -16,6 +17,7 @@ from typer.testing import CliRunner
 import serrate as sr
 from serrate import cfg
 from serrate.cli import app, programs
+from serrate.cli.terminal import failing_cleanly
 from serrate.programs import Config, featurize, generate, splits, write_splits
 
 FILES = ["test.parquet", "train.parquet", "validation.parquet"]
@@ -142,3 +144,14 @@ def test_a_terminal_shows_progress_and_a_signal_leaves_nothing(tmp_path, number)
             process.kill()
             os.close(reader)
     assert b"Drawing programs" in shown and not os.listdir(tmp_path)
+
+
+def test_an_interrupt_during_a_finaliser_is_not_lost():
+    class Interrupted:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt), failing_cleanly():
+        Interrupted()
+        for _ in range(1000):
+            time.sleep(0.01)

@@ -2,12 +2,15 @@
 
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
+
+_SIGNAL_BEHIND = {KeyboardInterrupt: signal.SIGINT, SystemExit: signal.SIGTERM}
 
 
 @contextmanager
@@ -26,6 +29,7 @@ def progress_bar(description: str, total: int) -> Iterator[Callable[[int], None]
 def failing_cleanly() -> Iterator[None]:
     """Bad input ends in one line and status 1. A `kill` unwinds, as Ctrl-C does, so drafts go."""
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    previous_hook, sys.unraisablehook = sys.unraisablehook, _interrupt_again
     try:
         yield
     except (ValueError, OSError, MemoryError) as error:
@@ -33,3 +37,12 @@ def failing_cleanly() -> Iterator[None]:
         raise typer.Exit(1) from None
     finally:
         signal.signal(signal.SIGTERM, previous)
+        sys.unraisablehook = previous_hook
+
+
+def _interrupt_again(dropped: "sys.UnraisableHookArgs") -> None:
+    """Python drops an exception raised in a finaliser, even if a signal handler raised it."""
+    if number := _SIGNAL_BEHIND.get(dropped.exc_type):
+        threading.Timer(0.01, signal.raise_signal, [number]).start()
+    else:
+        sys.__unraisablehook__(dropped)
