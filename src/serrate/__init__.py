@@ -5,13 +5,14 @@ from typing import Any
 
 from serrate.array import Array, array
 from serrate.array.groups import group_by, ungroup
-from serrate.errors import CompileError
+from serrate.errors import CompileError, GradientError
 from serrate.frontend.from_source import function_from_source
 from serrate.interop.jsonl import read_jsonl, write_jsonl
 from serrate.interop.parquet import read_parquet, write_parquet
 from serrate.opdef import OpDef, OpDefError
 from serrate.runtime import eager as _eager
 from serrate.runtime.compiled import jit, rowwise
+from serrate.runtime.gradients import grad, stop_gradient, value_and_grad, vjp
 from serrate.runtime.user_ops import op
 
 for _name, _function in _eager.PUBLIC.items():
@@ -21,17 +22,22 @@ for _name, _function in _eager.PUBLIC.items():
 __all__ = [
     "Array",
     "CompileError",
+    "GradientError",
     "OpDef",
     "OpDefError",
     "array",
     "function_from_source",
+    "grad",
     "group_by",
     "jit",
     "op",
     "read_jsonl",
     "read_parquet",
     "rowwise",
+    "stop_gradient",
     "ungroup",
+    "value_and_grad",
+    "vjp",
     "write_jsonl",
     "write_parquet",
 ]

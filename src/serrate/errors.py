@@ -42,6 +42,16 @@ class CompileError(Exception):
     __module__ = "serrate"
 
 
+class GradientError(CompileError, TypeError):
+    """The function has no gradient as asked. It is a `TypeError` too, as in JAX."""
+
+    __module__ = "serrate"
+
+    @classmethod
+    def at(cls, where: Position | None, message: str) -> GradientError:
+        return cls(f"{where.excerpt()}\n{message}" if where else message)
+
+
 class Limitation:
     """Marks an exception that Python would not raise, and so that compiled code cannot catch."""
 

@@ -31,6 +31,8 @@ def simplified(b: Emitter, op: Prim, args: tuple[Atom, ...]) -> Atom | None:
             type_ = prims.result_type(op, args)
             values = [a.type.numpy.type(a.value) for a in args if isinstance(a, Const)]
             return const(prims.evaluate(op, values, type_), type_)
+        if name == "scale":
+            return b.prim("mul", *args) if args[0].value else const(0, args[0].type)
         if name in _COMMUTATIVE:
             return b.prim(name, args[1], args[0])
     if name == "not":

@@ -32,6 +32,7 @@ from serrate.ir.nodes import (
     Output,
     Prim,
     Resize,
+    Size,
     Slice,
     Span,
     Stmt,
@@ -226,6 +227,9 @@ class Builder:
     def store(self, buffer: Atom, index: Atom, value: Atom) -> None:
         self.emit(Store(), [buffer, index, value])
 
+    def size(self, buffer: Atom) -> Atom:
+        return self.emit(Size(), [buffer], [I64])[0]
+
     def slice(self, buffer: Atom, start: Atom, length: Atom, *piece: Atom) -> Atom:
         return self.pure(Slice(), (buffer, start, length, *piece), buffer.type)
 
@@ -251,13 +255,17 @@ class Builder:
         return self.emit(If(), [condition], [atom.type for atom in blocks[0].results], blocks)
 
     def loop(
-        self, count: Atom, state: Sequence[Atom], body: Callable[..., Sequence[Atom]]
+        self,
+        count: Atom,
+        state: Sequence[Atom],
+        body: Callable[..., Sequence[Atom]],
+        like: Op | None = None,
     ) -> tuple[Var, ...]:
-        """`body(i, *state)` returns `(go_on, *state)`."""
+        """`body(i, *state)` returns `(go_on, *state)`. The direction is that of `like`."""
         types = [atom.type for atom in state]
         with self.inside(Scope((Var(I64, "i"), *map(Var, types)), repeats=True)) as scope:
             block = scope.block(body(*scope.params))
-        return self.emit(Loop(), [count, *state], types, [block])
+        return self.emit(like or Loop(), [count, *state], types, [block])
 
     def map(
         self, count: Atom, body: Callable[[Atom], Sequence[Output] | None], like: Op | None = None
@@ -266,6 +274,9 @@ class Builder:
         with self.inside(Scope((Var(I64, "i"),), repeats=True)) as scope:
             outputs = body(scope.params[0]) or ()
         return self.append(map_statement(count, scope, outputs, self.where, like))
+
+    def tabulate(self, count: Atom, value: Callable[[Atom], Atom]) -> Var:
+        return self.map(count, lambda i: [Output("each", (value(i),))])[0]
 
     def copy(self, source: Atom, target: Atom, length: Atom) -> None:
         self.map(length, lambda i: self.store(target, i, self.load(source, i)))

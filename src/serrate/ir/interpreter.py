@@ -10,6 +10,7 @@ import numpy as np
 
 from serrate.ir import prims
 from serrate.ir.nodes import (
+    Accumulate,
     Alloc,
     Atom,
     Block,
@@ -18,6 +19,7 @@ from serrate.ir.nodes import (
     Const,
     Fill,
     Func,
+    Gradient,
     Host,
     If,
     Load,
@@ -27,6 +29,7 @@ from serrate.ir.nodes import (
     Prim,
     Resize,
     Scan,
+    Size,
     Slice,
     Sort,
     Span,
@@ -98,6 +101,10 @@ def _statement(stmt: Stmt, args: list[Any], env: dict[Atom, Any]) -> Sequence[An
         case Store():
             if all(args[3:]):
                 args[0][_within(*args[:2])] = args[2]
+        case Accumulate():
+            args[0][_within(*args[:2])] += args[2]
+        case Size():
+            return [np.int64(len(args[0]))]
         case Fill():
             args[0][_within(*args[:3])] = args[3]
         case Scan():
@@ -113,15 +120,17 @@ def _statement(stmt: Stmt, args: list[Any], env: dict[Atom, Any]) -> Sequence[An
             return [offsets[-1] - offsets[0]]
         case Threads():
             return [np.int64(2)]
+        case Gradient():
+            raise TypeError("gradients must be expanded before they are run")
         case Call(func):
             return _block(func.body, args, {_CONTEXT: env[_CONTEXT]})
         case Host():
             return _on_host(stmt, args, env[_CONTEXT])
         case If():
             return _block(stmt.blocks[0 if args[0] else 1], (), env)
-        case Loop():
+        case Loop(backward):
             state = args[1:]
-            for i in range(args[0]):
+            for i in range(args[0])[:: -1 if backward else 1]:
                 go_on, *state = _block(stmt.blocks[0], [np.int64(i), *state], env)
                 if not go_on:
                     break

@@ -192,6 +192,24 @@ class Store(Write):
 
 
 @dataclass(frozen=True, slots=True)
+class Accumulate(Write):
+    """`(buffer, index, value)`: adds to an element. The iterations of a map may share the element.
+
+    Scheduling fixes the order of their additions, which never depends on the number of threads.
+    """
+
+
+@dataclass(frozen=True, slots=True)
+class Size(Op):
+    """`(buffer)`: how many elements it has. `passes/sizes.py` leaves this only on parameters."""
+
+
+@dataclass(frozen=True, slots=True)
+class Grow(Write):
+    """`(buffer, length)`: a `Resize` that keeps the name and its views, for passes to use."""
+
+
+@dataclass(frozen=True, slots=True)
 class Slice(Op):
     """`(buffer, start, length[, i])`: a view.
 
@@ -218,8 +236,11 @@ class Loop(Op):
     """`(count, *state)`: trips in order. The block takes `(i, *state)` to `(go_on, *state)`.
 
     It ends after `count` trips, none if that is negative, or after a trip that does not go on.
-    A `while` loop has the count `FOREVER`.
+    A `while` loop has the count `FOREVER`. One that runs `backward` counts down to 0, and always
+    goes on.
     """
+
+    backward: bool = False
 
 
 # What a `Map` can make of the values that its iterations yield, and how many each yields for it.
@@ -244,13 +265,15 @@ class Map(Op):
     """`(count)`: runs its block for each `0 <= i < count` and collects what it yields.
 
     Iterations are independent and may run in any order. Of several failures, the lowest `i` is
-    the one reported. Scheduling sets how many run at once, in `lanes` or on `threads`.
+    the one reported. Scheduling sets how many run at once, in `lanes` or on `threads`, and marks
+    as `ordered` a map whose iterations may accumulate into one element.
     """
 
     outputs: tuple[str, ...] = ()
     lanes: int = 1
     threads: bool = False
     short: bool = False  # a hint that `count` seldom exceeds `lanes`
+    ordered: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -258,6 +281,36 @@ class Call(Op):
     """`(*args)`: the results of another function."""
 
     func: Func
+
+    @property
+    def funcs(self) -> tuple[Func, ...]:
+        return (self.func,)
+
+
+@dataclass(frozen=True, slots=True)
+class Gradient(Call):
+    """`(*args)`: a call's results, then the gradients of the first by the first `count` arguments.
+
+    The function's next `count` results are the numbers of elements in those arguments.
+    """
+
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
+class Custom(Call):
+    """`(*args)`: a call that brings its own derivative, for the arguments at `positions`.
+
+    The `rule` takes the arguments, the results, and a cotangent for each result of floats. It
+    returns a cotangent and its number of elements for each of those arguments.
+    """
+
+    rule: Func
+    positions: tuple[int, ...]
+
+    @property
+    def funcs(self) -> tuple[Func, ...]:
+        return self.func, self.rule
 
 
 @dataclass(frozen=True, slots=True)

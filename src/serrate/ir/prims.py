@@ -30,6 +30,10 @@ def _fused_multiply_add(*terms: Any) -> Any:
     return float(Fraction(a) * Fraction(b) + Fraction(c)) or (a * b + c) * 0
 
 
+def _extreme(beats: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda a, b: a if beats(a, b) or a != a else b
+
+
 TESTS: dict[str, Callable[..., Any]] = {
     "eq": np.equal,
     "ne": np.not_equal,
@@ -61,6 +65,10 @@ EXACT: dict[str, Callable[..., Any]] = {
     "shr": np.right_shift,
     "min": np.minimum,  # integers only
     "max": np.maximum,
+    "minimum": _extreme(operator.lt),  # of floats: NaN wins, and then the second of equals
+    "maximum": _extreme(operator.gt),
+    "scale": lambda a, b: a * b if a else 0,  # a cotangent of zero stays zero, even times NaN
+    "constant": lambda a: a,  # has no derivative
     "select": lambda condition, a, b: a if condition else b,
     "length": lambda n: n,  # promises that n is the length of something in memory
     "sqrt": np.sqrt,
@@ -107,7 +115,7 @@ def cost(op: Prim, args: Sequence[Atom]) -> int:
     if op.name in MATH or op.name in ("floordiv", "mod", "fmod"):
         by_power_of_two = getattr(args[-1], "value", 0) in (2, 4, 8, 16, 32, 64, 128, 256)
         return 1 if by_power_of_two and not getattr(args[0].type, "is_float", False) else 20
-    return 4 if op.name in ("div", "sqrt") else int(op.name != "length")
+    return 4 if op.name in ("div", "sqrt") else int(op.name not in ("length", "constant"))
 
 
 def fold_identity(kind: str, type_: Scalar) -> Any:

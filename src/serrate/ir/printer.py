@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import hashlib
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from serrate.ir.nodes import (
     FOREVER,
     TRUE,
+    Accumulate,
     Alloc,
     Atom,
     Block,
     Call,
     Check,
     Const,
+    Custom,
     Func,
+    Gradient,
     Host,
     If,
     Load,
@@ -92,11 +95,13 @@ class _Printer:
         trips = index if args[0] is FOREVER else f"{index} < {self.atom(args[0])}"
         if isinstance(op, Loop):
             state = [f"{n} = {self.atom(a)}" for n, a in zip(self.bind(body.params[1:]), args[1:])]
+            trips += " backward" * op.backward
             self.lines.append(f"{start}loop {trips}{' with ' * bool(state)}{', '.join(state)}:")
             self.block(body, inner, lambda: self.next_trip(body.results))
             return
         assert isinstance(op, Map)
         how = " on threads" * op.threads + f" in {op.lanes} lanes" * (op.lanes > 1)
+        how += " in order" * op.ordered
         self.lines.append(f"{start}map {trips}{how}:")
         outputs = outputs_of(op, body.results)
         self.block(
@@ -114,12 +119,18 @@ class _Printer:
                 return f"{args[0]}[{args[1]}]"
             case Store():
                 return f"{args[0]}[{args[1]}] = {' if '.join(args[2:])}"
+            case Accumulate():
+                return f"{args[0]}[{args[1]}] += {args[2]}"
             case Prim(name, to):
                 head = f"{name}.{to}" if to else name
             case Alloc(element):
                 head = f"alloc.{element}"
             case Check(failure):
                 head = f"check#{failure}"
+            case Gradient(func, count):
+                head = f"gradient#{count} {self.callee(func)}"
+            case Custom(func, rule, positions):
+                head = f"call {self.callee(func)} with {self.callee(rule)}{list(positions)}"
             case Call(func):
                 head = f"call {self.callee(func)}"
             case Host(number, name):
@@ -129,16 +140,20 @@ class _Printer:
         return f"{head} {', '.join(args)}".rstrip()
 
 
+def called_by(func: Func) -> Iterator[Func]:
+    return (each for stmt in walk(func.body) if isinstance(stmt.op, Call) for each in stmt.op.funcs)
+
+
 def callees(func: Func, skip: Callable[[Func], bool] = lambda _: False) -> list[Func]:
     """The functions that `func` reaches, each once and after those it calls, then `func`."""
     order: dict[Func, None] = {}
-    seen, pending = {func}, [(func, walk(func.body))]
+    seen, pending = {func}, [(func, called_by(func))]
     while pending:
-        caller, stmts = pending[-1]
-        for stmt in stmts:
-            if isinstance(stmt.op, Call) and stmt.op.func not in seen and not skip(stmt.op.func):
-                seen.add(stmt.op.func)
-                pending.append((stmt.op.func, walk(stmt.op.func.body)))
+        caller, called = pending[-1]
+        for callee in called:
+            if callee not in seen and not skip(callee):
+                seen.add(callee)
+                pending.append((callee, called_by(callee)))
                 break
         else:
             order[caller] = None

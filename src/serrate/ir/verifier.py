@@ -9,6 +9,7 @@ from itertools import pairwise
 from serrate.ir import prims
 from serrate.ir.nodes import (
     OUTPUTS,
+    Accumulate,
     Alloc,
     Atom,
     Block,
@@ -17,6 +18,8 @@ from serrate.ir.nodes import (
     Const,
     Fill,
     Func,
+    Gradient,
+    Grow,
     Host,
     If,
     Load,
@@ -26,6 +29,7 @@ from serrate.ir.nodes import (
     Prim,
     Resize,
     Scan,
+    Size,
     Slice,
     Sort,
     Span,
@@ -109,6 +113,12 @@ def _signature(stmt: Stmt) -> tuple[list[Type], list[Type]]:
             return [item.buffer, I64], [item]
         case Store():
             return [item.buffer, I64, item, *[BOOL] * (len(args) == 4)], []
+        case Accumulate():
+            return [item.buffer, I64, item], []
+        case Size():
+            return [item.buffer], [I64]
+        case Grow():
+            return [item.buffer, I64], []
         case Fill():
             return [item.buffer, I64, I64, item], []
         case Scan():
@@ -121,6 +131,9 @@ def _signature(stmt: Stmt) -> tuple[list[Type], list[Type]]:
             return [I64.buffer, I64, I64], [I64]
         case Threads():
             return [], [I64]
+        case Gradient(func, count):
+            params = func.body.params
+            return _types(params), _types([*func.body.results, *params[:count]])
         case Call(func):
             return _types(func.body.params), _types(func.body.results)
         case Host():

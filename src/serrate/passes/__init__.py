@@ -1,13 +1,16 @@
 """Rewrites of the IR. A pass returns the very same function when it changes nothing."""
 
 from collections.abc import Callable
+from functools import partial
 
 from serrate.ir.nodes import Func
 from serrate.passes.aliases import freeze_unwritten
-from serrate.passes.calls import inline_calls, over_callees
+from serrate.passes.calls import INLINE_BUDGET, inline_calls, over_callees
 from serrate.passes.dead_code import remove_dead_code
 from serrate.passes.fusion import inline_cheap_maps, join_maps
+from serrate.passes.gradients import expand_gradients
 from serrate.passes.simplify import anonymous_checks, simplify
+from serrate.passes.sizes import checked_sizes, resolve_sizes
 
 Pass = Callable[[Func], Func]
 
@@ -23,11 +26,16 @@ def optimise(func: Func, *, exact: bool = False) -> Func:
     reports only that one happened, and the `exact` code, which is not fused, then finds it.
     """
 
-    def settle(each: Func) -> Func:
-        each = remove_dead_code(each if exact else anonymous_checks(each))
-        return _settle(each, [] if exact else FUSION)
+    func = expand_gradients(func, partial(_fused, exact=exact), exact)
+    return checked_sizes(_fused(func, exact=exact))
 
-    return over_callees(inline_calls(func), settle)
+
+def _fused(func: Func, budget: int = INLINE_BUDGET, *, exact: bool) -> Func:
+    def settle(each: Func) -> Func:
+        each = resolve_sizes(each if exact else anonymous_checks(each))
+        return _settle(remove_dead_code(each), [] if exact else FUSION)
+
+    return over_callees(inline_calls(func, budget), settle)
 
 
 def _settle(func: Func, fusion: list[Pass]) -> Func:

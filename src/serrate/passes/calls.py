@@ -7,11 +7,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 
-from serrate.ir.nodes import Atom, Block, Call, Func, Stmt, Var, operands, walk
-from serrate.ir.printer import callees, digest
+from serrate.ir.nodes import (
+    Atom,
+    Block,
+    Call,
+    Custom,
+    Func,
+    Gradient,
+    Size,
+    Stmt,
+    Var,
+    operands,
+    walk,
+)
+from serrate.ir.printer import called_by, callees, digest
 from serrate.passes.aliases import Aliases, is_mutable
 from serrate.passes.dead_code import remove_dead_code
-from serrate.passes.rewrite import Rewriter, renamed
+from serrate.passes.rewrite import Rewriter, Rules, renamed
 
 # A function that is called from several places stays a call past this many statements:
 # `f2 = f1 after f1`, `f3 = f2 after f2` and so on really make 2**n calls.
@@ -24,16 +36,19 @@ def over_callees(func: Func, rewrite: Callable[[Func], Func]) -> Func:
 
     def redirect(stmt: Stmt, r: Rewriter) -> Sequence[Atom]:
         assert isinstance(stmt.op, Call)
-        return r.append(replace(stmt, op=Call(done.get(stmt.op.func, stmt.op.func))))
+        op = replace(stmt.op, func=done[stmt.op.func])
+        op = replace(op, rule=done[op.rule]) if isinstance(op, Custom) else op
+        return r.append(replace(stmt, op=op))
 
     for each in callees(func):
-        stale = any(done[callee] is not callee for callee in _called(each))
-        done[each] = rewrite(Rewriter({Call: [redirect]}).run(each) if stale else each)
+        stale = any(done[callee] is not callee for callee in called_by(each))
+        rules: Rules = {kind: [redirect] for kind in (Call, Custom, Gradient)}
+        done[each] = rewrite(Rewriter(rules).run(each) if stale else each)
     return done[func]
 
 
 def _called(func: Func) -> list[Func]:
-    return [stmt.op.func for stmt in walk(func.body) if isinstance(stmt.op, Call)]
+    return list(called_by(func))
 
 
 def share_calls(func: Func) -> Func:
@@ -73,7 +88,7 @@ def drop_unused_results(func: Func) -> Func:
     return Rewriter({Call: [narrow]}).run(func)
 
 
-def inline_calls(func: Func) -> Func:
+def inline_calls(func: Func, budget: int = INLINE_BUDGET) -> Func:
     """Share, narrow and inline calls throughout, and mark the buffers that are never written."""
 
     def prepare(each: Func) -> Func:
@@ -85,12 +100,14 @@ def inline_calls(func: Func) -> Func:
 
     @cache
     def size(callee: Func) -> int:
-        return sum(1 for _ in walk(callee.body))
+        """Only the caller knows the size of an argument, so what asks for one counts as small."""
+        stmts = list(walk(callee.body))
+        return 0 if any(isinstance(stmt.op, Size) for stmt in stmts) else len(stmts)
 
     def inline(stmt: Stmt, r: Rewriter) -> Sequence[Atom] | None:
         assert isinstance(stmt.op, Call)
         callee = stmt.op.func
-        if sites[callee.name] > 1 and size(callee) > INLINE_BUDGET:
+        if sites[callee.name] > 1 and size(callee) > budget:
             return None
         is_written = any(map(is_mutable, stmt.args + stmt.results))
         return r.inline(_thawed(callee.body) if is_written else callee.body, stmt.args)

@@ -210,7 +210,7 @@ class Ranges(Rewriter):
         count = Sum({}, _MOST_TRIPS) if args[0] is FOREVER else self.sum_of(args[0])
         self.note(index)
         self.note(count.minus(index).minus(1))
-        if isinstance(stmt.op, Loop):
+        if isinstance(stmt.op, Loop) and not stmt.op.backward:
             steps = Steps(block)
             for position, (first, param) in enumerate(zip(args[1:], params[1:]), 1):
                 if step := steps.of_state(position):

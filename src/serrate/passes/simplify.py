@@ -110,7 +110,7 @@ def predictable_state(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
     """State that never changes, or that counts the trips, need not be carried."""
     count, body = stmt.args[0], stmt.blocks[0]
     runs_out = body.results[0] is TRUE and count is not FOREVER
-    steps = Steps(body) if runs_out else None
+    steps = Steps(body) if runs_out and stmt.op == Loop() else None
     sizes: dict[int, int] = {}
     for k in range(1, len(body.params)):
         if body.results[k] in (body.params[k], stmt.args[k]):
@@ -130,7 +130,8 @@ def predictable_state(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
         results = r.inline(body, [i, *(known[k] for k in sorted(known))])
         return [results[0], *(results[k] for k in rest)]
 
-    final: dict[int, Atom] = dict(zip(rest, r.loop(count, [stmt.args[k] for k in rest], trip)))
+    carried = r.loop(count, [stmt.args[k] for k in rest], trip, stmt.op)
+    final: dict[int, Atom] = dict(zip(rest, carried))
     final |= {k: after(k, r.prim("max", count, 0)) for k in sizes}
     return [final[k] for k in sorted(final)]
 

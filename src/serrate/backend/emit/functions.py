@@ -15,7 +15,20 @@ from serrate.backend.emit.statements import Emitter, machine_type
 from serrate.backend.llvm import PTR, Function, Module, Value
 from serrate.backend.native.layout import Run, field, read, write
 from serrate.backend.native.threads import PIECE_FIELDS
-from serrate.ir.nodes import Atom, Call, Func, Host, Map, Stmt, element, free_vars, map_outputs
+from serrate.ir.nodes import (
+    Atom,
+    Call,
+    Func,
+    Host,
+    Map,
+    Size,
+    Stmt,
+    Var,
+    element,
+    free_vars,
+    map_outputs,
+    walk,
+)
 from serrate.ir.printer import callees
 from serrate.ir.types import F64, I32, I64, Buffer, Scalar
 from serrate.passes.aliases import Aliases
@@ -46,6 +59,20 @@ def _pack(fn: Function, values: Sequence[Value]) -> Value:
     return words
 
 
+def _measured(func: Func) -> list[Var]:
+    """The parameters whose sizes follow the arguments."""
+    asked = {stmt.args[0] for stmt in walk(func.body) if isinstance(stmt.op, Size)}
+    return [param for param in func.body.params if param in asked]
+
+
+def _array_size(array: Value) -> Value:
+    """Of a NumPy array, whose data, number of axes and shape follow the object's header."""
+    fields, size = array.at(object.__basicsize__), array.fn.cell(array.fn.const(1, I64))
+    with array.fn.count(fields.at(8).load(I32).cast(I64)) as axis:
+        size.set(size.get() * fields.at(16).load(PTR).at(axis, I64).load(I64))
+    return size.get()
+
+
 class _ModuleWriter:
     def __init__(self) -> None:
         self.module = Module()
@@ -65,6 +92,8 @@ class _ModuleWriter:
         body = func.body
         e = self._start("function", PTR, Aliases(body), body.params)
         self.names[func], out = e.fn.name, e.fn.params[3]
+        for k, param in enumerate(_measured(func), len(body.params)):
+            e.sizes[param] = read(e.fn.params[2], k)
         e.block(body)
         for atom, word in zip(body.results, _result_words(body.results)):
             write(out, word, to_word(e.value(atom)))
@@ -85,6 +114,7 @@ class _ModuleWriter:
         run, *given = fn.params
         # The address of an array's data is the first field after the object's header.
         args = [a.at(object.__basicsize__).load(PTR) if a.type is PTR else a for a in given]
+        args += [_array_size(given[params.index(param)]) for param in _measured(func)]
         write(run, Run.CALLER, fn.call("pthread_self", I64))
         write(run, Run.THREAD_STATE, thread := fn.call("PyEval_SaveThread", PTR))
         out = field(run, Run.RESULTS)

@@ -8,7 +8,6 @@ from serrate.backend.emit.windows import windowed_rows
 from serrate.backend.llvm import Value, greatest, least, select
 from serrate.backend.native.tiles import COLUMNS
 from serrate.backend.schedule.cuts import is_float_sum
-from serrate.backend.schedule.survey import cost, has_loops
 from serrate.ir.nodes import (
     Alloc,
     Atom,
@@ -27,6 +26,7 @@ from serrate.ir.nodes import (
 )
 from serrate.ir.prims import SUM_BLOCK
 from serrate.ir.types import BOOL, I32, I64, U64
+from serrate.passes.survey import cost, has_loops
 
 _LIGHT = 40  # additions; a body this light gets a second copy, without masks
 _COPY_BYTES = 64

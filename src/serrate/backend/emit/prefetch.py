@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from serrate.backend.llvm import Value, select
-from serrate.ir.nodes import Atom, Block, Load, Prim, Slice, Stmt, element
+from serrate.ir.nodes import Atom, Load, Prim, Slice, Stmt, element
 from serrate.ir.types import I32, U64
+from serrate.passes.survey import leading_to
 
 LINE = 64  # bytes
 _PAGE = 4096
@@ -60,7 +61,7 @@ class Lookup(NamedTuple):
 def lookups(loop: Stmt, defs: Mapping[Atom, Stmt]) -> dict[Stmt, Lookup]:
     trip, found = loop.blocks[0], {}
     for load in trip.stmts if len(trip.stmts) <= _LONGEST_TRIP else ():
-        steps = _leading_to(load, trip) if isinstance(load.op, Load) else []
+        steps = list(leading_to(trip, *load.args).stmts) if isinstance(load.op, Load) else []
         others = [step for step in steps if not _is_arithmetic(step)]
         if len(others) == 1 and isinstance(others[0].op, Load):
             ids, index = others[0].args
@@ -73,12 +74,3 @@ def lookups(loop: Stmt, defs: Mapping[Atom, Stmt]) -> dict[Stmt, Lookup]:
 def _is_arithmetic(stmt: Stmt) -> bool:
     op = stmt.op
     return isinstance(op, Slice) or (isinstance(op, Prim) and op.name in _ADDRESS_ARITHMETIC)
-
-
-def _leading_to(load: Stmt, block: Block) -> list[Stmt]:
-    wanted, steps = set(load.args), []
-    for stmt in reversed(block.stmts):
-        if wanted.intersection(stmt.results):
-            wanted.update(stmt.args)
-            steps.append(stmt)
-    return steps[::-1]

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from serrate.backend.emit import arithmetic, prefetch, strided
 from serrate.backend.emit.frame import Frame
+from serrate.backend.emit.private import Private
 from serrate.backend.emit.windows import Use, Window
-from serrate.backend.llvm import PTR, Cell, Function, Value, select
+from serrate.backend.llvm import PTR, Cell, Function, Value, greatest, select
 from serrate.backend.native.layout import Run, read
-from serrate.backend.schedule.survey import walks_memory
 from serrate.ir.nodes import (
     TRUE,
     ZERO,
@@ -34,6 +34,7 @@ from serrate.ir.nodes import (
     Prim,
     Resize,
     Scan,
+    Size,
     Slice,
     Sort,
     Span,
@@ -47,6 +48,7 @@ from serrate.ir.nodes import (
 )
 from serrate.ir.types import I64, Buffer, Scalar
 from serrate.passes.aliases import Aliases
+from serrate.passes.survey import walks_memory
 
 _FILL_WIDTH = 8
 
@@ -82,6 +84,8 @@ class Emitter:
         self.carried: list[Var] = []  # the buffers that the loops around here carry
         self.window_rows: dict[Atom, Use] = {}
         self.windows: dict[Atom, Window] = {}
+        self.privates: dict[Atom, Private] = {}  # by group of aliases
+        self.sizes: dict[Atom, Value] = {}  # of the parameters that are asked for theirs
         self.streams: dict[Atom, Stmt] = {}  # for each buffer, the access that prefetches it
         self.lookups: dict[Stmt, tuple[prefetch.Lookup, Value]] = {}
         # Buffers that are made at the end of a growing output, and how to make room there.
@@ -105,7 +109,10 @@ class Emitter:
 
     def is_uniform(self, atom: Atom) -> bool:
         held = self.held(atom)
-        return isinstance(held, Value) and held.width == 1
+        return isinstance(held, Value) and held.width == 1 and not self._private(atom)
+
+    def _private(self, atom: Atom) -> Private | None:
+        return self.privates.get(self.aliases.group(atom)) if self.width > 1 else None
 
     @contextmanager
     def lanes(self, width: int, mask: Value | None) -> Iterator[None]:
@@ -166,6 +173,8 @@ class Emitter:
             failed = ~self.value(args[0])
             failed = failed if failed.width == 1 else masked(self.mask, failed).any()
             self.frame.fail_if(failed, op.failure, list(map(self.value, args[1:])))
+        elif isinstance(op, Alloc | Resize) and self.width > 1:
+            result = self._reserve_in_lanes(stmt)
         elif isinstance(op, Resize) and stmt.results[0] in self.appended:
             result = self.appended[stmt.results[0]](self.value(args[1]))
         elif isinstance(op, Alloc):
@@ -179,6 +188,8 @@ class Emitter:
         elif isinstance(op, Sort):
             name = f"serrate_sort{element(args[0]).size}_keys"
             fn.call(name, None, *map(self.value, args), int(op.numbered))
+        elif isinstance(op, Size):
+            result = self.sizes[args[0]]
         elif isinstance(op, Threads):
             result = read(self.frame.run, Run.THREADS)
         elif isinstance(op, If):
@@ -211,6 +222,14 @@ class Emitter:
         return self._linear("add", [a, b]) or self._vector(a) + self._vector(b)
 
     # ---- Memory ----
+
+    def _reserve_in_lanes(self, stmt: Stmt) -> Value:
+        var, group = stmt.results[0], self.aliases.group(stmt.results[0])
+        if isinstance(stmt.op, Alloc):
+            self.privates[group] = Private(self.frame, self.slot_for(var), element(var), self.width)
+        private = self.privates[group]
+        private.reserve(self.value(stmt.args[-1]), self.mask, keep=isinstance(stmt.op, Resize))
+        return private.slot  # the name needs a value, though accesses do not use it
 
     def _span(self, offsets: Atom, first: Atom, count: Atom) -> Value:
         if first is ZERO:  # offsets start at 0
@@ -291,6 +310,8 @@ class Emitter:
 
     def _load(self, buffer: Atom, index: Value | Linear) -> Value:
         type_ = element(buffer)
+        if private := self._private(buffer):
+            return private.load(self._vector(index), self.mask)
         if isinstance(index, Value) and index.width == 1:
             if buffer in self.windows:
                 return self.windows[buffer].load(index)
@@ -310,7 +331,9 @@ class Emitter:
         value, index = self.value(atom).spread(self.width), self.held(position)
         mask = self.mask if condition is TRUE else masked(self.mask, self.value(condition))
         mask = None if mask is None else mask.spread(self.width)
-        if buffer in self.windows:
+        if private := self._private(buffer):
+            private.store(self._vector(index), value, mask, is_in_range=condition is TRUE)
+        elif buffer in self.windows:
             self.windows[buffer].store(self.value(position), value, mask)
         elif near := self._nearby(buffer, index):
             near._replace(mask=mask).store(value)
@@ -383,9 +406,12 @@ class Emitter:
         # Lanes leave at different times unless the count is uniform and nothing ends it early.
         is_varying = self.width > 1 and (count.width > 1 or body.results[0] is not TRUE)
         going = masked(self.mask, count > 0).spread(self.width) if is_varying else count > 0
-        active, counter = fn.cell(going), fn.cell(fn.const(0, I64))
+        first, backward = fn.const(0, I64), stmt.op != Loop()
+        if backward:  # a lane joins in when the counter comes down to its own last trip
+            first = (select(going, count, 0).fold(greatest) if is_varying else count) - 1
+        active, counter = fn.cell(going), fn.cell(first)
         polls = self.plan_polling(stmt, count)
-        if self.width > 1 and not is_varying:
+        if self.width > 1 and not (is_varying or backward):
             for load, lookup in prefetch.lookups(stmt, self.defs).items():
                 if self.is_uniform(lookup.ids):
                     self.lookups[load] = lookup, lookup.later_ids(self.value(lookup.ids), count)
@@ -394,17 +420,22 @@ class Emitter:
         with fn.when(going.any()), fn.loop() as end:
             mask = active.get() if is_varying else self.mask
             before = [counter.get(), *(cell.get() for cell in cells)]
+            if backward and is_varying:
+                mask = masked(self.mask, before[0] < count)
             self.values.update(zip(body.params, before))
             with self.lanes(self.width, mask):
                 self.block(body)
                 go_on, *after = map(self.value, body.results)
             for cell, old, new in zip(cells, before[1:], after):
                 cell.set(select(mask, new, old) if is_varying and mask is not None else new)
-            counter.set(before[0] + 1)
+            counter.set(before[0] + (-1 if backward else 1))
             if polls:
                 self.frame.poll()
-            going = masked(mask if is_varying else None, go_on & (before[0] + 1 < count))
-            active.set(going)
+            if backward:
+                going = before[0] > 0
+            else:
+                going = masked(mask if is_varying else None, go_on & (before[0] + 1 < count))
+                active.set(going)
             fn.jump_if(~going.any(), end)
         del self.carried[outer:]
         for load in body.stmts:

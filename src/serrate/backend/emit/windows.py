@@ -14,7 +14,6 @@ from serrate.ir.nodes import (
     Load,
     Loop,
     Map,
-    Prim,
     Slice,
     Stmt,
     Store,
@@ -22,6 +21,7 @@ from serrate.ir.nodes import (
     walk,
 )
 from serrate.ir.types import I64, Scalar
+from serrate.passes.survey import varying_names
 
 _MOST_WINDOWS = 12  # they live on the stack, and should fit the first-level cache
 
@@ -38,16 +38,12 @@ def windowed_rows(body: Block) -> dict[Atom, Use]:
     Those are the ones that a loop indexes alike in every lane. One that is written must not be
     reached in any other way.
     """
-    stmts = list(walk(body))
-    varying: set[Atom] = set(body.params)
+    stmts, varying = list(walk(body)), varying_names(body)
     counted: set[Atom] = set()  # depends on an inner loop's counter
     for stmt in stmts:
         if isinstance(stmt.op, Loop | Map):
             counted.add(stmt.blocks[0].params[0])
-            varying.update(stmt.blocks[0].params[1:])
-        if not isinstance(stmt.op, Prim) or varying.intersection(stmt.args):
-            varying.update(stmt.results)
-        elif counted.intersection(stmt.args):
+        elif varying.isdisjoint(stmt.results) and counted.intersection(stmt.args):
             counted.update(stmt.results)
     uses = Counter([*body.results, *(atom for stmt in stmts for atom in operands(stmt))])
     alike = [s for s in stmts if isinstance(s.op, Load | Store) and s.args[1] not in varying]

@@ -15,12 +15,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from serrate.backend.schedule import survey
 from serrate.backend.schedule.buffers import place_outputs
 from serrate.backend.schedule.fission import split_loop
 from serrate.backend.schedule.kernels import Kernel
+from serrate.backend.schedule.ordering import lower_accumulations, mark_ordered
 from serrate.backend.schedule.plan import Decision, Plan, Rows, Way, classify_rows
 from serrate.ir.nodes import Atom, Block, Func, Loop, Map, Span, Stmt, Var, walk
+from serrate.passes import survey
 from serrate.passes.calls import over_callees
 from serrate.passes.dead_code import remove_dead_code
 from serrate.passes.rewrite import Rewriter
@@ -32,7 +33,8 @@ def schedule(func: Func, plan: Plan) -> tuple[Func, list[Decision]]:
     decisions: list[Decision] = []
 
     def one(each: Func) -> Func:
-        return remove_dead_code(_Scheduler(plan, decisions).run(place_outputs(each)))
+        scheduled = _Scheduler(plan, decisions).run(place_outputs(mark_ordered(each)))
+        return remove_dead_code(lower_accumulations(scheduled))
 
     return over_callees(func, one), decisions
 

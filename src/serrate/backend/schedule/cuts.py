@@ -56,6 +56,30 @@ def in_tiles(b: Builder, size: int, run: Runner) -> Runner:
     return tiles
 
 
+def either(
+    b: Builder,
+    condition: Atom,
+    then: Callable[[], list[Output]],
+    otherwise: Callable[[], list[Output]],
+) -> list[Output]:
+    """The outputs of one of two ways to run a range."""
+    like: list[Output] = []
+
+    def atoms(way: Callable[[], list[Output]]) -> list[Atom]:
+        like[:] = way()
+        return [atom for output in like for atom in output.atoms]
+
+    chosen = iter(b.branch(condition, lambda: atoms(then), lambda: atoms(otherwise)))
+    return [Output(kind, tuple(next(chosen) for _ in atoms)) for kind, atoms in like]
+
+
+def longest_row(b: Builder, offsets: Atom, lo: Atom, hi: Atom) -> Atom:
+    def length(i: Atom) -> list[Output]:
+        return [Output("max", (b.span(offsets, b.add(lo, i), ONE),))]
+
+    return b.map(b.sub(hi, lo), length, Map(lanes=8))[0]
+
+
 def ceiling(b: Builder, count: Atom, size: int) -> Atom:
     return b.prim("floordiv", b.add(count, size - 1), size)
 
@@ -90,7 +114,7 @@ def chunk_start(b: Builder, chunk: Atom, chunks: Atom, count: Atom, offsets: Ato
 
 
 def on_threads(
-    b: Builder, chunks: Atom, start: Callable[[Atom], Atom], run: Runner, like: Sequence[Output]
+    b: Builder, chunks: Atom, run: Callable[[Atom], list[Output]], like: Sequence[Output]
 ) -> list[Atom]:
     """Run each chunk on some thread. `like` has the kinds and types of what `run` returns."""
     partials = {
@@ -100,7 +124,7 @@ def on_threads(
     }
 
     def chunk(c: Atom) -> list[Output]:
-        outputs = run(start(c), start(b.add(c, 1)))
+        outputs = run(c)
         for k, buffer in partials.items():
             b.store(buffer, c, outputs[k].atoms[0])
         return [output for output in outputs if output.kind == "concat"]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from serrate.backend.schedule.survey import cost
 from serrate.ir.nodes import (
     TRUE,
     Atom,
@@ -21,6 +20,7 @@ from serrate.ir.nodes import (
     walk,
 )
 from serrate.passes.rewrite import Env, Rewriter
+from serrate.passes.survey import cost
 
 _WORTH_SPLITTING = 20  # additions: one call of the math library
 _TILE = 1024  # trips, so that scratch stays small however long the loop
@@ -77,7 +77,7 @@ def split_loop(
             return r.inline(rest, [r.add(start, i), *state], env)
 
         r.map(size, compute, vector_map(first))
-        return [TRUE, *r.loop(size, state, carry)]
+        return [TRUE, *r.loop(size, state, carry, stmt.op)]
 
     tiles = r.add(r.prim("floordiv", r.sub(r.prim("max", count, 0), 1), _TILE), 1)
-    return r.loop(tiles, stmt.args[1:], tile)
+    return r.loop(tiles, stmt.args[1:], tile, stmt.op)

@@ -12,7 +12,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from serrate.backend.schedule.cuts import collect
-from serrate.backend.schedule.survey import cost, has_loops, row_offsets
 from serrate.ir.nodes import (
     FOLDS,
     ONE,
@@ -42,6 +41,7 @@ from serrate.ir.nodes import (
 from serrate.ir.types import Buffer
 from serrate.passes.aliases import Aliases
 from serrate.passes.rewrite import Env, Rewriter
+from serrate.passes.survey import cost, has_loops, row_offsets
 
 _WORTH_A_STAGE = 4  # additions; a cheaper fold is done row by row
 
@@ -107,7 +107,7 @@ class Flattening:
             self.stages[-1].rows.append(stmt)
 
     def _runs_flat(self, stmt: Stmt) -> bool:
-        if not (isinstance(stmt.op, Map) and stmt.args[0] is self.length):
+        if not (isinstance(stmt.op, Map) and stmt.args[0] is self.length) or stmt.op.ordered:
             return False
         body = stmt.blocks[0]
         index, in_row = body.params[0], {*self.views, *self.scratch}

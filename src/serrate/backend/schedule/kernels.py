@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 
-from serrate.backend.schedule import cuts, survey
+from serrate.backend.schedule import cuts
 from serrate.backend.schedule.flatten import Flattening
+from serrate.backend.schedule.ordering import Tables
 from serrate.backend.schedule.plan import Decision, Plan, Rows, Way
 from serrate.ir.nodes import (
     FOLDS,
     ZERO,
+    Alloc,
     Atom,
     Const,
     Map,
@@ -20,12 +22,17 @@ from serrate.ir.nodes import (
     element,
     free_vars,
     outputs_of,
+    walk,
 )
 from serrate.ir.prims import SUM_BLOCK
-from serrate.passes.rewrite import Rewriter
+from serrate.passes import survey
+from serrate.passes.rewrite import Env, Rewriter
 
 _FLAT_TILE, _SORTED_TILE = 256, 512  # rows
+_MOST_IN_LANES = 1 << 15  # elements in a buffer of which each lane has one
 _POLLED_TILE = 1 << 24  # iterations, between looks for Ctrl-C
+
+Body = Callable[[Atom], list[Output] | None]
 
 
 class Kernel:
@@ -34,6 +41,9 @@ class Kernel:
         self.count, self.offsets = stmt.args[0], survey.row_offsets(stmt.blocks[0])
         self.sums: dict[int, Atom] = {}  # for each float sum, the buffer of its terms
         self.decisions: list[Decision] = []
+        self.env: Env = {}  # what stands for the buffers that the present chunk adds to
+        assert isinstance(stmt.op, Map)
+        self.is_ordered = stmt.op.ordered
 
     def emit(self) -> Sequence[Atom]:
         r, body = self.r, self.stmt.blocks[0]
@@ -44,20 +54,27 @@ class Kernel:
         summed = {k: out for k, out in enumerate(outputs) if cuts.is_float_sum(out)}
         units = cuts.ceiling(r, self.count, SUM_BLOCK) if is_flat and summed else self.count
         self.sums = {k: r.alloc(element(out.atoms[0]), units) for k, out in summed.items()}
-        work = self._work()
+        work, tables = self._work(), Tables(r, self.stmt) if self.is_ordered else None
         if summed and not is_flat:
             self.stmt = self._unscheduled(lambda i: self._set_aside(self._iteration(i), i))
         run = self._in_blocks(self._runner()) if summed and is_flat else self._runner()
         if is_flat and not summed and not survey.walks_memory(body) and _only_folds(outputs):
             run = cuts.in_tiles(r, _POLLED_TILE, run)
-        chunks = cuts.chunk_count(r, units, work, 256 if self.way is Way.LANES else 1)
+        fewest_rows = 256 if self.way is Way.LANES else 1
+        chunks = tables.count if tables else cuts.chunk_count(r, units, work, fewest_rows)
 
         def start(chunk: Atom) -> Atom:
             offsets = self.offsets if units is self.count else None
             return cuts.chunk_start(r, chunk, chunks, units, offsets)
 
+        def chunk(number: Atom) -> list[Output]:
+            self.env = tables.of_block(number) if tables else {}
+            return run(start(number), start(r.add(number, 1)))
+
         others = [_merging(out) for k, out in enumerate(outputs) if k not in summed]
-        results = iter(cuts.on_threads(r, chunks, start, run, others))
+        results = iter(cuts.on_threads(r, chunks, chunk, others))
+        if tables:
+            tables.add_up(partial(self._follow_with, "it adds up the blocks' tables"))
         totals = {
             k: cuts.sum_of_blocks(r, terms, units) if is_flat else self._sum_of_terms(terms)
             for k, terms in self.sums.items()
@@ -65,10 +82,10 @@ class Kernel:
         return [totals[k] if k in totals else next(results) for k in range(len(outputs))]
 
     def _iteration(self, i: Atom) -> list[Output]:
-        return outputs_of(self.stmt.op, self.r.inline(self.stmt.blocks[0], [i]))
+        return outputs_of(self.stmt.op, self.r.inline(self.stmt.blocks[0], [i], self.env))
 
-    def _unscheduled(self, body: Callable[[Atom], list[Output]]) -> Stmt:
-        self.r.map(self.count, body)
+    def _unscheduled(self, body: Body, count: Atom | None = None) -> Stmt:
+        self.r.map(count or self.count, body)
         return self.r.scopes[-1].stmts.pop()
 
     def _set_aside(self, outputs: list[Output], position: Atom) -> list[Output]:
@@ -77,12 +94,17 @@ class Kernel:
         return [output for k, output in enumerate(outputs) if k not in self.sums]
 
     def _sum_of_terms(self, terms: Atom) -> Atom:
-        stmt = self._unscheduled(lambda i: [Output("add", (self.r.load(terms, i),))])
+        def term(i: Atom) -> list[Output]:
+            return [Output("add", (self.r.load(terms, i),))]
+
+        return self._follow_with("it adds up the rows' sums", self.count, term)[0]
+
+    def _follow_with(self, reason: str, count: Atom, body: Body) -> Sequence[Atom]:
         way = Way.SCALAR if self.way is Way.SCALAR else Way.VECTOR
-        kernel = Kernel(self.r, self.plan, stmt, way, "it adds up the rows' sums")
-        (total,) = kernel.emit()
+        kernel = Kernel(self.r, self.plan, self._unscheduled(body, count), way, reason)
+        results = kernel.emit()
         self.decisions += kernel.decisions
-        return total
+        return results
 
     def _in_blocks(self, run: cuts.Runner) -> cuts.Runner:
         r = self.r
@@ -114,7 +136,7 @@ class Kernel:
         elif self.way is Way.LANES:
             how = plan.row_lanes()
 
-        def in_order(lo: Atom, hi: Atom) -> list[Output]:
+        def in_order(lo: Atom, hi: Atom, how: Map = how) -> list[Output]:
             return cuts.collect(r, r.sub(hi, lo), lambda i: self._iteration(r.add(lo, i)), how)
 
         def by_length(lo: Atom, hi: Atom) -> list[Output]:
@@ -125,15 +147,35 @@ class Kernel:
         assert isinstance(self.stmt.op, Map)
         text, is_short = self.way.value.format(how.lanes), plan.rows is Rows.SHORT
         run: cuts.Runner = in_order
-        if self.way is Way.LANES and offsets and not (is_short or "keep" in self.stmt.op.outputs):
-            text += f", sorted by length in groups of {_SORTED_TILE}"
-            run = cuts.in_tiles(r, _SORTED_TILE, by_length)
+        if self.way is Way.LANES:
+            if offsets and not (is_short or "keep" in self.stmt.op.outputs):
+                text, run = f"{text}, sorted by length in groups of {_SORTED_TILE}", by_length
+            guarded = self._unless_too_long(run, partial(in_order, how=Map()))
+            run = run if guarded is in_order else cuts.in_tiles(r, _SORTED_TILE, guarded)
+        elif self.is_ordered:
+            text += ", in blocks that each add to their own table"
         elif self.way is Way.SPLIT and offsets:
             flat = Flattening(self.stmt)
             if flat.stages and (is_short or flat.ignores_rows):
                 text = f"split loop, flat over tiles of {_FLAT_TILE} rows"
                 run = cuts.in_tiles(r, _FLAT_TILE, partial(flat.run, r, plan.vector_map))
         self.decisions.append(Decision(self.stmt.where, text, self.reason))
+        return run
+
+    def _unless_too_long(self, in_lanes: cuts.Runner, alone: cuts.Runner) -> cuts.Runner:
+        """Every lane's buffers are as long as the longest, so rows with large ones run alone."""
+        r, offsets, stmts = self.r, self.offsets, list(walk(self.stmt.blocks[0]))
+        defs, outside = {var: s for s in stmts for var in s.results}, free_vars(self.stmt)
+        sizes = [stmt.args[0] for stmt in stmts if isinstance(stmt.op, Alloc)]
+        bounds = [n for size in sizes for n in survey.size_bounds(size, defs) or () if n in outside]
+        if not (bounds or (sizes and offsets)):
+            return in_lanes
+
+        def run(lo: Atom, hi: Atom) -> list[Output]:
+            longest = [cuts.longest_row(r, offsets, lo, hi)] if offsets else []
+            fits = reduce(r.both, [r.prim("le", n, _MOST_IN_LANES) for n in (*bounds, *longest)])
+            return cuts.either(r, fits, partial(in_lanes, lo, hi), partial(alone, lo, hi))
+
         return run
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from enum import Enum
 from typing import NamedTuple
 
-from serrate.backend.schedule import survey
 from serrate.backend.schedule.fission import is_mostly_stateless
 from serrate.errors import Position
 from serrate.ir.nodes import Atom, Block, Const, Map, Stmt, walk
+from serrate.passes import survey
 
 _SHORT_LANES = 8
 
@@ -53,6 +53,7 @@ class Plan(NamedTuple):
 
     def choose(self, kernel: Stmt) -> tuple[Way, str]:
         """How to run an outermost map, and why."""
+        assert isinstance(kernel.op, Map)
         body, rows = kernel.blocks[0], self.rows
         if self.forced == "scalar":
             return Way.SCALAR, "asked for"
@@ -63,7 +64,7 @@ class Plan(NamedTuple):
             return Way.LANES, "asked for"
         maps = [s for s in walk(body) if isinstance(s.op, Map) and not _is_tiny(s.args[0])]
         ordered = [loop for loop in survey.outer_loops(body) if loop not in maps]
-        if rows is Rows.HUGE and maps:
+        if rows is Rows.HUGE and maps and not kernel.op.ordered:
             return Way.IN_TURN, "the rows are few and huge, so each uses all threads"
         if self.forced == "split":
             return Way.SPLIT, "asked for"

@@ -1,6 +1,8 @@
-"""What scheduling needs to know about the body of a map."""
+"""What scheduling and differentiating need to know about the body of a loop."""
 
 from __future__ import annotations
+
+from collections.abc import Mapping
 
 from serrate.ir import prims
 from serrate.ir.nodes import (
@@ -11,6 +13,7 @@ from serrate.ir.nodes import (
     Block,
     Call,
     Check,
+    Const,
     Fill,
     Host,
     If,
@@ -24,11 +27,17 @@ from serrate.ir.nodes import (
     Span,
     Stmt,
     Store,
+    Var,
     element,
+    free_vars,
+    operands,
     walk,
 )
+from serrate.ir.types import Buffer
+from serrate.passes.aliases import Aliases
 
-_GUESSED_TRIPS = 8
+GUESSED_TRIPS = 8
+_MOST_PRIVATE = 4096  # elements in a buffer of a fixed size that each lane has
 _MOST_VECTOR_CODE = 1500  # LLVM takes more than linear time over long stretches of vector code
 
 
@@ -46,7 +55,17 @@ def outer_loops(block: Block) -> list[Stmt]:
     return [*filter(is_loop, block.stmts), *(stmt for arm in arms for stmt in outer_loops(arm))]
 
 
-def cost(block: Block, trips: int = _GUESSED_TRIPS) -> int:
+def leading_to(body: Block, *atoms: Atom) -> Block:
+    """Only the statements of `body` that these atoms are computed from, which it then yields."""
+    wanted, stmts = set(atoms), []
+    for stmt in reversed(body.stmts):
+        if wanted.intersection(stmt.results):
+            wanted.update(free_vars(stmt))
+            stmts.append(stmt)
+    return Block(body.params, tuple(reversed(stmts)), atoms)
+
+
+def cost(block: Block, trips: int = GUESSED_TRIPS) -> int:
     """Rough time for one run, in additions, if its outermost loops make `trips` trips."""
     total = 0
     for stmt in block.stmts:
@@ -70,19 +89,75 @@ def obstacle_to_lanes(stmt: Stmt) -> str:
     assert isinstance(stmt.op, Map)
     if "concat" in stmt.op.outputs:
         return "the length of each result is not known ahead"
+    if stmt.op.ordered:
+        return "they add to one array, in order"
     stmts = list(walk(stmt.blocks[0]))
     if sum(map(_code_size, stmts)) > _MOST_VECTOR_CODE:
         return "it is too large to compile as vectors in good time"
+    regular = _regular_buffers(stmt.blocks[0], stmts)
     for inner in stmts:
         line = f" (line {inner.where.line})" if inner.where else ""
         grows = isinstance(inner.op, Map) and not FOLDS.issuperset(inner.op.outputs)
-        if grows or isinstance(inner.op, Alloc | Resize | Fill | Scan | Sort):
+        is_irregular = isinstance(inner.op, Alloc | Resize) and inner.results[0] not in regular
+        if grows or is_irregular or isinstance(inner.op, Fill | Scan | Sort):
             return f"it makes a list or an array of its own{line}"
         if isinstance(inner.op, Host):
             return f"it calls `{inner.op.name}` in Python{line}"
         if isinstance(inner.op, Call):
             return f"it calls a function that is too large to inline{line}"
     return ""
+
+
+def varying_names(body: Block) -> set[Atom]:
+    """The names that may differ between the lanes of a map. Inner loops count in step."""
+    varying: set[Atom] = set(body.params)
+    for stmt in walk(body):
+        if is_loop(stmt):
+            varying.update(stmt.blocks[0].params[1:])
+        if not isinstance(stmt.op, Prim) or varying.intersection(stmt.args):
+            varying.update(stmt.results)
+    return varying
+
+
+def _regular_buffers(body: Block, stmts: list[Stmt]) -> set[Atom]:
+    """The names of the body's own buffers that all lanes index alike, as they do a tape."""
+    allocations = [stmt for stmt in stmts if isinstance(stmt.op, Alloc)]
+    if not allocations:
+        return set()
+    aliases, varying = Aliases(body), varying_names(body)
+    group, defs = aliases.group, {var: stmt for stmt in stmts for var in stmt.results}
+    regular = {group(s.results[0]) for s in allocations if size_bounds(s.args[0], defs) is not None}
+    origins: set[Atom] = set()
+    for stmt in stmts:
+        buffers = [atom for atom in operands(stmt) if isinstance(atom.type, Buffer)]
+        if isinstance(stmt.op, If | Loop):  # one that takes a buffer out, or mixes it with another
+            outside = set(map(group, free_vars(stmt)))
+            made = [group(var) for var in stmt.results if isinstance(var.type, Buffer)]
+            inner = [s.results[0] for s in walk(Block((), (stmt,), ())) if isinstance(s.op, Alloc)]
+            regular -= {root for root in made if root not in outside or root in map(group, inner)}
+        elif isinstance(stmt.op, Alloc):
+            regular -= origins & {group(stmt.results[0])}
+            origins.add(group(stmt.results[0]))
+        elif not isinstance(stmt.op, Resize):
+            is_alike = isinstance(stmt.op, Load | Store) and stmt.args[1] not in varying
+            regular -= set() if is_alike else {*map(group, buffers), *map(group, stmt.results)}
+    regular -= set(map(group, free_vars(Stmt(Map(), (), (body,), ()))))
+    return {var for var in aliases.buffers if group(var) in regular}
+
+
+def size_bounds(size: Atom, defs: Mapping[Var, Stmt]) -> list[Atom] | None:
+    """The names from outside a body that a size grows with. None if it may be far above them."""
+    if isinstance(size, Const):
+        return [] if size.value <= _MOST_PRIVATE else None
+    stmt = defs.get(size)
+    if stmt is None:
+        return [size]
+    if not isinstance(stmt.op, Prim):
+        return [] if isinstance(stmt.op, Span | Loop) else None
+    if stmt.op.name not in ("add", "sub", "min", "max", "length"):
+        return None
+    parts = [size_bounds(arg, defs) for arg in stmt.args]
+    return None if None in parts else [atom for part in parts for atom in part or ()]
 
 
 def checks_its_index(body: Block) -> bool:

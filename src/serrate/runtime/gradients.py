@@ -1,0 +1,142 @@
+"""`grad`, `value_and_grad`, `vjp` and `stop_gradient`, outside compiled code and in it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+from serrate.frontend import gradients
+from serrate.frontend.blocks import frozen, thawed
+from serrate.frontend.natives import Method, Native, call, stands_for
+from serrate.runtime.compiled import Compiled
+from serrate.staged.numbers import static
+from serrate.staged.values import Value
+
+T = TypeVar("T")
+Function = Callable[..., Any]
+
+
+def _only_compiled(*_: Any, **__: Any) -> NoReturn:
+    raise TypeError("Python cannot run a gradient itself: call `.reference` of the function alone")
+
+
+# What compiled code calls. Each takes the function and the options, and then the arguments.
+def _gradient(*args: Any, **kwargs: Any) -> Any:
+    _only_compiled()
+
+
+def _value_and_gradient(*args: Any, **kwargs: Any) -> Any:
+    _only_compiled()
+
+
+def _pulled_back(*args: Any) -> Any:
+    _only_compiled()
+
+
+def _called(function: Function, /, *args: Any) -> Any:
+    return function(*args)
+
+
+stands_for(_gradient)(gradients.gradient)
+stands_for(_value_and_gradient)(gradients.value_and_gradient)
+stands_for(_pulled_back)(gradients.pulled_back)
+stands_for(_called)(call)
+
+
+def _compiled(how: Function, function: Function, *options: Hashable) -> Compiled:
+    """Kept for a while, so that `sr.grad(f)(x)` in a loop compiles once."""
+    if not callable(function):
+        raise TypeError(f"expected a function to differentiate, not {type(function).__name__}")
+    make = _recent if isinstance(function, Hashable) else _recent.__wrapped__
+    return make(how, function, *options)
+
+
+@functools.lru_cache(maxsize=64)
+def _recent(how: Function, function: Function, *options: Hashable) -> Compiled:
+    applied = functools.partial(how, function, *options)
+    return Compiled(functools.update_wrapper(applied, function, updated=()))
+
+
+def _positions(argnums: int | Sequence[int]) -> int | tuple[int, ...]:
+    return tuple(argnums) if isinstance(argnums, Sequence) else argnums
+
+
+def grad(function: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False) -> Compiled:
+    """The compiled gradient of a function that returns one float.
+
+    The gradient is by the positional argument at `argnums`, and has its form. For a tuple of
+    positions, it is a tuple. With `has_aux`, the function returns `(value, aux)`, and this
+    gives `(gradient, aux)`.
+    """
+    return _compiled(_gradient, function, _positions(argnums), bool(has_aux))
+
+
+def value_and_grad(
+    function: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False
+) -> Compiled:
+    """Like `grad`, but it gives `(value, gradient)`, or `((value, aux), gradient)`."""
+    return _compiled(_value_and_gradient, function, _positions(argnums), bool(has_aux))
+
+
+def vjp(function: Function, *args: Any, has_aux: bool = False) -> tuple[Any, ...]:
+    """`(out, pull_back)` for `out = function(*args)`, and then the aux if it `has_aux`.
+
+    `pull_back(cotangent)` takes a value of the form of `out`, and gives a tuple with the cotangent
+    of each argument. It runs the function again, so nothing but the arguments is kept for it.
+    """
+    out, kept = _compiled(_called, function)(*args), _snapshot(args)
+
+    def pull_back(cotangent: Any) -> tuple[Any, ...]:
+        return puller(function, bool(has_aux), None)(kept, (), cotangent)  # type: ignore[no-any-return]
+
+    if has_aux and not (isinstance(out, tuple | list) and len(out) == 2):
+        raise TypeError("With `has_aux`, the function must return a pair.")
+    return (out[0], pull_back, out[1]) if has_aux else (out, pull_back)
+
+
+def puller(function: Function, has_aux: bool, argnums: tuple[int, ...] | None) -> Compiled:
+    """A function of the arguments, the keywords as pairs, and a cotangent."""
+    return _compiled(_pulled_back, function, has_aux, argnums)
+
+
+def _snapshot(value: Any) -> Any:
+    """`value`, safe from later writes to its containers and its NumPy arrays."""
+    if isinstance(value, np.ndarray):
+        return value.copy() if value.flags.writeable else value
+    if type(value) is dict:
+        return {key: _snapshot(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), map(_snapshot, value))
+    return list(map(_snapshot, value)) if type(value) is list else value
+
+
+def stop_gradient(x: T) -> T:
+    """`x`, as a constant: no gradient passes through it. It may be a tuple or a dict of arrays."""
+    return x
+
+
+# ---- The same, called in compiled code ----
+
+stands_for(stop_gradient)(gradients.without_gradient)
+
+
+@stands_for(grad)
+def _staged_grad(function: Value, argnums: Value = 0, has_aux: Value = False) -> Value:
+    return Method(Native(gradients.gradient), (function, argnums, has_aux))
+
+
+@stands_for(value_and_grad)
+def _staged_value_and_grad(function: Value, argnums: Value = 0, has_aux: Value = False) -> Value:
+    return Method(Native(gradients.value_and_gradient), (function, argnums, has_aux))
+
+
+@stands_for(vjp)
+def _staged_vjp(function: Value, *args: Value, has_aux: Value = False) -> Value:
+    kept = thawed(frozen(args, gradients.snapshot))
+    out = call(function, *args)
+    pull_back = Method(Native(gradients.pulled_back), (function, has_aux, None, kept, ()))
+    value, aux = gradients.with_aux(out, has_aux)
+    return (value, pull_back, aux) if static(has_aux, "`has_aux`") else (value, pull_back)
