@@ -13,6 +13,7 @@ from serrate.opdef import OpDef, OpDefError
 from serrate.runtime import eager as _eager
 from serrate.runtime.compiled import jit, rowwise
 from serrate.runtime.gradients import grad, stop_gradient, value_and_grad, vjp
+from serrate.runtime.torch_bridge import to_torch
 from serrate.runtime.user_ops import op
 
 for _name, _function in _eager.PUBLIC.items():
@@ -35,6 +36,7 @@ __all__ = [
     "read_parquet",
     "rowwise",
     "stop_gradient",
+    "to_torch",
     "ungroup",
     "value_and_grad",
     "vjp",

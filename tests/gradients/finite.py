@@ -13,13 +13,15 @@ def is_float(value):
 
 def flat(value):
     is_ragged = isinstance(value, sr.Array) and None in value.shape
-    return np.asarray(value.flat_values if is_ragged else value, np.float64).reshape(-1)
+    values = value.flat_values if is_ragged else value
+    values = values.to_numpy() if isinstance(values, sr.Array) else values
+    return np.ma.filled(values, np.nan).astype(np.float64).reshape(-1)
 
 
 def like(model, values):
     """These flat values, in the form of `model`."""
     if isinstance(model, sr.Array) and None in model.shape:
-        return sr.Array.from_layout(model.layout._replace(values=values.astype(model.dtype)))
+        return sr.Array.from_lengths(like(model.values, values), sr.fill_null(model.lengths(), 0))
     if isinstance(model, float):
         return type(model)(values[0])
     return values.astype(model.dtype).reshape(np.shape(model))[()]
@@ -75,7 +77,7 @@ def assert_gradient(function, *args, ways=({},), seed=0, **kwargs):
     )
 
     results = []
-    pull_back = puller(function, False, tuple(floats))
+    pull_back = puller(function, False, tuple((0, k) for k in floats))
     for way in ways:
         with using(**way):
             results.append(pull_back(args, tuple(kwargs.items()), cotangent))

@@ -31,6 +31,7 @@ INPUTS = {
     "v": RNG.normal(size=3),
     "r": RNG.normal(size=len(LENGTHS)),
     "i": integers(4),
+    "holed": sr.array([[k or None for k in row] for row in integers(3).tolist()]),
     "places": np.array([[0, 1], [5, 8], [0, 1]]),
     "k": sr.Array.from_lengths(
         RNG.integers(0, 9, sum(LENGTHS)) % np.repeat(LENGTHS, LENGTHS), LENGTHS
@@ -41,20 +42,7 @@ REDUCTIONS = "sum prod min max mean var std logsumexp"
 BELOW_ONE = "sqrt rsqrt log log2 log10 log1p arcsin arccos arctanh"
 SEGMENTS = "sum prod min max mean sqrt_n"
 CALLS = {
-    **{
-        name: f"{name}(u)"
-        for name in [
-            "sqrt",
-            "rsqrt",
-            "log",
-            "log2",
-            "log10",
-            "log1p",
-            "arcsin",
-            "arccos",
-            "arctanh",
-        ]
-    },
+    **{name: f"{name}(u)" for name in BELOW_ONE.split()},
     **{
         name: f"{name}(x, axis=1), sr.{name}(x, axis=0), sr.{name}(x), sr.{name}(p, axis=1), "
         f"sr.{name}(d, axis=0), sr.{name}(p, axis=(1, 2), keepdims=True)"
@@ -62,7 +50,7 @@ CALLS = {
     },
     **{
         f"segment_{name}": f"segment_{name}(x, i, 5), sr.segment_{name}(p, i, 4)"
-        for name in ["sum", "prod", "min", "max", "mean", "sqrt_n"]
+        for name in SEGMENTS.split()
     },
     **{name: f"{name}(x, axis=1), sr.{name}(d, axis=0)" for name in ["cumsum", "cumprod", "sort"]},
     **{name: f"{name}(x, axis=1), sr.{name}(x)" for name in ["softmax", "log_softmax", "median"]},
@@ -104,6 +92,10 @@ CALLS = {
     "histogram": "histogram(x, 4, (-2, 2), weights=y)",
     "to_padded": "copy(x.to_padded(0.0))",
     "arange": "arange(v[0], v[0] + 2.1, 0.25 + v[1] ** 2)",
+    "zip": "zip({'a': x, 'b': y})[x > 0]['a']",
+    "with_field": "with_field(sr.zip({'a': x}), 'b', x * y)['b']",
+    "fill_null": "fill_null(holed * x, v[0])",
+    "drop_null": "drop_null(holed * x)",
     "split_rows": "split_rows(x, y > 0)",
 }
 
@@ -119,10 +111,13 @@ def default_call(op):
     return f"{op.name}({', '.join('xw'[: len(required)])})"
 
 
-NO_FLOATS = set(
-    ["all", "any", "argmax", "argmin", "argsort", "argwhere", "bitwise_and", "bitwise_or", "bitwise_xor", "count_nonzero", "equal", "gcd", "greater", "greater_equal", "invert", "isfinite", "isin", "isinf", "isnan", "lcm", "left_shift", "less", "less_equal", "local_index", "logical_and", "logical_not", "logical_or", "logical_xor", "ndim", "nonzero", "not_equal", "right_shift", "searchsorted", "signbit", "size"]
+WITHOUT_FLOATS = """all any argmax argmin argsort argwhere bitwise_and bitwise_or bitwise_xor
+    count_nonzero equal gcd greater greater_equal invert is_null isfinite isin isinf isnan lcm
+    left_shift less less_equal local_index logical_and logical_not logical_or logical_xor ndim
+    nonzero not_equal right_shift searchsorted signbit size"""
+DIFFERENTIABLE = sorted(
+    {op.full_name for op in OPS.values() if not op.namespace} - {*WITHOUT_FLOATS.split()}
 )
-DIFFERENTIABLE = sorted({op.full_name for op in OPS.values() if not op.namespace} - NO_FLOATS)
 
 
 @pytest.mark.parametrize("name", DIFFERENTIABLE)

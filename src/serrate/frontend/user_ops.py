@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from serrate.errors import Refusal
+from serrate.frontend.custom_rules import with_rule
 from serrate.frontend.natives import Native, call
 from serrate.frontend.outside import Outside
 from serrate.frontend.rows import over_rows
@@ -31,6 +32,7 @@ from serrate.staged import lists, sequences
 from serrate.staged.compound import without_nulls
 from serrate.staged.control import check, fail, split
 from serrate.staged.convert import Schema, array_like, cast, dense_array, holds_float
+from serrate.staged.differentiating import is_differentiating
 from serrate.staged.lifting import elementwise
 from serrate.staged.numbers import operand, static, type_name
 from serrate.staged.parts import has_compound
@@ -53,6 +55,8 @@ class Declaration:
 def stage(
     declared: Declaration, body: Value, args: Sequence[Value], kwargs: dict[str, Value]
 ) -> Value:
+    """`body` is a function, or a pair of one and its gradient rule."""
+
     def one(*values: Value) -> Value:
         with staged_errors():
             given = by_name(
@@ -73,7 +77,8 @@ class _Call:
     """The arrays and numbers of all inputs are kept in one flat list, `items`."""
 
     def __init__(self, declared: Declaration, body: Value, given: dict[str, Value]) -> None:
-        self.declared, self.op, self.body = declared, declared.definition, body
+        self.declared, self.op = declared, declared.definition
+        self.body, self.rule = body if isinstance(body, tuple) else (body, None)
         self.owners: list[Arg] = []
         self.items: list[Value] = []
         for arg in self.op.inputs:
@@ -156,14 +161,33 @@ class _Call:
 
     def _run(self, items: Sequence[Value]) -> tuple[Value, ...]:
         """The body's results for these items, flat, and each in the dtype that is declared."""
+
+        def results(items: Sequence[Value]) -> tuple[Value, ...]:
+            return tuple(split(self._outputs, self._call(self.body, items)))
+
+        if self.rule is None or not is_differentiating():
+            return results(items)
+        return with_rule(self.op.name, items, results, self._gradients)
+
+    def _call(self, function: Value, items: Sequence[Value], *first: Value) -> Value:
         inputs = self._by_input(items)
 
         def argument(name: str) -> Value:
             return inputs[name] if name in inputs else self._attr(self.op.attr(name))
 
         keywords = {name: argument(name) for name in self.declared.keywords}
-        result = call(self.body, *map(argument, self.declared.positional), **keywords)
-        return tuple(split(self._outputs, result))
+        return call(function, *first, *map(argument, self.declared.positional), **keywords)
+
+    def _gradients(self, items: Sequence[Value], cotangents: Sequence[Value]) -> list[Value]:
+        """What the rule gives for each item."""
+        result, inputs = self._call(self.rule, items, self._by_output(cotangents)), self.op.inputs
+        parts = [result] if len(inputs) == 1 else self._parts(result, len(inputs), "the gradients")
+        found: list[Value] = []
+        for arg, part in zip(inputs, parts):
+            count = self.owners.count(arg)
+            is_listed = arg.is_sequence and part is not None
+            found += self._parts(part, count, f"`{arg.name}`") if is_listed else [part] * count
+        return found
 
     def _dtypes(self, arg: Arg) -> Sequence[str]:
         if arg.type_list_attr:
@@ -233,10 +257,13 @@ class _Call:
         else:
             flat = _by_rows(run, operands) if self.declared.per == "row" else run(*operands)
         # Where every row fails, `over_rows` gives one array of no rows, whatever was asked for.
-        left = iter(flat if isinstance(flat, tuple | list) else [flat] * sum(counts))
+        return self._by_output(flat if isinstance(flat, tuple | list) else [flat] * sum(counts))
+
+    def _by_output(self, flat: Sequence[Value]) -> Value:
+        left = iter(flat)
         results = tuple(
-            tuple(next(left) for _ in range(count)) if arg.is_sequence else next(left)
-            for arg, count in zip(self.op.outputs, counts)
+            tuple(next(left) for _ in self._dtypes(arg)) if arg.is_sequence else next(left)
+            for arg in self.op.outputs
         )
         return results[0] if len(results) == 1 else results or None
 

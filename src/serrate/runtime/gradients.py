@@ -11,6 +11,7 @@ import numpy as np
 from serrate.frontend import gradients
 from serrate.frontend.blocks import frozen, thawed
 from serrate.frontend.natives import Method, Native, call, stands_for
+from serrate.frontend.trees import Path
 from serrate.runtime.compiled import Compiled
 from serrate.staged.numbers import static
 from serrate.staged.values import Value
@@ -36,8 +37,8 @@ def _pulled_back(*args: Any) -> Any:
     _only_compiled()
 
 
-def _called(function: Function, /, *args: Any) -> Any:
-    return function(*args)
+def _called(function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    return function(*args, **kwargs)
 
 
 stands_for(_gradient)(gradients.gradient)
@@ -87,7 +88,7 @@ def vjp(function: Function, *args: Any, has_aux: bool = False) -> tuple[Any, ...
     `pull_back(cotangent)` takes a value of the form of `out`, and gives a tuple with the cotangent
     of each argument. It runs the function again, so nothing but the arguments is kept for it.
     """
-    out, kept = _compiled(_called, function)(*args), _snapshot(args)
+    out, kept = plain(function)(*args), _snapshot(args)
 
     def pull_back(cotangent: Any) -> tuple[Any, ...]:
         return puller(function, bool(has_aux), None)(kept, (), cotangent)  # type: ignore[no-any-return]
@@ -97,9 +98,13 @@ def vjp(function: Function, *args: Any, has_aux: bool = False) -> tuple[Any, ...
     return (out[0], pull_back, out[1]) if has_aux else (out, pull_back)
 
 
-def puller(function: Function, has_aux: bool, argnums: tuple[int, ...] | None) -> Compiled:
+def plain(function: Function) -> Compiled:
+    return function if isinstance(function, Compiled) else _compiled(_called, function)
+
+
+def puller(function: Function, has_aux: bool, paths: tuple[Path, ...] | None) -> Compiled:
     """A function of the arguments, the keywords as pairs, and a cotangent."""
-    return _compiled(_pulled_back, function, has_aux, argnums)
+    return _compiled(_pulled_back, function, has_aux, paths)
 
 
 def _snapshot(value: Any) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Sequence
 from inspect import Parameter
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -18,8 +18,12 @@ from serrate.opdef.binding import by_name
 from serrate.ops import BY_NUMPY
 from serrate.runtime.compiled import Compiled
 from serrate.runtime.eager import as_operand
+from serrate.staged.differentiating import is_differentiating
 from serrate.staged.stage import current
 from serrate.staged.values import Value, contents
+
+Function = Callable[..., Any]
+F = TypeVar("F", bound=Function)
 
 # For each function that a user's op stands in for, what it meant in compiled code before.
 _DISPLACED: dict[Callable[..., Any], Value] = {}
@@ -28,9 +32,9 @@ _DISPLACED: dict[Callable[..., Any], Value] = {}
 class UserOp(Compiled):
     """An op that `sr.op` made. `function` is its body, which Python can still run."""
 
-    def __init__(self, declared: Declaration, body: Callable[..., Any]) -> None:
+    def __init__(self, declared: Declaration, body: Function, rule: Function | None = None) -> None:
         super().__init__(body)
-        self.declared, self.definition = declared, declared.definition
+        self.declared, self.definition, self.rule = declared, declared.definition, rule
         self.__signature__ = _signature(self.definition)
         text = describe.docstring(self.definition, self.__signature__.parameters, declared.ragged)
         own = "" if self.definition.summary else inspect.cleandoc(body.__doc__ or "")
@@ -44,7 +48,20 @@ class UserOp(Compiled):
             return super().__call__(*inputs, **given)
         return super().__call__(*args, **kwargs)
 
+    def gradient(self, rule: F) -> F:
+        """Give the op this derivative, in place of that of its body.
+
+        The rule takes the cotangent of the output, or a tuple of them, and then what the body
+        takes. It returns the gradient of each input, in a tuple if there are several, with None
+        for one that has none.
+        """
+        self.rule = rule
+        return rule
+
     def _apply(self, function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
+        inputs = current().frontend.inputs
+        if is_differentiating():
+            function = function, inputs.read(self.rule, f"{inputs.name_of(self)}.rule", "a rule")
         return stage(self.declared, function, args, kwargs)
 
     def _inline(self, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
@@ -56,7 +73,9 @@ class UserOp(Compiled):
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         found = super().__reduce__()
-        return found if isinstance(found, str) else (UserOp, (self.declared, self.function))
+        return (
+            found if isinstance(found, str) else (UserOp, (self.declared, self.function, self.rule))
+        )
 
     def __repr__(self) -> str:
         return f"<op {self.definition.name}>"

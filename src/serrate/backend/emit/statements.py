@@ -406,10 +406,10 @@ class Emitter:
         # Lanes leave at different times unless the count is uniform and nothing ends it early.
         is_varying = self.width > 1 and (count.width > 1 or body.results[0] is not TRUE)
         going = masked(self.mask, count > 0).spread(self.width) if is_varying else count > 0
-        first, backward = fn.const(0, I64), stmt.op != Loop()
+        start, backward = fn.const(0, I64), stmt.op != Loop()
         if backward:  # a lane joins in when the counter comes down to its own last trip
-            first = (select(going, count, 0).fold(greatest) if is_varying else count) - 1
-        active, counter = fn.cell(going), fn.cell(first)
+            start = (select(going, count, 0).fold(greatest) if is_varying else count) - 1
+        active, counter = fn.cell(going), fn.cell(start)
         polls = self.plan_polling(stmt, count)
         if self.width > 1 and not (is_varying or backward):
             for load, lookup in prefetch.lookups(stmt, self.defs).items():

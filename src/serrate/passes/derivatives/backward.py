@@ -90,7 +90,7 @@ class Reversal(Forward):
         """What `place` is to the code around the current scope, if it means the same there."""
         if not isinstance(place, Element):
             return place
-        is_outer = self.depth(place.index) < len(self.scopes) - 1
+        is_outer = self.depth(place.position) < len(self.scopes) - 1
         return place._replace(sure=False) if is_outer else None
 
     # ---- Simple statements ----
@@ -149,7 +149,7 @@ class Reversal(Forward):
             return
         start = self.value(stmt.args[1])
         for place, cotangent in self.take_elements(lambda buffer: buffer is view):
-            self.give(Element(parent, self.add(start, place.index), place.sure), cotangent)
+            self.give(Element(parent, self.add(start, place.position), place.sure), cotangent)
         for values, first, length, sure in level.runs.pop(view, ()):
             source = self.defs.get(values)
             # The pieces that a map joined are not those of the parent, so fusion must not see them.
@@ -243,7 +243,7 @@ class Reversal(Forward):
             computing = body._replace(results=(term,))  # loads need their checks, and their stores
 
         def is_tie(i: Atom) -> list[Output]:
-            return [Output("count", (is_extreme(self, *self.evaluate(computing, [i]), extreme),))]
+            return [Output("count", (is_extreme(self, self.evaluate(computing, [i])[0], extreme),))]
 
         return self.cast(self.map(count, is_tie)[0], element(extreme))
 
@@ -295,7 +295,7 @@ class Reversal(Forward):
                     outputs.append((Output("add", (cotangent,)), partial(self.give, outer)))
                     continue
                 assert isinstance(place, Element)
-                if start := patterns.offset_from(self, place.index, i):
+                if start := patterns.offset_from(self, place.position, i):
                     give = partial(self._give_run, place.buffer, start, count, place.sure)
                     outputs.append((Output("each", (cotangent,)), give))
                 else:
@@ -413,13 +413,13 @@ class Reversal(Forward):
         op, block = Loop(backward=not stmt.op.backward), scope.block([TRUE, *results])
         final = self.emit(op, [trips, *state], types, [block])
         self._give_all([stmt.args[1 + k] for k in slots], [[var] for var in final])
-        for place, total in zip(totals, final[len(slots) :]):
-            self.give(place, total)
-        for row, values in rows:
-            self.give_whole(row, [values])
+        for place, cotangent in zip(totals, final[len(slots) :]):
+            self.give(place, cotangent)
+        for row, cotangent in rows:
+            self.give_whole(row, [cotangent])
 
     def _covers(self, place: Element, i: Atom, trips: Atom) -> bool:
         """Whether a loop reads all of a row in turn, and so can write the row's whole cotangent."""
         row, level = place.buffer, self.levels[-1]
         is_own = self.homes[row] is level and (row in level.pieces or not self.parent(row))
-        return is_own and place.index is i and self.same_length(trips, self.size_of(row))
+        return is_own and place.position is i and self.same_length(trips, self.size_of(row))

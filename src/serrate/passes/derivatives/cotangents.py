@@ -32,10 +32,10 @@ from serrate.passes.rewrite import Rewriter, Rules
 
 
 class Element(NamedTuple):
-    """`buffer[index]`. If it is not `sure` to have been read, the index may be out of range."""
+    """`buffer[position]`. If it is not `sure` to have been read, that may be out of range."""
 
     buffer: Atom
-    index: Atom
+    position: Atom
     sure: bool = True
 
 
@@ -161,7 +161,7 @@ class Cotangents(Rewriter):
         return [run.values for run in whole]
 
     def accumulate(self, place: Element, cotangent: Atom) -> None:
-        target, index = self.target(place.buffer), place.index
+        target, index = self.target(place.buffer), place.position
 
         def add() -> Sequence[Atom]:
             return self.emit(Accumulate(), [target, index, cotangent])

@@ -45,7 +45,7 @@ class Step:
 class Forward(Cotangents):
     def __init__(self, body: Block, active: set[Atom], in_map: bool) -> None:
         rules = {Recalled: [lambda stmt, _: stmt.args[-1:]], Past: [lambda *_: ()]}
-        super().__init__(body, active, rules)  # type: ignore[arg-type]
+        super().__init__(body, active, rules)
         self.maps_around = int(in_map)
         self.stored_once: set[Atom] = set()
 

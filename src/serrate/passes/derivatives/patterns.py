@@ -130,7 +130,7 @@ def _crosswise(body: Block, position: int) -> Crosswise | None:
         return None
     varying: set[Atom] = set(body.params)
     consecutive: set[Atom] = set(body.params)
-    outer, inner, reads_along = [], [], False
+    outer, inner, reads_along = list[Stmt](), list[Stmt](), False
     for stmt in stmts:
         moving = [arg for arg in stmt.args if arg in varying]
         (inner if moving else outer).append(stmt)
