@@ -12,7 +12,7 @@ from serrate.interop.parquet import read_parquet, write_parquet
 from serrate.opdef import OpDef, OpDefError
 from serrate.runtime import eager as _eager
 from serrate.runtime.compiled import jit, rowwise
-from serrate.runtime.gradients import grad, stop_gradient, value_and_grad, vjp
+from serrate.runtime.gradients import grad, value_and_grad, vjp
 from serrate.runtime.torch_bridge import to_torch
 from serrate.runtime.user_ops import op
 
@@ -35,7 +35,6 @@ __all__ = [
     "read_jsonl",
     "read_parquet",
     "rowwise",
-    "stop_gradient",
     "to_torch",
     "ungroup",
     "value_and_grad",

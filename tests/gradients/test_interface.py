@@ -156,7 +156,7 @@ def test_stop_gradient():
 
     assert_same(sr.grad(loss)(X), X * 1.1, 1e-15)
     assert sr.grad(sr.grad(lambda x: x * x * sr.stop_gradient(x)))(3.0) == 6
-    assert sr.stop_gradient(X) is X
+    assert_same(sr.stop_gradient({"x": X}), {"x": X})
 
 
 def make_bessel():

@@ -64,8 +64,8 @@ def with_rule(name: str, inputs: Sequence[Value], body: Body, rule: Rule) -> tup
     op, types = Custom(func, derivative, tuple(positions)), [var.type for var in results]
     emitted = s.emit(op, [*params.values(), *captured], types)
     renaming: dict[Atom, Atom] = params | dict(zip(made.returned, emitted))
-    outputs: tuple[Value, ...] = map_atoms(made.result, lambda var: renaming.get(var, var))
-    return outputs
+    outputs = map_atoms(made.result, lambda var: renaming.get(var, var))
+    return tuple(held_in(y, var, Memory()) for y, var in zip(outputs, emitted))
 
 
 def _returned(atom: Atom) -> Value:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from serrate.errors import Position
-from serrate.frontend.blocks import closed, frozen, thawed
+from serrate.frontend.blocks import Frozen, closed, frozen, thawed
 from serrate.frontend.natives import Native, call
 from serrate.frontend.outside import Outside
 from serrate.frontend.trees import (
@@ -27,12 +27,13 @@ from serrate.frontend.trees import (
 )
 from serrate.ir.nodes import Atom, Gradient, Var, const
 from serrate.ir.types import F64
-from serrate.ops import OPS
+from serrate.ops import OPS, Op
+from serrate.ops.registry import HANDLERS
 from serrate.staged import lists
 from serrate.staged.compound import is_array, unmasked
 from serrate.staged.control import split
 from serrate.staged.convert import array_like
-from serrate.staged.differentiating import differentiating
+from serrate.staged.differentiating import differentiating, is_differentiating
 from serrate.staged.lifting import copied, elementwise, packed
 from serrate.staged.numbers import operand, static
 from serrate.staged.parts import Parts
@@ -44,6 +45,7 @@ from serrate.staged.values import (
     Value,
     as_num,
     cases_of,
+    contents,
     is_number,
     number,
 )
@@ -76,7 +78,7 @@ def _differentiate(
         return held_in(leaf, param, Memory("an input"))
 
     def label(path: Path) -> str:
-        return (path[1] if path[0] else labels[path[1]]) + "".join(f"[{k!r}]" for k in path[2:])  # type: ignore[no-any-return]
+        return (path[1] if path[0] else labels[path[1]]) + "".join(f"[{k!r}]" for k in path[2:])
 
     def argument(path: Path) -> Value:
         return part_at(arguments[path[0]][path[1]], path[2:])
@@ -227,23 +229,38 @@ def _product_of_trees(tree: Value, cotangent: Value, path: str) -> Atom:
     return operand(OPS["sum"](OPS["multiply"](tree, cotangent)), F64)
 
 
-def without_gradient(value: Value) -> Value:
+def _without_gradient(value: Value) -> Value:
     def constant(x: Value) -> Value:
         return Num(current().prim("constant", x.atom), x.kind)
 
     def leaf(part: Value, _: str) -> Value:
         if isinstance(part, Union):
-            return split(without_gradient, part)
+            return split(_without_gradient, part)
         if isinstance(part, Parts):
-            return part.each(without_gradient)
+            return part.each(_without_gradient)
         if lists.is_list(part):
-            return call(list, call(map, Native(without_gradient), part))
+            return call(list, call(map, Native(_without_gradient), part))
         if not is_float(part):
             return part
         made = elementwise(constant, part)
         return replace(made, is_serrate=part.is_serrate) if isinstance(part, Tensor) else made
 
     return thawed(each_leaf(frozen(value, itself), leaf))
+
+
+def _stop_gradient(op: Op, args: tuple[Value, ...], kwargs: dict[str, Value]) -> Value:
+    """The op alone only copies. Here it also takes containers of arrays, and stops gradients."""
+    if op is not OPS["stop_gradient"] or len(args) != 1 or kwargs:
+        return NotImplemented
+    tree = frozen(args[0], itself)
+    is_dict = isinstance(tree, Frozen) and tree.keys is not None
+    is_array_like = not (is_dict or any(map(is_array, contents(tree))))
+    if not is_differentiating() and (is_array_like or is_array(tree)):
+        return NotImplemented
+    return _without_gradient(array_like(args[0]) if is_array_like else args[0])
+
+
+HANDLERS.insert(0, _stop_gradient)
 
 
 def snapshot(value: Value) -> Value:

@@ -5,7 +5,7 @@ from functools import partial
 
 from serrate.ir.nodes import Func
 from serrate.passes.aliases import freeze_unwritten
-from serrate.passes.calls import INLINE_BUDGET, inline_calls, over_callees
+from serrate.passes.calls import inline_calls, over_callees
 from serrate.passes.dead_code import remove_dead_code
 from serrate.passes.fusion import inline_cheap_maps, join_maps
 from serrate.passes.gradients import expand_gradients
@@ -30,7 +30,7 @@ def optimise(func: Func, *, exact: bool = False) -> Func:
     return checked_sizes(_fused(func, exact=exact))
 
 
-def _fused(func: Func, budget: int = INLINE_BUDGET, *, exact: bool) -> Func:
+def _fused(func: Func, budget: int = 0, *, exact: bool) -> Func:
     def settle(each: Func) -> Func:
         each = resolve_sizes(each if exact else anonymous_checks(each))
         return _settle(remove_dead_code(each), [] if exact else FUSION)

@@ -88,7 +88,7 @@ def drop_unused_results(func: Func) -> Func:
     return Rewriter({Call: [narrow]}).run(func)
 
 
-def inline_calls(func: Func, budget: int = INLINE_BUDGET) -> Func:
+def inline_calls(func: Func, budget: int = 0) -> Func:
     """Share, narrow and inline calls throughout, and mark the buffers that are never written."""
 
     def prepare(each: Func) -> Func:
@@ -107,7 +107,7 @@ def inline_calls(func: Func, budget: int = INLINE_BUDGET) -> Func:
     def inline(stmt: Stmt, r: Rewriter) -> Sequence[Atom] | None:
         assert isinstance(stmt.op, Call)
         callee = stmt.op.func
-        if sites[callee.name] > 1 and size(callee) > budget:
+        if sites[callee.name] > 1 and size(callee) > (budget or INLINE_BUDGET):
             return None
         is_written = any(map(is_mutable, stmt.args + stmt.results))
         return r.inline(_thawed(callee.body) if is_written else callee.body, stmt.args)

@@ -1,10 +1,10 @@
-"""`grad`, `value_and_grad`, `vjp` and `stop_gradient`, outside compiled code and in it."""
+"""`grad`, `value_and_grad` and `vjp`, outside compiled code and in it."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from serrate.runtime.compiled import Compiled
 from serrate.staged.numbers import static
 from serrate.staged.values import Value
 
-T = TypeVar("T")
 Function = Callable[..., Any]
 
 
@@ -118,14 +117,7 @@ def _snapshot(value: Any) -> Any:
     return list(map(_snapshot, value)) if type(value) is list else value
 
 
-def stop_gradient(x: T) -> T:
-    """`x`, as a constant: no gradient passes through it. It may be a tuple or a dict of arrays."""
-    return x
-
-
 # ---- The same, called in compiled code ----
-
-stands_for(stop_gradient)(gradients.without_gradient)
 
 
 @stands_for(grad)

@@ -98,7 +98,7 @@ class _Shared:
 
 
 def mark_ordered(func: Func) -> Func:
-    """Also lowers each `Accumulate`, but for those whose targets can have a table for each block."""
+    """Also lowers each `Accumulate`, unless its target can have a table for each block."""
     if not _accumulates(func):
         return func
     defs: dict[Atom, Stmt] = {var: stmt for stmt in walk(func.body) for var in stmt.results}
