@@ -6,13 +6,14 @@ from jobs import DAY, PAUSE, TODAY, Momentum, delta_r, haversine_km, transverse_
 
 
 def load(table):
-    """Without the option types, which hold no nulls here and would only slow Awkward down."""
+    """Without the option types, that hold no nulls, which would only slow Awkward down."""
     return ak.Array(_required(ak.from_arrow(table).layout))
 
 
 def _required(layout):
     if layout.is_option:
-        return _required(layout.project())
+        present = layout.project()
+        return _required(present) if len(present) == len(layout) else layout
     if layout.is_record:
         return layout.copy(contents=[_required(field) for field in layout.contents])
     return layout.copy(content=_required(layout.content)) if layout.is_list else layout

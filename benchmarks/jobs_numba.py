@@ -115,9 +115,10 @@ def q6(events):
             for j in range(i + 1, len(jets)):
                 for k in range(j + 1, len(jets)):
                     total = add(add(p4(jets[i]), p4(jets[j])), p4(jets[k]))
-                    if (gap := abs(mass(total) - 172.5)) < least:
+                    gap = abs(mass(total) - 172.5)
+                    if gap < least:
                         least, pts[n] = gap, pt(total)
-                        tags[n] = max(max(jets[i].btag, jets[j].btag), jets[k].btag)
+                        tags[n] = max(jets[i]["btag"], jets[j]["btag"], jets[k]["btag"])
         n += len(jets) >= 3
     return pts[:n], tags[:n]
 
@@ -231,7 +232,8 @@ def _keep(line, keep):
         for i in range(first + 1, last):
             x, y = line[i][0] - x0, line[i][1] - y0
             along = min(1.0, max(0.0, (x * dx + y * dy) / squared)) if squared else 0.0
-            if (distance := math.hypot(x - along * dx, y - along * dy)) > most:
+            distance = math.hypot(x - along * dx, y - along * dy)
+            if distance > most:
                 farthest, most = i, distance
         if farthest >= 0:
             keep[farthest] = True
