@@ -93,6 +93,15 @@ CASES = {
     ),
     "where": ([1, N, 3], lambda x: sr.where(x > 1, 0, x), [1, N, 0]),
     "where_none": ([[1, 2], []], lambda x: sr.where(x > 1, x, None), [[N, 2], []]),
+    "flip_all": ([[1, N], N, []], sr.flip, [[], N, [N, 1]]),
+    "tile": ([[1, N], N], lambda x: sr.tile(x, (2, 2)), [[1, N, 1, N], N] * 2),
+    "padded": ([[1, N], N, []], lambda x: x.to_padded(0), [[1, N], N, [0, 0]]),
+    "gather_nd": ([[1], N], lambda x: sr.gather_nd(x, np.array([[1], [0]])), [N, [1]]),
+    "quantiles": (
+        [[1, N, 3], N],
+        lambda x: sr.quantile(x, np.array([0.5, 1]), 1),
+        [[2, N], [3, N]],
+    ),
     "lengths": (ROWS, lambda x: x.lengths(), [3, N, 0, 1, 2, 3]),
     "local_index": ([[7, N], N], sr.local_index, [[0, 1], N]),
     "is_null": (
@@ -128,7 +137,9 @@ def test_ops(name):
     assert_same(sr.jit(lambda x: function(x))(x), want)
 
 
-@pytest.mark.parametrize("name", ["add", "sum", "mask", "first", "is_null", "words_upper"])
+@pytest.mark.parametrize(
+    "name", ["add", "sum", "mask", "first", "padded", "is_null", "words_upper"]
+)
 def test_eager_ops(name):
     data, function, want = CASES[name]
     assert_same(function(sr.array(data)), want)

@@ -41,7 +41,7 @@ def along_rows(t, d):
         *(d.sum(), spans.sum(), spans.mean(), np.median(spans), np.median(spans[1:]), np.median(d)),
         *(np.diff(t), np.diff(d, 2), np.diff(known, prepend=known[0]), np.cumsum(d), np.sort(t)),
         *(np.argsort(t, kind="stable"), np.unique(t), np.searchsorted(np.sort(t), NOON)),
-        np.isin(t, t[2:5]),
+        *(np.isin(t, t[2:5]), np.quantile(known, 0.3), np.percentile(spans, 95)),
     )
 
 

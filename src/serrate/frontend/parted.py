@@ -169,6 +169,14 @@ def _complex(real: Value = 0.0, imag: Value = None) -> Value:
     return of_parts(COMPLEX128, [number(to_float(each), float) for each in parts])
 
 
+@method_of(np.datetime64, np.timedelta64, name="item")
+def _as_python_time(time: Value) -> Value:
+    raise Refusal(
+        "Python's `datetime` objects cannot be made from data in compiled code.\n"
+        'Use NumPy\'s arithmetic: the year of `t` is `1970 + t.astype("M8[Y]").astype(int)`.'
+    )
+
+
 def _time_constructor(cls: type[np.datetime64 | np.timedelta64]) -> None:
     @stands_for(cls)
     def make(*args: Value) -> Value:

@@ -111,6 +111,7 @@ class InputRecords:
     def names(self) -> tuple[str, ...]:
         names = tuple(self._fields)
         if not self.is_opaque:
+            self.inputs.fields_read[self.path] = True  # leaving any out would show
             self.inputs.require(f"tuple({self.place}.fields) == {self.inputs.name_of(names)}")
         return names
 

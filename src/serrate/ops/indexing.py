@@ -9,7 +9,7 @@ from typing import NamedTuple
 from serrate.errors import Refusal
 from serrate.ir.nodes import ONE, ZERO, Atom, Output
 from serrate.ir.types import BOOL, I64
-from serrate.ops.layouts import as_int64, blaming, kinds_of, length_at
+from serrate.ops.layouts import as_int64, blaming, count_of, kinds_of, length_at, ragged_axis
 from serrate.ops.moving import take_nested
 from serrate.ops.registry import op
 from serrate.ops.structure import flattened, merged, ndim, transposed
@@ -102,6 +102,8 @@ def _index(x: Value, keys: Sequence[Value]) -> Value:
     if not x.is_ragged:
         selection = select(x, keys)
         return selection.gather() if arrays else selection.view
+    if (found := _within_deep_rows(x, keys)) is not None:
+        return found
     if first is None:
         inner = _index(x, rest)
         if not isinstance(inner, Tensor):
@@ -118,6 +120,30 @@ def _index(x: Value, keys: Sequence[Value]) -> Value:
         (k for k, key in enumerate(keys) if not isinstance(key, Tensor | Atom)), len(keys)
     )
     return _gather_rows(x, keys[:leading], keys[leading:])
+
+
+def _within_deep_rows(x: Tensor, keys: Sequence[Value]) -> Tensor | None:
+    """An index or a slice along a deep axis. The result keeps the offsets above it."""
+    k, *others = (k for k, key in enumerate(keys) if not is_everything(key))
+    key, below = keys[k], x.axes[k + 1 :]
+    if k < 2 or others or not isinstance(key, Atom | slice) or any(kinds_of(below)):
+        return None
+    cut: list[Axis] = []
+    if isinstance(key, slice):
+        axis = x.axes[k]
+        sequences.slice_range(key, ZERO)  # a bad slice raises even if there are no rows
+
+        def length(i: Atom) -> Atom:
+            return sequences.slice_range(key, length_at(axis, i))[2]
+
+        is_ragged = isinstance(axis, Ragged)
+        cut = [ragged_axis(count_of(x.axes[:k]), length) if is_ragged else length(ZERO)]
+
+    def item(row: Tensor) -> Value:
+        found = _index(row, keys[k:])
+        return packed(found) if isinstance(found, Tensor) else found
+
+    return build([*x.axes[:k], *cut, *below], k, item, x)
 
 
 def _kinds(axes: Sequence[Axis], keys: Sequence[Value]) -> list[bool]:

@@ -10,12 +10,12 @@ from serrate.ir.nodes import ONE, const
 from serrate.ir.prims import fold_identity
 from serrate.ir.types import BOOL
 from serrate.ops import records, times
-from serrate.ops.filling import filled
+from serrate.ops.filling import filled, integers_of
 from serrate.ops.null_rows import around_nulls, each_result, kept, outermost_nulls
 from serrate.ops.parted_calls import Call
 from serrate.ops.picking import valid_at
 from serrate.ops.reach import FLAGS, Reach, aligned_inputs, is_elementwise, rank_of, reach_of
-from serrate.ops.registry import OPS
+from serrate.ops.registry import OPS, normal_axes
 from serrate.staged.compound import (
     Masked,
     Record,
@@ -55,10 +55,17 @@ def apply(call: Call, reach: Reach | None = None) -> Value:
     name = call.op.name
     if name in ("ndim", "size"):
         return call.run({"x": skeleton(call["x"])})
+    if name in ("flip", "tile", "to_padded") and _has_null_rows(call["x"]):
+        return _along_every_axis(call)
+    holds_records = any(
+        isinstance(unmasked(x), Record) for x in call.operands(call.given(["x", "data"]))
+    )
+    if holds_records and not (call.op.moves or name == "astype"):
+        return call.run_on(list(call.bound.arguments), unmasked)  # which says that it cannot
     names = aligned_inputs(call)
     if is_elementwise(call):
         rank = rank_of(call)
-        if any(masks_of(x) and x.masks[0].ndim < x.ndim for x in call.operands(names)):
+        if any(map(_has_null_rows, call.operands(names))):
             call = call.changing(names, lambda x: _with_rank(x, rank))
     reach = reach or reach_of(call)
     if (depth := outermost_nulls(call.operands(names), reach.outer)) is not None:
@@ -95,6 +102,10 @@ def _present(x: Value) -> Value:
     return kept(x, x.masks[-1]) if isinstance(x, Masked) else x
 
 
+def _has_null_rows(x: Value) -> bool:
+    return any(mask.ndim < x.ndim for mask in masks_of(x))
+
+
 def _only_null_elements(x: Value) -> Value:
     return keeping_masks(x, lambda depth: depth == x.ndim)
 
@@ -110,7 +121,27 @@ def _with_outer_nulls(call: Call, names: Sequence[str], depth: int) -> Value:
     if len(arrays) > 1 or call.op.name in _NEED_ITEMS or call.op.namespace:
         return around_nulls(arrays, depth, lambda drop: call.run_on(names, drop))
     result = call.run_on(names, lambda x: keeping_masks(x, lambda own: own > depth))
-    return each_result(result, lambda made: with_nulls(made, arrays[0].masks[0]))
+    valid = arrays[0].masks[0]
+    if call.op.name == "quantile" and is_array(call["q"]):  # which adds a first axis
+        valid = OPS["logical_and"](filled(result.axes[: depth + 1], True, BOOL), valid)
+    return each_result(result, lambda made: with_nulls(made, valid))
+
+
+def _along_every_axis(call: Call) -> Value:
+    """Each mask of rows is flipped, tiled or padded along the axes that it has."""
+    x, name = call["x"], call.op.name
+
+    def moved(mask: Tensor) -> Value:
+        if name == "flip":
+            axes = normal_axes(call["axis"], x.ndim)
+            return OPS[name](mask, tuple(k for k in axes if k < mask.ndim))
+        if name == "to_padded":
+            return OPS[name](mask, True)
+        reps = (*[1] * x.ndim, *map(number, integers_of(call["reps"])))[-made.ndim :]
+        return OPS[name](mask, reps[: made.ndim - x.ndim + mask.ndim])
+
+    made = call.run({"x": _only_null_elements(x)})
+    return with_nulls(made, *(moved(mask) for mask in x.masks if mask.ndim < x.ndim))
 
 
 def _with_null_indices(call: Call, reach: Reach) -> Value:
@@ -199,7 +230,7 @@ def _search(call: Call) -> Value:
 
 @_rule("nonzero", "argwhere", "where")
 def _null_is_false(call: Call) -> Value:
-    return call.run_on(list(call.bound.arguments), lambda x: filled_in(x, False))
+    return call.run_on(list(call.bound.arguments), lambda x: filled_in(x, _blank(unmasked(x))))
 
 
 def _reduction(call: Call) -> Value:

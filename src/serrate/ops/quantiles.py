@@ -21,6 +21,7 @@ from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor, as_length, size_of
 from serrate.staged.values import Value, as_num
 
+BAD_SHARE = "quantile: `q` must be from 0 to 1, or 0 to 100 for a percentile"
 Ranked = Callable[[Atom], Atom]  # from a rank, the element that has it
 
 
@@ -145,7 +146,7 @@ def quantile(
         valid = fold("and", q.length, lambda i: is_valid(at(q, i)))
     else:
         valid = is_valid(as_num(q).atom)
-    check(valid, ValueError, "quantile: `q` must be from 0 to 1, or 0 to 100 for a percentile")
+    check(valid, ValueError, BAD_SHARE)
     is_ragged = getattr(given, "is_ragged", False)
     type_ = common_type(x, q) if common_type(q).is_float else x.dtype
     type_ = F64 if is_ragged and not type_.is_float else type_

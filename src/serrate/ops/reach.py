@@ -9,11 +9,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from serrate.ir.nodes import Atom
 from serrate.ops.parted_calls import Call
 from serrate.ops.registry import normal_axes
 from serrate.staged.compound import is_array
 from serrate.staged.numbers import static
-from serrate.staged.values import Value
+from serrate.staged.values import Value, number
 
 _ELEMENTWISE = ("elementwise", "special", "conversions", "filling", "complex_ops", "ufuncs")
 _SHARED_INPUTS = ("q", "test", "w", "bins", "initial", "fill", "fill_value")
@@ -64,10 +65,12 @@ def reach_of(call: Call) -> Reach:
     if name in FLAGS or name == "batch_gather":
         depth = getattr(call[FLAGS.get(name, "ids")], "ndim", 1)
         return Reach(depth - 1, depth)
+    if name == "gather_nd" and is_array(call["ids"]) and isinstance(call["ids"].axes[-1], Atom):
+        return Reach(0, max(static(number(call["ids"].axes[-1], int), "The size of an index"), 1))
     axis = static(call["axis"], "An axis") if call.takes("axis") else None
     if name == "gather" and axis is None:
         axis = static(call["batch_dims"], "`batch_dims`")
-    if axis is None or axis == () or (name == "quantile" and is_array(call["q"])):
+    if axis is None or axis == ():
         return Reach(0, rank)
     adds_axes = name in ("stack", "expand_dims")
     axes = normal_axes(axis, rank + adds_axes * (len(axis) if isinstance(axis, tuple) else 1))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import datetime
 import math
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -16,22 +17,21 @@ import numpy as np
 from serrate.ir.nodes import Atom, const, element
 from serrate.ir.types import BOOL, F64, I64, SCALARS
 from serrate.ops import quantiles
-from serrate.ops.checking import staged_errors
 from serrate.ops.elementwise import COMPARISON_UFUNCS
 from serrate.ops.parted_calls import Call
 from serrate.ops.promotion import common_type
 from serrate.ops.registry import OPS
 from serrate.ops.rows import reduced_along, with_kept_axes
 from serrate.staged.compound import Masked, unmasked
-from serrate.staged.control import fail
+from serrate.staged.control import check, fail
 from serrate.staged.convert import array_like
 from serrate.staged.lifting import elementwise
-from serrate.staged.numbers import compare_atoms, is_finite, operand, static
+from serrate.staged.numbers import compare_atoms, is_finite, operand, static, to_float
 from serrate.staged.parts import Parts, of_parts
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor
 from serrate.staged.times import NAT, common_time, is_nat, rescaled
-from serrate.staged.values import Value, as_num, number
+from serrate.staged.values import Value, as_num, is_number, number
 
 Dtype = np.dtype[Any]
 Rule = Callable[[Call], Value]
@@ -245,8 +245,10 @@ _UFUNCS: dict[str, dict[str, Callable[..., Atom]]] = {
 
 def _ufunc(name: str, operands: list[Value]) -> Value:
     given = list(map(_dtype, operands))
-    with staged_errors():
+    try:
         *loop, result = getattr(np, name).resolve_dtypes((*given, None))
+    except TypeError as error:  # NumPy's own classes cannot be made from a message
+        fail(TypeError, str(error))
     bodies = _UFUNCS[name]
     body = bodies.get("".join(dtype.kind for dtype in loop), bodies[""])
     types = [SCALARS.get(dtype, I64) for dtype in loop]
@@ -258,8 +260,10 @@ def _ufunc(name: str, operands: list[Value]) -> Value:
 # ---- Other ops ----
 
 
-@_rule("divmod")
-def _divmod(call: Call) -> Value:
+@_rule("divmod", "add_n")
+def _made_of_ufuncs(call: Call) -> Value:
+    if call.op.name == "add_n":
+        return reduce(OPS["add"], call.operands(["xs"]))
     return call.op.body(*call.bound.args)
 
 
@@ -357,26 +361,56 @@ def _mean(call: Call) -> Value:
     return OPS["divide"](total.run({}), total.run({name: ones}))
 
 
-@_rule("median")
-def _median(call: Call) -> Value:
+def _order_statistic(call: Call, statistic: Callable[[Atom, quantiles.Ranked], Atom]) -> Value:
+    """`statistic(last rank, count at a rank)` of each row. An empty one, or NaT, gives NaT."""
     s, unit = current(), _dtype(call["x"])
-    keys = _each(lambda count: s.sub(count, 1), _spans(call, "x"))
-    x, k, restored = quantiles.rows_of("median", keys, call["axis"], call["keepdims"])
+    keys = _keys(call["x"], unit)
+    x, k, restored = quantiles.rows_of(call.op.name, keys, call["axis"], call["keepdims"])
 
     def of_row(row: Tensor) -> Atom:
-        n, ranked = row.length, quantiles.ranked_in(row)
+        last, key_at = s.sub(row.length, 1), quantiles.ranked_in(row)
 
-        def middle() -> list[Atom]:
-            ranks = s.prim("shr", s.sub(n, 1), 1), s.prim("shr", n, 1), s.sub(n, 1)
-            low, high, last = (s.add(ranked(rank), 1) for rank in ranks)
-            mean = s.select(
-                s.prim("eq", low, high), low, _scaled("div", s.add(low, high), const(2))
-            )
-            return [s.select(is_nat(last), NAT, mean)]
+        def at(rank: Atom) -> Atom:
+            return s.add(key_at(rank), 1)
 
-        return s.branch(s.prim("lt", 0, n), middle, lambda: [NAT])[0]
+        def found() -> list[Atom]:
+            return [s.select(is_nat(at(last)), NAT, statistic(last, at))]
+
+        return s.branch(s.prim("le", 0, last), found, lambda: [NAT])[0]
 
     return of_parts(unit, [with_kept_axes(reduced_along(x, k, of_row), restored)])
+
+
+@_rule("median")
+def _median(call: Call) -> Value:
+    s = current()
+    _spans(call, "x")
+
+    def middle(last: Atom, at: quantiles.Ranked) -> Atom:
+        low, high = at(s.prim("shr", last, 1)), at(s.prim("shr", s.add(last, 1), 1))
+        return s.select(s.prim("eq", low, high), low, _scaled("div", s.add(low, high), const(2)))
+
+    return _order_statistic(call, middle)
+
+
+@_rule("quantile")
+def _quantile(call: Call) -> Value:
+    """By linear interpolation, from the nearer end as NumPy does it."""
+    s = current()
+    if not is_number(call["q"]) or static(call["method"], "`method`") != "linear":
+        fail(TypeError, "quantile: for times, `q` must be one number and `method` linear")
+    q = to_float(call["q"])
+    check(s.both(s.prim("le", 0, q), s.prim("le", q, 1)), ValueError, quantiles.BAD_SHARE)
+
+    def between(last: Atom, at: quantiles.Ranked) -> Atom:
+        place = s.mul(s.cast(last, F64), q)
+        low = s.prim("min", s.cast(place, I64), last)
+        a, b = at(low), at(s.prim("min", s.add(low, 1), last))
+        share, gap = s.sub(place, s.cast(low, F64)), s.sub(b, a)
+        from_above = s.sub(b, _scaled("mul", gap, s.sub(1.0, share)))
+        return s.select(s.prim("le", 0.5, share), from_above, s.add(a, _scaled("mul", gap, share)))
+
+    return _order_statistic(call, between)
 
 
 @_rule("diff")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
@@ -27,6 +28,7 @@ from serrate.staged.control import fail
 from serrate.staged.convert import any_array, held_by, listed_array
 from serrate.staged.lifting import indexed
 from serrate.staged.numbers import static, type_name
+from serrate.staged.stage import current
 from serrate.staged.storage import Box, Object
 from serrate.staged.tensor import Axis
 from serrate.staged.values import Value, number
@@ -60,6 +62,9 @@ def _with_null_rows(xs: list[Value], depth: int, make: Callable[..., Value]) -> 
 
 
 def _entries(fields: Value) -> dict[Hashable, Value]:
+    if dataclasses.is_dataclass(getattr(fields, "obj", None)):  # one of the caller's
+        read = current().frontend.inputs.part
+        return {each.name: read(fields, each.name) for each in dataclasses.fields(fields.obj)}
     if lists.is_list(fields) and (items := lists.known_items(fields)) is not None:
         fields = items
     if not isinstance(fields, tuple | Object | Box):
@@ -90,8 +95,8 @@ def _field_from(value: Value) -> Value:
 def zip_(fields: Value, /, depth: Value = None) -> Value:
     """Records with one field for each array. No element is copied.
 
-    fields: A dict or a named tuple of arrays, such as a row function returns. The fields of a plain
-      tuple are called "0", "1" and so on. A single value goes into every record.
+    fields: A dict, named tuple or dataclass of arrays, as a row function returns. The fields of a
+      plain tuple are called "0", "1" and so on. A single value goes into every record.
     depth: How many axes the records have, along which the arrays' lengths must match. The default
       is as many as all the arrays have, and 1 makes a table.
     """
