@@ -96,7 +96,7 @@ CASES = {
     "flip_all": ([[1, N], N, []], sr.flip, [[], N, [N, 1]]),
     "tile": ([[1, N], N], lambda x: sr.tile(x, (2, 2)), [[1, N, 1, N], N] * 2),
     "padded": ([[1, N], N, []], lambda x: x.to_padded(0), [[1, N], N, [0, 0]]),
-    "gather_nd": ([[1], N], lambda x: sr.gather_nd(x, np.array([[1], [0]])), [N, [1]]),
+    "gather_nd": ([[1], N], lambda x: sr.gather_nd(x, np.array([1, 0])[:, None]), [N, [1]]),
     "quantiles": (
         [[1, N, 3], N],
         lambda x: sr.quantile(x, np.array([0.5, 1]), 1),
@@ -206,6 +206,18 @@ def test_numpy_on_a_row_with_nulls():
     assert plain(scaled(ROWS)) == plain(scaled.reference(ROWS)) == want
     norm = sr.rowwise(lambda row: -1 if None in row else np.dot(row, row.copy()))
     assert norm(ROWS).tolist() == [-1, N, 0, -1, 41, -1]
+
+
+def test_a_row_without_nulls_is_a_numpy_array():
+    @sr.rowwise
+    def raised(row):
+        if None in row or not len(row):
+            return None
+        made = row * 2
+        made[0] += 1
+        return made.reshape(-1, 1)
+
+    assert raised(ROWS).tolist() == [N, N, N, N, [[9], [10]], N]
 
 
 def test_a_null_row_does_not_run():

@@ -174,7 +174,7 @@ def earlier_lines(lines):
 
 @case
 def span(lines):
-    return sum((y.t - x.t for x, y in zip(lines, lines[1:])), np.timedelta64(0, "s"))
+    return sum((y.t - x.t for x, y in itertools.pairwise(lines)), np.timedelta64(0, "s"))
 
 
 @case

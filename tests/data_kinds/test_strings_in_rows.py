@@ -129,6 +129,17 @@ def test_strings_pass_between_ops_and_rows():
     assert sr.jit(lambda x: x[1][1:] + "!")(sr.array(["ab", "céd"])) == "éd!"
 
 
+def test_a_message_keeps_its_words():
+    @sr.rowwise
+    def checked(s):
+        raise ValueError(f"{s} has {len(s)} letters")
+
+    with pytest.raises(ValueError, match="abc has 3 letters"):
+        checked(["abc"])
+    with pytest.raises(ValueError, match="<str> has 3 letters"):
+        sr.jit(lambda x: checked(x))(sr.array(["abc"]))
+
+
 def test_many_stop_words():
     stop = frozenset(["the", "é", *map(str, range(50))])
     assert_like_python(lambda words: [word for word in words if word not in stop], DOCUMENTS)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from serrate.array import Array, Offsets, array, is_array_type
+from serrate.array import Array, Layout, Offsets, array, is_array_type
 from serrate.array.layout import holds_numbers
 from serrate.errors import Refusal
 from serrate.frontend import captured
@@ -222,11 +222,11 @@ class Inputs(Binder):
         return Tensor(buffer, tuple(axes), memory=Memory(role))
 
     def _serrate(self, obj: Array, place: str, role: str, hint: str) -> Value:
-        if "layout" not in vars(obj) and not holds_numbers(obj._node):
+        if (layout := vars(obj).get("layout") or _plain_layout(obj)) is None:
             return read_node(self, obj._node, f"{place}._node", (), role, (hint,))
-        layout = obj.layout
         count, axes, values = f"{place}_n", f"{place}_axes", f"{place}_values"
-        self.lines.append(f"{count}, {axes}, {values} = {place}.layout")
+        found_by = f"{place}.__dict__.get('layout') or {self.name_of(_plain_layout)}({place})"
+        self.lines.append(f"{count}, {axes}, {values} = {found_by}")
         buffer = self.buffer(layout.values, values, hint)
         found = self.axes(layout.length, count, layout.axes, axes, hint)
         return Tensor(buffer, found, is_serrate=True, memory=Memory(role))
@@ -283,6 +283,11 @@ class Inputs(Binder):
         if twin:
             self.require(f"{place}.array is {twin.place}.array or {twin.place}.matches({place})")
         return twin
+
+
+def _plain_layout(x: Array) -> Layout | None:
+    """Asking records for a layout would describe all their fields, in the error."""
+    return x.layout if holds_numbers(x._node) else None
 
 
 def items_under(count: int, axis: int | Offsets) -> int:

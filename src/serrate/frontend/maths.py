@@ -6,8 +6,8 @@ import math
 from collections.abc import Callable
 
 from serrate.frontend.library import numeric
-from serrate.frontend.natives import call, evaluate, is_plain, stands_for
-from serrate.frontend.operators import binary, plain
+from serrate.frontend.natives import call, evaluate, is_plain, plain, stands_for
+from serrate.frontend.operators import binary
 from serrate.ir.nodes import FALSE, Atom
 from serrate.staged import numbers
 from serrate.staged.control import check, narrow, split

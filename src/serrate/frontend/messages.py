@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
 import string
 from collections.abc import Sequence
@@ -83,7 +84,12 @@ def joined(pieces: Sequence[Value]) -> Value:
     if all(isinstance(piece, str) for piece in pieces):
         return "".join(pieces)
     is_exact = all(getattr(piece, "is_exact", True) for piece in pieces)
-    if is_exact and not all(isinstance(piece, str | Message) for piece in pieces):
+    is_message = isinstance(current().frontend.statement, ast.Raise)
+    if (
+        is_exact
+        and not is_message
+        and not all(isinstance(piece, str | Message) for piece in pieces)
+    ):
         spelled = [
             p for each in pieces for p in (each.pieces() if isinstance(each, Message) else [each])
         ]

@@ -177,7 +177,7 @@ def _as_python_time(time: Value) -> Value:
     )
 
 
-def _time_constructor(cls: type[np.datetime64 | np.timedelta64]) -> None:
+def _time_constructor(cls: type) -> None:
     @stands_for(cls)
     def make(*args: Value) -> Value:
         if all(is_plain(plain(arg)) for arg in args):

@@ -52,6 +52,7 @@ class Frontend:
         self.example, self.specialise = self.inputs.example, self.inputs.specialise
         self.node: ast.AST | None = None  # the user's code being staged, and its place
         self.where: Position | None = None
+        self.statement: ast.AST | None = None
         self.in_library = False
         self.last_return: Position | None = None
         self.branches: dict[Position, tuple[str, set[bool | None]]] = {}
@@ -77,6 +78,7 @@ class Frontend:
 
     def count_step(self) -> None:
         self._steps_left -= 1
+        self.statement = self.node if isinstance(self.node, ast.stmt) else self.statement
         if isinstance(self.node, ast.Return):
             self.last_return = current().where
         if self._steps_left < 0:

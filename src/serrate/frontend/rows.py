@@ -45,8 +45,8 @@ def over_rows(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) 
             return call(function, *(_row(arg, i) for arg in args), **shared)
 
         with changed(s, row=s.row or i):
-            flags = [mask.row(i).atom for x in arrays if (mask := mask_at(x, 1))]
-            result = branch(reduce(s.both, flags, TRUE), run, lambda: None)
+            flags: list[Atom] = [mask.row(i).atom for x in arrays if (mask := mask_at(x, 1))]
+            result = branch(reduce(s.both, flags or [TRUE]), run, lambda: None)
             s.where = s.frontend.where = s.frontend.last_return or s.where
             columns: list[Value] = []
             assembly.append(_columns(result, columns))

@@ -13,7 +13,7 @@ from serrate.frontend.outside import Outside
 from serrate.ir.nodes import Const, const
 from serrate.ops import OPS, assignment
 from serrate.staged import lists, sequences
-from serrate.staged.compound import Compound
+from serrate.staged.compound import Compound, Masked, is_serrate, without_nulls
 from serrate.staged.control import SharedWrite, branch, fail, narrow, split
 from serrate.staged.numbers import to_index, type_name
 from serrate.staged.sequences import Range
@@ -164,6 +164,8 @@ def _change_keys(
 
 def set_item(target: Value, key: Value, value: Value) -> None:
     def one(container: Value) -> Value:
+        if isinstance(container, Masked) and not is_serrate(container):  # a NumPy array, if it can
+            container = without_nulls(container, "an assignment")
         if isinstance(container, Tensor):
             return _one_key(lambda k: assignment.setitem(container, k, value), key)
         if objects.known_keys(container) is not None:

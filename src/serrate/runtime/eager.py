@@ -84,6 +84,8 @@ class OpFunction:
         try:
             return self._compiled(*args, **kwargs)
         except CompileError as error:  # there is no code to blame, only the arguments
+            if type(error) is not CompileError:  # a lazy array's has a place of its own
+                raise
             raise TypeError(f"{self.op.full_name}: {error}") from error.__cause__
         except TypeError:
             if not any(map(_is_half, args)):

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from serrate.array import Array, array, is_array_type
+from serrate.array import Array, array, dispatch, is_array_type
 from serrate.array.nodes import levels
 from serrate.frontend.host import call_on_host
 from serrate.frontend.natives import FUNCTIONS
@@ -20,9 +20,15 @@ from serrate.staged.values import Value
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _has_nulls(value: Any) -> bool:
+def _needs_compiling(value: Any) -> bool:
+    """Whether an operand is lazy or has nulls, which the function itself cannot take."""
+    if isinstance(value, dispatch.Lazy):
+        return True
     if isinstance(value, list | tuple):
-        return any(each is None or (isinstance(each, Array) and _has_nulls(each)) for each in value)
+        return any(
+            each is None or (isinstance(each, Array | dispatch.Lazy) and _needs_compiling(each))
+            for each in value
+        )
     if isinstance(value, np.ndarray) or not is_array_type(type(value)):
         return False
     return any(mask is not None for mask in levels(array(value)._node).masks)
@@ -46,8 +52,7 @@ def hosted(*other_names: str, **fields: Any) -> Callable[[F], F]:
 
         @functools.wraps(function)
         def eager(*args: Any, **kwargs: Any) -> Any:
-            """Compiled code knows how to leave nulls out of the call, and how to put them back."""
-            if any(map(_has_nulls, args[:1] or kwargs.values())):
+            if any(map(_needs_compiling, args[:1] or kwargs.values())):
                 return function_of(made)(*args, **kwargs)
             return function(*args, **kwargs)
 

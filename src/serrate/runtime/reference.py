@@ -117,7 +117,7 @@ def _plain(value: Any, kinds: set[Any]) -> Any:
     if isinstance(value, np.ndarray | np.generic | Array):
         if value.dtype.kind not in "biufc":  # `tolist` would lose the unit of a time
             kinds.add(object)
-            return value if not np.ndim(value) else [_plain(item, kinds) for item in value]
+            return value if isinstance(value, np.generic) else [_plain(v, kinds) for v in value]
         kinds.add(value.dtype)
         return value.tolist()
     if dataclasses.is_dataclass(value) or hasattr(value, "_asdict"):

@@ -253,7 +253,7 @@ class Results:
         """The items `depth` levels down in an array."""
         inner, leaf = self._axes(x.axes[depth:]), self._leaf(unmasked(x))
         masks = [mask_at(x, k) for k in range(depth, x.ndim + 1)]
-        flags = [mask and self._buffer(mask.buffer) for mask in masks]
+        flags = [self._buffer(mask.buffer) if mask else None for mask in masks]
 
         def node(o: Outcome, length: int) -> nodes.Node:
             axes, count = inner(o, length)

@@ -125,7 +125,10 @@ class RecordDict(dict[str, Any]):
 class OpaqueValue:
     """The class of an element that is only moved. Having these methods gets each use refused."""
 
-    __bool__ = __getattr__ = __len__ = __iter__ = __getitem__ = None
+    __bool__ = __len__ = __iter__ = __getitem__ = None
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name)
 
 
 class Source(Protocol):
@@ -270,7 +273,7 @@ def with_floats(value: Value, dtype: Scalar) -> Value:
     if isinstance(value, Record) and value.has_fields:
         own = {name: with_floats(each, dtype) for name, each in value.own.items()}
         if value.floats is None or value.floats.size >= dtype.size:
-            return replace(value, own=own, floats=value.source and dtype)
+            return replace(value, own=own, floats=dtype if value.source else None)
         # Widening must not undo the rounding that an earlier conversion did.
         return with_floats(current().frontend.unpacked(value), dtype)
     if isinstance(value, Num) and value.type.is_float:

@@ -101,7 +101,13 @@ class Stage(Builder):
     @contextmanager
     def outside_everything(self) -> Iterator[None]:
         """Stage work on the inputs alone where every later statement can see it."""
-        context = {"row": None, "handlers": [], "predicate": None, "history": None, "pending": []}
+        context: dict[str, Any] = {
+            "row": None,
+            "handlers": [],
+            "predicate": None,
+            "history": None,
+            "pending": [],
+        }
         with staging(self), changed(self, scopes=self.scopes[:1], table={}, **context):
             yield
 
