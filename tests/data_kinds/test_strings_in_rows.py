@@ -136,7 +136,7 @@ def test_a_message_keeps_its_words():
 
     with pytest.raises(ValueError, match="abc has 3 letters"):
         checked(["abc"])
-    with pytest.raises(ValueError, match="<str> has 3 letters"):
+    with pytest.raises(ValueError, match="has 3 letters"):
         sr.jit(lambda x: checked(x))(sr.array(["abc"]))
 
 

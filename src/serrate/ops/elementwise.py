@@ -16,6 +16,7 @@ from serrate.ops.registry import OPS, op, register
 from serrate.staged import numbers
 from serrate.staged.control import check
 from serrate.staged.convert import array_like
+from serrate.staged.differentiating import is_differentiating
 from serrate.staged.lifting import elementwise
 from serrate.staged.numbers import is_finite, is_infinite, is_nan, operand
 from serrate.staged.stage import current
@@ -112,6 +113,8 @@ def extreme(name: str, x: Atom, y: Atom, nan_wins: bool = True) -> Atom:
     s = current()
     if not element(x).is_float:
         return s.prim(name, x, y)
+    if nan_wins and is_differentiating():  # the same value, but equals share the gradient
+        return s.prim(f"{name}imum", x, y)
     beats = s.prim("lt", *((x, y) if name == "min" else (y, x)))
     return s.select(s.either(beats, is_nan(x if nan_wins else y)), x, y)
 
@@ -149,8 +152,10 @@ def _reciprocal(x: Atom) -> Atom:
 
 def _logaddexp(x: Atom, y: Atom) -> Atom:
     s = current()
-    tail = s.prim("log1p", s.prim("exp", s.prim("neg", s.prim("abs", s.sub(x, y)))))
-    return s.select(s.prim("eq", x, y), s.add(x, math.log(2)), s.add(extreme("max", x, y), tail))
+    is_less = s.prim("lt", x, y)
+    high, low = s.select(is_less, y, x), s.select(is_less, x, y)
+    gap = s.select(s.both(s.prim("eq", x, y), is_infinite(x)), 0, s.sub(low, high))
+    return s.add(high, s.prim("log1p", s.prim("exp", gap)))
 
 
 def _heaviside(x: Atom, at_zero: Atom) -> Atom:

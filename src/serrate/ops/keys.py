@@ -10,6 +10,7 @@ from serrate.ir.nodes import FALSE, ONE, TRUE, ZERO, Atom, Output, Sort, const, 
 from serrate.ir.types import F64, I32, I64, Scalar
 from serrate.ops.rows import at, fold, in_order, put, tabulate, when
 from serrate.staged.control import check
+from serrate.staged.differentiating import is_differentiating
 from serrate.staged.numbers import is_nan
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor, as_length
@@ -88,8 +89,19 @@ def sorted_keys(row: Tensor, order: Order) -> Atom:
     return result
 
 
+def ranked_in(row: Tensor, order: Order) -> Callable[[Atom], Atom]:
+    """Sorts. The result gives the element that has a rank."""
+    if is_differentiating():  # an element that is made from its key has no derivative
+        positions = sorting_positions(row, order)
+        return lambda rank: at(row, at(positions, rank))
+    keys = sorted_keys(row, order)
+    return lambda rank: order.value(current().load(keys, rank))
+
+
 def sorted_row(row: Tensor, descending: bool = False) -> Tensor:
     s, order = current(), Order(row.dtype, descending)
+    if is_differentiating():
+        return tabulate(row.length, ranked_in(row, order))
 
     def is_minus_zero(j: Atom) -> Atom:
         return s.prim("eq", s.bitcast(at(row, j), order.key_type), order.key_type.low)

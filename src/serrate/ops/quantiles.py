@@ -8,7 +8,7 @@ from collections.abc import Callable
 from serrate.errors import Refusal
 from serrate.ir.nodes import Atom, const, element
 from serrate.ir.types import F64, I64, Scalar
-from serrate.ops.keys import Order, sorted_keys, sorted_row
+from serrate.ops.keys import Order, ranked_in, sorted_row
 from serrate.ops.promotion import common_type
 from serrate.ops.registry import normal_axes, op
 from serrate.ops.rows import along, at, fold, reduced_along, row_axis, with_kept_axes
@@ -41,10 +41,8 @@ def rows_of(name: str, x: Value, axis: Value, keepdims: Value) -> tuple[Tensor, 
     return x, k, removed if static(keepdims, "`keepdims`") else []
 
 
-def ranked_in(row: Tensor) -> Ranked:
-    order = Order(row.dtype)
-    keys = sorted_keys(row, order)
-    return lambda rank: order.value(current().load(keys, rank))
+def in_rising_order(row: Tensor) -> Ranked:
+    return ranked_in(row, Order(row.dtype))
 
 
 def _or_nan(n: Atom, ranked: Ranked, type_: Scalar, statistic: Callable[[], Atom]) -> Atom:
@@ -78,7 +76,7 @@ def median(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value
     type_ = x.dtype if x.dtype.is_float else F64
 
     def of_row(row: Tensor) -> Atom:
-        n, ranked = row.length, ranked_in(row)
+        n, ranked = row.length, in_rising_order(row)
 
         def middle() -> Atom:
             low, high = (s.prim("shr", end, 1) for end in (s.sub(n, 1), n))
@@ -158,6 +156,6 @@ def quantile(
         return with_kept_axes(made, restored)
 
     if not isinstance(q, Tensor):
-        return results(x, ranked_in, as_num(q).atom)
+        return results(x, in_rising_order, as_num(q).atom)
     ordered = along(x, k, lambda row, _: sorted_row(row))
     return stack(q.length, lambda i: results(ordered, lambda row: lambda j: at(row, j), at(q, i)))

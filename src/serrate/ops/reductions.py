@@ -258,7 +258,13 @@ def var(x: Value, /, axis: Value = None, *, ddof: Value = 0, keepdims: Value = F
 @op(**_declared("reduce_std", "std", "ddof: float = 0"))
 def std(x: Value, /, axis: Value = None, *, ddof: Value = 0, keepdims: Value = False) -> Value:
     """The standard deviation along `axis`."""
-    return reduction(lambda g: current().prim("sqrt", _variance(g, ddof)), x, axis, keepdims)
+
+    def body(g: Group) -> Atom:
+        s, variance = current(), _variance(g, ddof)
+        # The choice gives a row of equal elements a gradient of 0, where the root's is NaN.
+        return s.select(s.prim("eq", variance, 0), 0, s.prim("sqrt", variance))
+
+    return reduction(body, x, axis, keepdims)
 
 
 @op(**_declared("reduce_logsumexp", ""), scipy="logsumexp")

@@ -368,7 +368,7 @@ def _order_statistic(call: Call, statistic: Callable[[Atom, quantiles.Ranked], A
     x, k, restored = quantiles.rows_of(call.op.name, keys, call["axis"], call["keepdims"])
 
     def of_row(row: Tensor) -> Atom:
-        last, key_at = s.sub(row.length, 1), quantiles.ranked_in(row)
+        last, key_at = s.sub(row.length, 1), quantiles.in_rising_order(row)
 
         def at(rank: Atom) -> Atom:
             return s.add(key_at(rank), 1)
