@@ -29,9 +29,9 @@ PEERS = ["numba", "numpy", "awkward", "polars", "torch", "jax", "tensorflow"]
 Results = dict[str, dict[str, Any]]
 
 
-def median_seconds(call: Callable[[], Any], budget: float = 0.3) -> float:
+def median_seconds(call: Callable[[], Any], budget: float = 0.3, least: int = 3) -> float:
     times: list[float] = []
-    while len(times) < 3 or (sum(times) < budget and len(times) < 2000):
+    while len(times) < least or (sum(times) < budget and len(times) < 2000):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
@@ -72,7 +72,8 @@ def run_engine(args: argparse.Namespace) -> None:
 
 
 def collect(engine: str) -> Results:
-    command = [sys.executable, __file__, *sys.argv[1:], "--engine", engine]
+    """Run the script again with `--engine`, in a process of its own, and read its lines."""
+    command = [sys.executable, *sys.argv, "--engine", engine]
     with tempfile.TemporaryDirectory() as cache:
         env = {**os.environ, "SERRATE_CACHE_DIR": cache}
         done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
@@ -137,10 +138,11 @@ def report(args: argparse.Namespace, results: dict[str, Results]) -> bool:
     return len(ratios) == len(cells) and fast
 
 
-def main() -> None:
-    def names(text: str) -> list[str]:
-        return text.split(",")
+def names(text: str) -> list[str]:
+    return text.split(",")
 
+
+def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -150,7 +152,9 @@ def main() -> None:
     parser.add_argument(
         "--peers", type=names, default=PEERS, help="those not installed are left out"
     )
-    parser.add_argument("--only", type=names, help="workload names, or styles: array, loop, python")
+    parser.add_argument(
+        "--only", type=names, help="workload names, or styles: array, loop, python, grad"
+    )
     parser.add_argument(
         "--shapes", type=names, default=["short", "medium", "long"], help=f"of {SHAPES}"
     )

@@ -3,9 +3,10 @@
 The Numba entries are what an expert writes by hand: one parallel pass over the offsets, with
 fast-math wherever the job allows reordering. Serrate gets the plain code a user would write.
 
-There are three styles. "array" is whole-array code under `jit`, and "loop" a numeric loop under
+There are four styles. "array" is whole-array code under `jit`, and "loop" a numeric loop under
 `rowwise`. "python" is a row function with local arrays, lists or dicts; Numba compiles the very
-same function and calls it from a parallel loop over the rows.
+same function and calls it from a parallel loop over the rows. "grad" is a gradient, which for Numba
+is derived by hand.
 """
 
 import math
@@ -75,7 +76,7 @@ class Workload:
     def serrate(self):
         import serrate as sr
 
-        function = sr.jit(self.whole(sr)) if self.style == "array" else sr.rowwise(self.row)
+        function = sr.rowwise(self.row) if hasattr(self, "row") else sr.jit(self.whole(sr))
         arrays = [self.batch.serrate(column) for column in self.data]
         return lambda: function(*arrays)
 
@@ -417,6 +418,68 @@ class embedding_mean(Workload):
         table = tf.constant(self.table)
         call = tf.function(lambda ids: tf.reduce_mean(tf.gather(table, ids), 1), autograph=False)
         return self.on("tensorflow", call)
+
+
+class attention_grad(Workload):
+    """Gradient of sum(pooled**2) by the scores, pooled being the softmax-weighted row sum."""
+
+    style = "grad"
+
+    def columns(self, batch):
+        return [batch.normal("float32"), batch.normal("float32")]
+
+    def whole(self, sr):
+        def loss(scores, values):
+            return np.sum(np.sum(softmax.formula(scores) * values, axis=1) ** 2)
+
+        return sr.grad(loss)
+
+    @staticmethod
+    @expert
+    def kernel(off, scores, values):
+        out = np.empty_like(scores)
+        for r in prange(len(off) - 1):
+            lo, hi = off[r], off[r + 1]
+            s, v, g = scores[lo:hi], values[lo:hi], out[lo:hi]
+            top, total, pooled = s[0], np.float32(0), np.float32(0)
+            for i in range(len(s)):
+                top = max(top, s[i])
+            for i in range(len(s)):
+                g[i] = np.exp(s[i] - top)
+                total += g[i]
+                pooled += g[i] * v[i]
+            pooled /= total
+            for i in range(len(s)):
+                g[i] *= np.float32(2) * pooled / total * (v[i] - pooled)
+        return out
+
+    def torch(self):
+        import torch
+
+        scores, values = map(torch.from_numpy, self.data)
+        off, ids = torch.from_numpy(self.off), torch.from_numpy(self.batch.row_ids).long()
+
+        def call():
+            s = scores.detach().requires_grad_()
+            e = torch.exp(s - torch.segment_reduce(scores, "max", offsets=off, unsafe=True)[ids])
+            zeros = torch.zeros(self.batch.rows)
+            pooled = zeros.index_add(0, ids, e * values) / zeros.index_add(0, ids, e)
+            return torch.autograd.grad((pooled**2).sum(), s)[0]
+
+        return call
+
+    def jax(self):
+        import jax
+
+        def call(by_row, ids, scores, values):
+            def loss(s):
+                e = jax.numpy.exp(s - jax.lax.stop_gradient(by_row(jax.ops.segment_max, s))[ids])
+                pooled = by_row(jax.ops.segment_sum, e * values) / by_row(jax.ops.segment_sum, e)
+                return (pooled**2).sum()
+
+            return jax.grad(loss)(scores)
+
+        return self.on_jax(call)
 
 
 class drawdown(Workload):

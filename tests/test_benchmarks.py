@@ -1,4 +1,4 @@
-"""The race runs, and Serrate's entries are right. Nothing here looks at a time."""
+"""The benchmarks run, and Serrate's entries are right. Nothing here looks at a time."""
 
 import importlib.util
 import runpy
@@ -27,7 +27,7 @@ def uncompiled_numba(monkeypatch):
 def test_each_workload_agrees_with_its_numba_entry(uncompiled_numba):
     batch = runpy.run_path(str(FOLDER / "batch.py"))
     workloads = runpy.run_path(str(FOLDER / "workloads.py"))["WORKLOADS"]
-    assert {workload.style for workload in workloads} == {"array", "loop", "python"}
+    assert {workload.style for workload in workloads} == {"array", "loop", "python", "grad"}
     for workload in workloads:
         entries = workload(batch["Batch"]("tiny", 0, 0))
         got, want = entries.serrate()(), entries.numba()()
@@ -44,6 +44,34 @@ def test_race_reports_a_cell():
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Serrate ran 1 of 1 cells" in done.stdout
+
+
+@pytest.mark.parametrize("number", range(5))
+def test_each_loss_agrees_with_a_finite_difference(number, monkeypatch):
+    monkeypatch.syspath_prepend(FOLDER)
+    script = runpy.run_path(str(FOLDER / "gradients.py"))
+    loss = script["LOSSES"][number](script["Batch"]("tiny", 0, 0), "float64")
+    calls = script["serrate_calls"](loss)
+    value, gradient = calls["serrate"]()
+    assert value == pytest.approx(calls["value"]())
+    rng = np.random.default_rng(0)
+    for name, parameter in loss.params.items():
+        step = 1e-6 * rng.standard_normal(np.shape(parameter))
+        loss.params[name] = parameter + step
+        above = calls["value"]()
+        loss.params[name] = parameter - step
+        below = calls["value"]()
+        loss.params[name] = parameter
+        assert np.sum(np.asarray(gradient[name]) * step) == pytest.approx((above - below) / 2, 1e-4)
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="JAX is not installed")
+def test_gradient_benchmark_reports_a_cell():
+    options = ["--peers", "jax", "--only", "deep_sets", "--shapes", "tiny"]
+    command = [sys.executable, FOLDER / "gradients.py", *options]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "is at least 2x in" in done.stdout
 
 
 def test_every_op_case_runs():
