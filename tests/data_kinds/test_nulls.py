@@ -165,6 +165,11 @@ def test_an_op_with_no_rule_raises_only_for_actual_nulls():
         scaled(np.ones((1, 2)), 0)
 
 
+def test_null_rows_that_operands_share_are_not_copied_around():
+    x = sr.array([[1.0, 2.0], None, [3.0]])
+    assert sr.jit(lambda x: np.sum(x * x - x, axis=1)).ir(x).count("map") == 2
+
+
 def test_a_column_without_nulls_is_plain():
     total = sr.jit(lambda x: np.sum(x, axis=1))
     total(sr.array([[1.0], []]))
@@ -188,6 +193,7 @@ def forward_fill(row):
         (lambda row: sum(v for v in row if v is not None), ROWS),
         (lambda row: [len(item) if item is not None else -1 for item in row], DEEP),
         (lambda row: row, DEEP),
+        (lambda row: [row[k:] for k in range(len(row))], ROWS),
         (lambda row: row[::-1], WORDS),
         (lambda row: None in row, ROWS),
         (lambda row: row["a"] or 0, [{"a": 1}, None, {"a": None}]),

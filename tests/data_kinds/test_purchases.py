@@ -6,11 +6,12 @@ import datetime
 import heapq
 import itertools
 import operator
+import random
 from collections import Counter, defaultdict, deque
 
 import numpy as np
 import pytest
-from support import assert_matches
+from support import assert_matches, using
 
 import serrate as sr
 
@@ -34,7 +35,11 @@ PURCHASES = sr.array(
     ]
 )
 CASES = []
-case = CASES.append
+
+
+def case(function):
+    CASES.append(function)
+    return function
 
 
 @dataclasses.dataclass
@@ -72,7 +77,7 @@ def top_item(lines):
 
 @case
 def by_count(lines):
-    return lines[np.argsort(lines["n"])][::-1]
+    return lines[np.argsort(lines["n"], kind="stable")][::-1]
 
 
 @case
@@ -195,6 +200,25 @@ def count_of_one_item(lines):
 @pytest.mark.parametrize("function", CASES)
 def test_compiled_rows_agree_with_python(function):
     assert assert_matches(function, PURCHASES) is None
+
+
+def random_purchases(rows):
+    rng = random.Random(0)
+
+    def line():
+        sku, tags = rng.choice(["a1", "b", "é", ""]), rng.choice([None, [], ["x"], ["y", "x"]])
+        price = rng.choice([None, 0.5, 2.0])
+        return bought(rng.randint(1, 9), rng.randrange(24), sku, rng.randrange(9), price, tags)
+
+    lengths = [rng.choice([None, 0, 1, 2, 3, 20]) for _ in range(rows)]
+    return sr.array([n if n is None else [line() for _ in range(n)] for n in lengths])
+
+
+@pytest.mark.parametrize("schedule", ["split", "lanes"])
+@pytest.mark.parametrize("function", CASES)
+def test_each_schedule(function, schedule):
+    with using(schedule=schedule):
+        assert assert_matches(function, random_purchases(100), tolerance=1e-12) is None
 
 
 def test_a_dataclass_of_columns_makes_records():

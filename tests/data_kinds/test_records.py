@@ -52,7 +52,7 @@ def not_in_pair(event):
 
 
 def leptons(event):
-    both = [*event["muons"], *event["jets"][1:]]
+    both = event["muons"] + event["jets"][1:]
     both.sort(key=lambda each: each["pt"])
     return both
 
@@ -77,13 +77,29 @@ def reverse(event):
     return event["jets"][::-1]
 
 
+def first_or_made_up(event):
+    return event["jets"][0] if event["jets"] else {"pt": 0.0, "q": 0, "tag": "", "hits": [9]}
+
+
 def whole(event):
     return event
 
 
 @pytest.mark.parametrize(
     "function",
-    [hardest, by_pt, spare, not_in_pair, leptons, nested, unpacked, as_dict, reverse, whole],
+    [
+        hardest,
+        by_pt,
+        spare,
+        not_in_pair,
+        leptons,
+        nested,
+        unpacked,
+        as_dict,
+        reverse,
+        first_or_made_up,
+        whole,
+    ],
 )
 def test_rows_mean_what_dicts_and_lists_do(function):
     compiled, want = sr.rowwise(function), list(map(function, EVENTS))
@@ -204,7 +220,7 @@ def test_records_of_two_sources_join():
     assert both.tolist() == want
     assert pt.tolist() == [[each["pt"] for each in row] for row in want]
     in_rows = sr.rowwise(lambda event: np.concatenate([event.muons, event.jets]).pt)
-    assert in_rows(EVENTS).tolist() == pt.tolist()
+    assert in_rows(EVENTS).tolist() == in_rows.reference(EVENTS).tolist() == pt.tolist()
     with pytest.raises(TypeError, match="different fields"):
         sr.concatenate([sr.array([{"a": 1}]), sr.array([{"b": 1}])])
 
@@ -264,7 +280,7 @@ def test_other_types_ride_along():
         [None] * 2,
         prices[2:] * 3,
     ]
-    with pytest.raises(sr.CompileError):
+    with pytest.raises(sr.CompileError, match="can only be moved"):
         sr.rowwise(lambda row: row.price == 2)(table)
     with pytest.raises(TypeError, match="can only be moved"):
         sr.sum(x["price"])

@@ -253,6 +253,11 @@ def lacks(value: Value, method: str, problem: str) -> NoReturn:
 
 
 def refuse(value: Value, what: str) -> NoReturn:
+    if class_of(value) is OpaqueValue:
+        raise Refusal(
+            "A decimal, a map or a timestamp with a zone can only be moved and returned.\n"
+            "Cast the column with pyarrow first, to floats, lists or timestamps with no zone."
+        )
     if class_of(value) is str:
         raise Refusal(
             "Text can be made from strings and plain integers, but not in this way.\n"

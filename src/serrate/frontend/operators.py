@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import itertools
 import operator
 from typing import Any
 
@@ -82,6 +83,8 @@ def binary(name: str, a: Value, b: Value) -> Value:
 
 def _binary(name: str, a: Value, b: Value) -> Value:
     symbol, method, ufunc = BINARY[name]
+    if name == "add" and _joins_records(a, b):
+        return call(list, call(itertools.chain, a, b))
     if _is_for_parts(a, b) or _is_for_parts(b, a):
         return _parts_binary(name, a, b)
     if name in ("eq", "ne") and _are_stored(a, b):  # a record equals itself, whatever it holds
@@ -122,6 +125,13 @@ def _binary(name: str, a: Value, b: Value) -> Value:
 def _are_stored(*values: Value) -> bool:
     """Whether these are records that came from outside, and so have an identity."""
     return all(objects.is_record(value) and value.source is not None for value in values)
+
+
+def _joins_records(*values: Value) -> bool:
+    """In a row, `+` makes one list of sequences of records."""
+    records = [isinstance(unmasked(value), Records) for value in values]
+    are_sequences = all(is_records or lists.is_list(v) for is_records, v in zip(records, values))
+    return any(records) and are_sequences and current().row is not None
 
 
 def _is_for_parts(a: Value, b: Value) -> bool:

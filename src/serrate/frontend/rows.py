@@ -13,7 +13,7 @@ from serrate.ir.nodes import TRUE, ZERO, Atom, placeholder
 from serrate.ir.types import BOOL, F64
 from serrate.ops import OPS, complex_ops
 from serrate.staged import convert, lists, texts
-from serrate.staged.compound import Compound, is_array, keeping_masks, marked, mask_at
+from serrate.staged.compound import Compound, Record, is_array, keeping_masks, marked, mask_at
 from serrate.staged.control import branch, check, choose, fail, narrow, split
 from serrate.staged.convert import Schema, listed_array
 from serrate.staged.lifting import same_size, stack_many
@@ -92,6 +92,8 @@ def _columns(value: Value, columns: list[Value]) -> Assemble:
     """Add the columns that one row's result needs. Returns how to make the whole result of them."""
     value = narrow(value)
     shapes = [shape for case in cases_of(value) if case is not None for shape in _shapes(case)]
+    if any(type(case) is Record for case in cases_of(value)):  # so dicts are records here too
+        shapes = []
     if len({shape and (shape[0], frozenset(shape[1])) for shape in shapes}) > 1:
         raise Refusal(
             "Rows return tuples or records of different shapes.\n"

@@ -21,6 +21,7 @@ from serrate.staged.compound import (
     Record,
     is_array,
     keeping_masks,
+    mask_at,
     masks_of,
     merged,
     reshaped,
@@ -116,12 +117,27 @@ def _with_rank(x: Value, rank: int) -> Value:
     return reshaped(x, 1, [*[ONE] * (rank - x.ndim), x.axes[0]])
 
 
+def _share_null_rows(arrays: Sequence[Value], valid: Tensor, stretches: bool) -> bool:
+    """Whether the rows that are null in any of these are empty in all, as in fields of one list."""
+    depth = valid.ndim
+    if any(x.ndim <= depth or x.axes[:depth] != valid.axes for x in arrays):
+        return False
+    if any((mask_at(x, depth) or valid).buffer is not valid.buffer for x in arrays):
+        return False
+    full = [x for x in arrays if not (stretches and x.axes[depth] is ONE)]
+    axes = {x.axes[depth] for x in full}
+    return (
+        len(axes) == 1 and isinstance(axes.pop(), Ragged) and any(mask_at(x, depth) for x in full)
+    )
+
+
 def _with_outer_nulls(call: Call, names: Sequence[str], depth: int) -> Value:
     arrays = [x for x in call.operands(names) if is_array(x)]
-    if len(arrays) > 1 or call.op.name in _NEED_ITEMS or call.op.namespace:
+    valid = next(mask for x in arrays if (mask := mask_at(x, depth)))
+    are_alike = len(arrays) == 1 or _share_null_rows(arrays, valid, is_elementwise(call))
+    if not are_alike or call.op.name in _NEED_ITEMS or call.op.namespace:
         return around_nulls(arrays, depth, lambda drop: call.run_on(names, drop))
     result = call.run_on(names, lambda x: keeping_masks(x, lambda own: own > depth))
-    valid = arrays[0].masks[0]
     if call.op.name == "quantile" and is_array(call["q"]):  # which adds a first axis
         valid = OPS["logical_and"](filled(result.axes[: depth + 1], True, BOOL), valid)
     return each_result(result, lambda made: with_nulls(made, valid))

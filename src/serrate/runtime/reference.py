@@ -75,7 +75,7 @@ def _columns(results: list[Any]) -> Any:
 
     if isinstance(model, tuple):
         return tuple.__new__(type(model), [column(getitem, k) for k in range(len(model))])
-    if isinstance(model, dict) and not isinstance(model, RecordDict):
+    if isinstance(model, dict) and not any(isinstance(each, RecordDict) for each in results):
         return {key: column(getitem, key) for key in model}
     if dataclasses.is_dataclass(model):
         made: Any = object.__new__(type(model))

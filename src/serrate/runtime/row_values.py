@@ -30,13 +30,18 @@ class Rows(Array):
             vars(row).update(made=made, places=np.asarray(places)[key])
         return row
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name not in self.fields:
-            raise AttributeError(f"this sequence has no attribute or field {name!r}")
-        return self[name]
-
     def __iter__(self) -> Iterator[Any]:
         return (self[i] for i in range(len(self)))
+
+    def __add__(self, other: Any) -> Any:
+        return [*self, *other] if self.fields else super().__add__(other)
+
+    def __radd__(self, other: Any) -> Any:
+        return [*other, *self] if self.fields else super().__radd__(other)
+
+    def __array_function__(self, *args: Any, **kwargs: Any) -> Any:
+        made = super().__array_function__(*args, **kwargs)
+        return as_row(made) if isinstance(made, dict) or getattr(made, "fields", ()) else made
 
     def __contains__(self, item: Any) -> bool:
         return any(each is item or np.any(each == item) for each in self)

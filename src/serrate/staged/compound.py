@@ -329,7 +329,7 @@ def masks_of(x: Value) -> tuple[Tensor, ...]:
 
 
 def mask_at(x: Value, depth: int) -> Tensor | None:
-    return next((mask for mask in masks_of(x) if mask.ndim == depth), None)
+    return next((mask for mask in masks_of(x) if len(mask.axes) == depth), None)
 
 
 def keeping_masks(x: Value, keeps: Callable[[int], bool]) -> Value:
