@@ -33,6 +33,7 @@ from serrate.staged import lists
 from serrate.staged.compound import (
     Compound,
     Masked,
+    OpaqueValue,
     Record,
     Records,
     is_serrate,

@@ -41,7 +41,8 @@ class Rows(Array):
 
     def __array_function__(self, *args: Any, **kwargs: Any) -> Any:
         made = super().__array_function__(*args, **kwargs)
-        return as_row(made) if isinstance(made, dict) or getattr(made, "fields", ()) else made
+        has_records = isinstance(made, dict) or (isinstance(made, Array) and made.fields)
+        return as_row(made) if has_records else made
 
     def __contains__(self, item: Any) -> bool:
         return any(each is item or np.any(each == item) for each in self)
