@@ -2,6 +2,7 @@
 
 programs  row functions, against CPython on each schedule
 rows      the same, also through the interpreter and on more kinds of rows, threads and processors
+gradients their gradients, against finite differences
 chains    whole-array ops
 objects   containers, closures and exceptions
 
@@ -25,12 +26,14 @@ from differential.chains import chain_program
 from differential.objects import object_program
 from differential.rows import row_program
 from differential.shrink import shrink
+from differential.slopes import check_gradients
 from serrate.settings import settings
 
 KINDS = {
     "programs": (row_program, compare.check_schedules),
     "rows": (row_program, compare.check_rows),
     "chains": (chain_program, compare.check_chain),
+    "gradients": (row_program, check_gradients),
     "objects": (object_program, compare.check_objects),
 }
 SEEDS_A_PROCESS = 200  # so that what compiled code holds on to is given back

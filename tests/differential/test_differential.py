@@ -21,6 +21,7 @@ from differential.compare import (
 from differential.objects import object_program
 from differential.rows import row_program
 from differential.shrink import shrink
+from differential.slopes import check_gradients
 
 
 @pytest.mark.parametrize("seed", range(1000, 1060))
@@ -35,6 +36,13 @@ def test_row_function(seed):
     source = row_program(seed)
     print(source)
     check_rows(source, seed)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_gradient_of_a_row_function(seed):
+    source = row_program(seed)
+    print(source)
+    check_gradients(source, seed)
 
 
 @pytest.mark.parametrize("seed", range(20))
