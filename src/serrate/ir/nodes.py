@@ -162,6 +162,11 @@ class Check(Op):
     failure: int
 
 
+@dataclass(frozen=True, slots=True)
+class Fence(Op):
+    """`()`: what follows relies on the checks inside the maps before it, so those stay before."""
+
+
 UNNAMED = -1  # the failure of a check that says only that something went wrong
 
 

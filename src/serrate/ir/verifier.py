@@ -16,6 +16,7 @@ from serrate.ir.nodes import (
     Call,
     Check,
     Const,
+    Fence,
     Fill,
     Func,
     Gradient,
@@ -129,6 +130,8 @@ def _signature(stmt: Stmt) -> tuple[list[Type], list[Type]]:
             return [item.buffer, I64, I64, *[I64] * (len(args) == 4)], [item.buffer]
         case Span():
             return [I64.buffer, I64, I64], [I64]
+        case Fence():
+            return [], []
         case Threads():
             return [], [I64]
         case Gradient(func, count):

@@ -18,6 +18,7 @@ from serrate.ir.nodes import (
     Call,
     Check,
     Const,
+    Fence,
     Func,
     Host,
     If,
@@ -62,6 +63,8 @@ class _Liveness:
             may_never_end = isinstance(op, Loop) and stmt.args[0] is FOREVER
             if isinstance(op, Check | Call | Host) or may_never_end:
                 roots.append(stmt)
+            elif isinstance(op, Fence):
+                (needs[parent] if parent else roots).append(stmt)
             elif isinstance(op, Write):
                 needs["stores", self.aliases.group(stmt.args[0])].append(stmt)
             if isinstance(op, If):

@@ -24,6 +24,7 @@ from serrate.ir.nodes import (
     Block,
     Call,
     Check,
+    Fence,
     Func,
     Host,
     Load,
@@ -81,7 +82,8 @@ class _Joiner:
         writes = mutable and any(isinstance(s.op, Write | Resize) for s in inner)
         if writes:
             needed += [group for group in self.groups.values() if group.reads_mutable]
-        if any(map(_may_never_end, inner)):  # an earlier failure must still be reached
+        # An earlier failure must still be reached.
+        if isinstance(stmt.op, Fence) or any(map(_may_never_end, inner)):
             needed += [group for group in self.groups.values() if group.may_fail]
         joinable = isinstance(stmt.op, Map) and not writes
         group = self.groups.get(stmt.args[0]) if joinable else None

@@ -7,7 +7,8 @@ from dataclasses import replace
 from functools import cache
 
 from serrate.errors import GradientError
-from serrate.ir.nodes import Atom, Block, Call, Custom, Func, Gradient, Map, Stmt, Var, walk
+from serrate.ir.builder import Scope
+from serrate.ir.nodes import Atom, Block, Call, Const, Custom, Func, Gradient, Map, Stmt, Var, walk
 from serrate.ir.printer import callees
 from serrate.passes.calls import over_callees
 from serrate.passes.derivatives import differentiate
@@ -49,9 +50,18 @@ class _Expansion(Rewriter):
         self.counters.update(params if isinstance(stmt.op, Map) else ())
 
 
+def _specialised(func: Func, args: Sequence[Atom], count: int) -> Func:
+    """`func`, knowing which arguments are constants or the same as others, so that loops join."""
+    copier, params = Rewriter(), tuple(param.copy() for param in func.body.params)
+    first = dict(zip(args[count:][::-1], params[::-1]))
+    known = [arg if isinstance(arg, Const) else first[arg] for arg in args[count:]]
+    with copier.inside(Scope(params)) as scope:
+        return Func(func.name, scope.block(copier.inline(func.body, [*params[:count], *known])))
+
+
 def _expanded(stmt: Stmt, r: _Expansion) -> Sequence[Atom]:
     assert isinstance(stmt.op, Gradient)
-    func = stmt.op.func
+    func = _specialised(stmt.op.func, stmt.args, stmt.op.count)
 
     @cache
     def size(each: Func) -> int:

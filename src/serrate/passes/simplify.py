@@ -233,12 +233,25 @@ def sums_of_bools(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
     return r.append(map_statement(stmt.args[0], scope, changed, stmt.where, stmt.op, stmt.results))
 
 
+def repeated_outputs(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
+    """Equal outputs are collected once, unless one of them is written afterwards."""
+    outputs = map_outputs(stmt)
+    keys = {var: var if is_mutable(var) else output for var, output in outputs.items()}
+    firsts = {key: var for var, key in reversed(keys.items())}
+    if len(firsts) == len(keys):
+        return None
+    kept, body = [var for var in outputs if firsts[keys[var]] is var], stmt.blocks[0]
+    scope, rest = Scope(body.params, stmts=list(body.stmts)), [outputs[var] for var in kept]
+    r.append(map_statement(stmt.args[0], scope, rest, stmt.where, stmt.op, kept))
+    return [firsts[keys[var]] for var in stmt.results]
+
+
 RULES: Rules = {
     If: [branch_to_select, same_from_both_arms],
     Store: [settled_store],
     Loop: [no_trips, one_trip, reserve_ahead, predictable_state, independent_trips],
     Resize: [resize_of_nothing],
-    Map: [known_offsets, sums_of_bools],
+    Map: [known_offsets, sums_of_bools, repeated_outputs],
 }
 
 

@@ -29,7 +29,7 @@ def running_total(r: Builder, body: Block, length: Atom) -> Total | None:
         name, args = r.prim_of(length)
         if name == "length":
             return total(args[0])
-        is_sum = name == "add" and all(_is_size(r, arg) for arg in args)
+        is_sum = name == "add" and all(is_size(r, arg) for arg in args)
         if is_sum and (a := total(args[0])) and (b := total(args[1])):
             return lambda i, times: r.add(a(i, times), b(i, times))
         if name == "mul":
@@ -60,11 +60,11 @@ def running_total(r: Builder, body: Block, length: Atom) -> Total | None:
         return total(length)
 
 
-def _is_size(r: Builder, atom: Atom, depth: int = 8) -> bool:
+def is_size(r: Builder, atom: Atom, depth: int = 8) -> bool:
     """Whether this is plainly a length, or is made of lengths so that it cannot be negative."""
     if isinstance(atom, Const):
         return bool(atom.value >= 0)
     name, args = r.prim_of(atom)
     if name in ("add", "mul") and depth:
-        return all(_is_size(r, arg, depth - 1) for arg in args)
+        return all(is_size(r, arg, depth - 1) for arg in args)
     return name == "length" or (atom in r.defs and isinstance(r.defs[atom].op, Span))

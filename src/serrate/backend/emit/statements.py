@@ -25,6 +25,7 @@ from serrate.ir.nodes import (
     Block,
     Check,
     Const,
+    Fence,
     Fill,
     If,
     Load,
@@ -196,7 +197,7 @@ class Emitter:
             self._branch(stmt)
         elif isinstance(op, Loop):
             self._loop(stmt)
-        else:
+        elif not isinstance(op, Fence):
             self.others[type(op)](self, stmt)
         if result is not None:
             self.values[stmt.results[0]] = result

@@ -3,7 +3,7 @@
 The function is first fused, so that its way back is made of the same few kernels. Then:
 
 - `memory` gives each changing buffer one name, and `activity` finds what needs a cotangent.
-- `forward` runs a block, with the `tapes` that its loops need.
+- `forward` runs a block, with the `tapes` that its loops need and what is worth `keeping`.
 - `backward` reverses its statements, by the rules in `partials`, collecting `cotangents`. An inner
   block runs forward again just before it is reversed, so a tape lasts only as long as one row.
 """
@@ -15,6 +15,7 @@ from serrate.ir.nodes import Func, const, element
 from serrate.passes.aliases import Aliases
 from serrate.passes.derivatives.activity import active_names
 from serrate.passes.derivatives.backward import Reversal
+from serrate.passes.derivatives.keeping import Keeping
 from serrate.passes.derivatives.memory import name_memory
 from serrate.passes.sizes import resolve_sizes
 
@@ -23,7 +24,9 @@ def differentiate(func: Func, count: int, in_map: bool) -> Func:
     """The function that a `Gradient` statement calls. `func` has no calls but `Custom` ones."""
     body = name_memory(func).body
     inputs, output = body.params[:count], body.results[0]
-    r = Reversal(body, active_names(body, inputs, output), in_map)
+    active, keeping = active_names(body, inputs, output), Keeping(body)
+    body = keeping.block(body, in_map)
+    r = Reversal(body, active, keeping)
     with r.inside(Scope(tuple(param.copy() for param in body.params))) as scope:
         level = r.open_level(body, scope.params)
 

@@ -38,6 +38,11 @@ from serrate.passes.derivatives.tapes import Past, Recalled
 
 Seed = Callable[[], None]  # gives cotangents to what a block yields
 Parts = list[Atom]  # a number's cotangent, or buffers that add up to a buffer's; or nothing
+Known = Callable[[Atom], Mapping[Atom, Atom]]  # from an iteration, the values that it kept
+
+
+def _nothing_known(_: Atom) -> Mapping[Atom, Atom]:
+    return {}
 
 
 class Reversal(Forward):
@@ -180,16 +185,25 @@ class Reversal(Forward):
             )
         return None
 
+    def _yielded(
+        self, block: Block, atoms: Sequence[Atom], results: Sequence[Var]
+    ) -> dict[Atom, Atom]:
+        """For each costly value of a block that became one of its statement's results, that."""
+        costly = self.keeping.of(block)
+        pairs = zip(atoms, results)
+        return {a: self.value(var) for a, var in pairs if a in costly and var not in self.written}
+
     def _branch(self, step: Step) -> None:
         stmt, condition = step.stmt, self.value(step.stmt.args[0])
         cotangents = [self.take(var) for var in stmt.results]
         deferred = self._deferred(step, cotangents)
         arms: list[tuple[Scope, list[Atom], dict[Place, Atom]]] = []
         for holds, arm in zip((True, False), stmt.blocks):
-            with self.inside(Scope()) as scope:
+            known = {} if deferred else self._yielded(arm, arm.results, stmt.results)
+            with self.again(arm, bool(deferred)), self.inside(Scope()) as scope:
                 self.assume(condition, holds)
                 self.open_level(arm, ())
-                self.sweep(arm, partial(self._give_all, arm.results, cotangents))
+                self.sweep(arm, partial(self._give_all, arm.results, cotangents), known)
                 passed: dict[Place, Atom] = {}
                 for place, cotangent in self._close_level(arm).items():
                     if outer := self._passing(place):
@@ -215,9 +229,24 @@ class Reversal(Forward):
         stmt, body, count = step.stmt, step.stmt.blocks[0], self.value(step.stmt.args[0])
         outputs = map_outputs(stmt)
         cotangents = {var: self.take(var) for var in stmt.results}
+        whole = {var: out for var, out in outputs.items() if out.kind in ("each", "concat")}
+        kept = self._yielded(body, [out.atoms[0] for out in whole.values()], list(whole))
+
+        def known(i: Atom) -> dict[Atom, Atom]:
+            found: dict[Atom, Atom] = {}
+            for var, (kind, (atom, *_)) in whole.items():
+                if kept.get(atom) is self.value(var) and kind == "each":
+                    found[atom] = self.load(kept[atom], i)
+                elif kept.get(atom) is self.value(var):
+                    start, stop = (
+                        step.starts[var](self, self.value, j) for j in (i, self.add(i, 1))
+                    )
+                    found[atom] = self.slice(kept[atom], start, self.sub(stop, start))
+            return found
+
         for var, (kind, atoms) in outputs.items():
             if kind in ("min", "max") and cotangents[var]:
-                ties = self._ties(count, body, atoms[0], self.value(var))
+                ties = self._ties(count, body, atoms[0], self.value(var), known)
                 cotangents[var] = [self.prim("div", cotangents[var][0], ties)]
         deferred = self._deferred(step, list(cotangents.values()))
 
@@ -226,26 +255,19 @@ class Reversal(Forward):
                 if parts:
                     self._seed(var, outputs[var], parts, step, i)
 
-        def known(i: Atom) -> dict[Atom, Atom]:
-            found = {atom: read(self, self.value, i) for atom, read in step.readers.items()}
-            for var, (kind, atoms) in outputs.items():
-                if kind == "each" and var not in self.written and atoms[0] in costly:
-                    found[atoms[0]] = self.load(self.value(var), i)
-            return {} if deferred else found
+        self._iterations(count, body, seed, _nothing_known if deferred else known, deferred)
 
-        costly = patterns.costly_values(body)
-        self._iterations(count, body, seed, known, deferred)
-
-    def _ties(self, count: Atom, body: Block, term: Atom, extreme: Atom) -> Atom:
+    def _ties(self, count: Atom, body: Block, term: Atom, extreme: Atom, known: Known) -> Atom:
         """How many iterations gave the `extreme`, which they share equally."""
-        computing = survey.leading_to(body, term)
-        if any(stmt.blocks or not isinstance(stmt.op, Prim) for stmt in computing.stmts):
-            computing = body._replace(results=(term,))  # loads need their checks, and their stores
 
         def is_tie(i: Atom) -> list[Output]:
-            return [Output("count", (is_extreme(self, self.evaluate(computing, [i])[0], extreme),))]
+            self.values[body.params[0]], found = i, known(i)
+            for stmt in body.stmts:
+                self.compute(stmt, found)
+            return [Output("count", (is_extreme(self, self.value(term), extreme),))]
 
-        return self.cast(self.map(count, is_tie)[0], element(extreme))
+        with self.again(body):
+            return self.cast(self.map(count, is_tie)[0], element(extreme))
 
     def _seed(self, result: Var, output: Output, parts: Parts, step: Step, i: Atom) -> None:
         """Give iteration `i` its share of the cotangent of a map's `result`."""
@@ -274,7 +296,7 @@ class Reversal(Forward):
         count: Atom,
         body: Block,
         seed: Callable[[Atom], None],
-        known: Callable[[Atom], Mapping[Atom, Atom]] = lambda _: {},
+        known: Known = _nothing_known,
         deferred: tuple[Stmt, Stmt] | None = None,
     ) -> None:
         """Reverse independent iterations, with a map that yields what they give to the outside."""
@@ -282,8 +304,8 @@ class Reversal(Forward):
         crosswise = [] if written else patterns.crosswise_sums(body)
         outputs: list[tuple[Output, Callable[[Atom], None]]] = []
         sums: dict[Atom, Atom] = {}  # for each result of a crosswise sum, its cotangents
-        self.maps_around += 1
-        with self.inside(Scope((i := Var(I64, "i"),), repeats=True)) as scope:
+        scope = Scope((i := Var(I64, "i"),), repeats=True)
+        with self.again(body, bool(deferred)), self.inside(scope):
             level = self.open_level(body, [i])
             level.pieces = dict.fromkeys(
                 patterns.own_pieces(body, lambda buffer: self.root(buffer) not in written)
@@ -295,7 +317,8 @@ class Reversal(Forward):
                     outputs.append((Output("add", (cotangent,)), partial(self.give, outer)))
                     continue
                 assert isinstance(place, Element)
-                if start := patterns.offset_from(self, place.position, i):
+                start = patterns.offset_from(self, place.position, i)
+                if start and self.owner_level(place.buffer) is self.levels[-1]:
                     give = partial(self._give_run, place.buffer, start, count, place.sure)
                     outputs.append((Output("each", (cotangent,)), give))
                 else:
@@ -309,7 +332,6 @@ class Reversal(Forward):
                     outputs.append((Output("each", (term,)), partial(sums.__setitem__, var)))
             again = list(map_outputs(deferred[0]).values()) if deferred else []
             again = [Output(kind, tuple(map(self.value, atoms))) for kind, atoms in again]
-        self.maps_around -= 1
         self.where = where
         results = self.append(map_statement(count, scope, again + [o for o, _ in outputs], where))
         if deferred:
@@ -345,13 +367,13 @@ class Reversal(Forward):
             for total in totals:
                 self.give(total, const(1, element(total)))
 
-        trips = self.prim("max", self.value(nest.loop.args[0]), 0)
+        trips = self.trips_of(nest.loop)
         self._iterations(trips, nest.outer._replace(stmts=(*nest.outer.stmts, summing)), seed)
 
     # ---- Loops ----
 
     def _folds(self, loop: Stmt, folds: patterns.Folds) -> None:
-        count, set_aside = self.prim("max", self.value(loop.args[0]), 0), self.levels[-1].set_aside
+        count, set_aside = self.trips_of(loop), self.levels[-1].set_aside
         seeds = []
         for kind, term, first, result in zip(
             folds.kinds, folds.body.results, loop.args[1:], loop.results
@@ -362,7 +384,9 @@ class Reversal(Forward):
                     is_first = self.cast(
                         is_extreme(self, self.value(first), extreme), element(share)
                     )
-                    ties = self.add(self._ties(count, folds.body, term, extreme), is_first)
+                    ties = self.add(
+                        self._ties(count, folds.body, term, extreme, _nothing_known), is_first
+                    )
                     share = self.prim("div", share, ties)
                 self._seed_fold(kind, first, result, share)
                 if result in set_aside:
@@ -386,7 +410,7 @@ class Reversal(Forward):
         carried, i = [Var(atom.type) for atom in state], Var(I64, "i")
         totals: list[Place] = []
         rows: list[tuple[Atom, Atom]] = []
-        with self.inside(Scope((i, *carried), repeats=True)) as scope:
+        with self.again(body), self.inside(Scope((i, *carried), repeats=True)) as scope:
             known = {atom: read(self, self.value, i) for atom, read in step.readers.items()}
             level = self.open_level(body, [i, *(known[param] for param in body.params[1:])])
             for param in body.params[1:]:

@@ -147,6 +147,12 @@ class Cotangents(Rewriter):
                 home.targets[buffer] = self._total(buffer, self._take_whole(home, buffer))
             return home.targets[buffer]
 
+    def owner_level(self, buffer: Atom) -> Level:
+        """The block that would hold the buffer's target."""
+        while (parent := self.parent(buffer)) and buffer not in self.homes[buffer].pieces:
+            buffer = parent
+        return self.homes[buffer]
+
     def _total(self, buffer: Atom, parts: Sequence[Atom]) -> Atom:
         return self.tabulate(self.size_of(buffer), lambda j: self.item_of(buffer, parts, j))
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 
-from serrate.ir.nodes import Atom, Block, Check, Stmt, Write, free_vars, walk
+from serrate.ir.nodes import Atom, Block, Check, Fence, Stmt, Write, free_vars, walk
 from serrate.passes.aliases import Aliases
 
 
@@ -14,7 +15,9 @@ def dependents(stmts: list[Stmt], forward: Stmt, needed: Iterable[Atom]) -> list
     names: set[Atom] = set(forward.results)
     found, reads = [], set[Atom]()
     for stmt in later:
-        if names.intersection(free := free_vars(stmt)):
+        if found and isinstance(stmt.op, Fence):  # what waits may need it too
+            found.append(replace(stmt))
+        elif names.intersection(free := free_vars(stmt)):
             # A check may guard what does not read its operands.
             if isinstance(stmt.op, Check | Write):
                 return None

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -13,6 +14,8 @@ from serrate.ir.nodes import (
     Alloc,
     Atom,
     Block,
+    Check,
+    Fence,
     Loop,
     Map,
     Prim,
@@ -26,8 +29,10 @@ from serrate.ir.nodes import (
 from serrate.ir.types import I64, Buffer
 from serrate.passes.derivatives import patterns, tapes
 from serrate.passes.derivatives.cotangents import Cotangents, Level
+from serrate.passes.derivatives.keeping import Keeping
 from serrate.passes.derivatives.tapes import Past, Reader, Recalled
-from serrate.passes.totals import running_total
+from serrate.passes.rewrite import Rules
+from serrate.passes.totals import is_size, running_total
 
 
 @dataclass
@@ -43,10 +48,15 @@ class Step:
 
 
 class Forward(Cotangents):
-    def __init__(self, body: Block, active: set[Atom], in_map: bool) -> None:
-        rules = {Recalled: [lambda stmt, _: stmt.args[-1:]], Past: [lambda *_: ()]}
+    def __init__(self, body: Block, active: set[Atom], keeping: Keeping) -> None:
+        rules: Rules = {
+            Recalled: [lambda stmt, _: stmt.args[-1:]],
+            Past: [lambda *_: ()],
+            Check: [lambda *_: None if self.checks else ()],
+        }
         super().__init__(body, active, rules)
-        self.maps_around = int(in_map)
+        self.keeping = keeping
+        self.checks = True  # whether this is the first run of the code, which may fail
         self.stored_once: set[Atom] = set()
 
     def evaluate(self, block: Block, args: Sequence[Atom] = ()) -> list[Atom]:
@@ -54,8 +64,23 @@ class Forward(Cotangents):
         free = free_vars(Stmt(Map(), (), (block,), ()))
         return self.inline(block, args, {var: self.value(var) for var in free})
 
-    def _run(self, stmt: Stmt) -> None:
-        self.values.update(zip(stmt.results, self.evaluate(Block((), (stmt,), stmt.results))))
+    @contextmanager
+    def again(self, block: Block, is_first_run: bool = False) -> Iterator[None]:
+        """Meanwhile, code from `block` is emitted. If it has run already, it needs no checks."""
+        before, stmts = self.checks, self.scopes[-1].stmts
+        self.checks &= is_first_run
+        if before and not self.checks and any(isinstance(s.op, Check) for s in walk(block)):
+            stmts.append(Stmt(Fence(), (), (), ()))
+        yield
+        self.checks = before
+
+    def trips_of(self, loop: Stmt) -> Atom:
+        count = self.value(loop.args[0])
+        return count if is_size(self, count) else self.prim("max", count, 0)
+
+    def compute(self, stmt: Stmt, known: Mapping[Atom, Atom] = {}) -> None:
+        values = self.evaluate(Block((), (stmt,), stmt.results))
+        self.values.update({var: known.get(var, value) for var, value in zip(stmt.results, values)})
 
     def run_forward(self, block: Block, known: Mapping[Atom, Atom]) -> list[Step]:
         """The `known` values stand in for those that the block would compute."""
@@ -66,8 +91,10 @@ class Forward(Cotangents):
             if stmt.blocks:
                 changing = {root for root, last in last_writes.items() if position <= last}
                 steps.append(self._compound(stmt, changing, level))
+                if not known.keys().isdisjoint(stmt.results):
+                    steps[-1].movable = None
             else:
-                self._run(stmt)
+                self.compute(stmt)
                 steps.append(Step(stmt))
             self.values.update({var: known[var] for var in stmt.results if var in known})
         return steps
@@ -100,18 +127,20 @@ class Forward(Cotangents):
 
     def _compound(self, stmt: Stmt, changing: set[Atom], level: Level) -> Step:
         if not self.is_active(stmt):
-            self._run(stmt)
+            self.compute(stmt)
             return Step(stmt)
         stmt, offsets = _with_offsets(stmt) if isinstance(stmt.op, Map) else (stmt, {})
         parts = tapes.split(stmt, lambda buffer: self.root(buffer) in changing)
         (replay,), stmts = parts.replay, parts.recording
         step = Step(replay)
-        if (kept := self._worth_keeping(replay)) or isinstance(stmt.op, Loop):
+        if isinstance(stmt.op, Loop):
+            body = replay.blocks[0]
+            kept = [] if patterns.as_folds(replay) else [*body.params[1:], *self.keeping.of(body)]
             recording = tapes.record(stmts.pop(), kept)
             stmts += recording.stmts
             step.readers, step.trips = dict(zip(kept, recording.readers)), recording.trips
         for each in stmts:
-            self._run(each)
+            self.compute(each)
         self.values.update({name: self.value(atom) for name, atom in parts.kept.items()})
         ran, copy = stmts[-1], self.defs.get(self.value(stmt.results[0])) if stmt.results else None
         if copy and replay is stmt and copy.op == ran.op and not isinstance(stmt.op, Loop):
@@ -120,21 +149,13 @@ class Forward(Cotangents):
             self._measure(step, offsets, copy, level)
         return step
 
-    def _worth_keeping(self, stmt: Stmt) -> list[Atom]:
-        body = stmt.blocks[0]
-        if isinstance(stmt.op, Loop) and not patterns.as_folds(stmt):
-            return [*body.params[1:], *patterns.costly_values(body)]
-        # An outermost map computes again: what it kept would be as large as the whole batch.
-        is_inner_map = isinstance(stmt.op, Map) and self.maps_around
-        return [*patterns.costly_values(body)] if is_inner_map else []
-
     def _measure(
         self, step: Step, offsets: dict[Var, Var], copy: Stmt | None, level: Level
     ) -> None:
         """Note how large a map's results are, and where each iteration's part of them starts."""
         count = self.value(step.stmt.args[0])
         for var, output in map_outputs(step.stmt).items():
-            if var not in self.active or not isinstance(var.type, Buffer):
+            if not isinstance(var.type, Buffer) or output.kind == "offsets":
                 continue
             assert copy is not None
             size = count

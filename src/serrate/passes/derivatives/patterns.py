@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-from serrate.ir import prims
 from serrate.ir.builder import Builder
 from serrate.ir.nodes import (
     ZERO,
@@ -20,7 +19,6 @@ from serrate.ir.nodes import (
     Slice,
     Span,
     Stmt,
-    Var,
     Write,
     free_vars,
     operands,
@@ -30,7 +28,6 @@ from serrate.passes import survey
 from serrate.passes.derivatives.tapes import runs_out
 
 _FOLDS = {"add": "add", "minimum": "min", "maximum": "max"}
-_WORTH_KEEPING = 20  # additions: one call of the math library
 
 
 class Folds(NamedTuple):
@@ -58,18 +55,6 @@ def as_folds(loop: Stmt) -> Folds | None:
         terms.append(args[args[0] is param])
     stmts = [stmt for stmt in body.stmts if set(stmt.results).isdisjoint(body.results)]
     return Folds(kinds, Block(body.params[:1], tuple(stmts), tuple(terms)))
-
-
-def costly_values(body: Block) -> list[Var]:
-    """The numbers that are quicker to keep than to compute again."""
-
-    def is_costly(stmt: Stmt) -> bool:
-        if isinstance(stmt.op, Prim):
-            return prims.cost(stmt.op, stmt.args) >= _WORTH_KEEPING
-        return survey.is_loop(stmt)
-
-    results = (var for stmt in body.stmts if is_costly(stmt) for var in stmt.results)
-    return [var for var in results if getattr(var.type, "is_float", False)]
 
 
 def own_pieces(body: Block, is_steady: Callable[[Atom], bool]) -> list[Atom]:
