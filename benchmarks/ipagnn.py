@@ -40,7 +40,7 @@ def jax_loss(parameters: Any, batch: Any) -> Any:
     import jax.numpy as jnp
 
     p, (count, nodes, _) = parameters, batch["nodes"].shape
-    # What each token adds to the gates is found once, outside the steps: (token, program, node, 4w).
+    # What each token adds to the gates is found outside the steps: (token, program, node, 4w).
     table = p["embedding"] @ p["input"] + p["gate_bias"]
     inputs = table[jnp.moveaxis(batch["nodes"], 2, 0)]
     edges = jax.nn.one_hot(jnp.stack([batch["if_true"], batch["if_false"]], 2), nodes)

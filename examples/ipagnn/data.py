@@ -9,8 +9,15 @@ import numpy as np
 import serrate as sr
 from serrate.programs import Config, generate, write_splits
 
-# Up to 10 lines that compute modulo 10, so the answer is one digit.
-SHORT = Config(length=10, base=10, mod=10, features=("code", "output", "cfg"))
+# Up to 10 lines that compute modulo 10, so the answer is one digit. Every length is drawn equally
+# often, because the shortest programs are the quickest way to learn the arithmetic.
+SHORT = Config(
+    length=10,
+    length_distribution=dict.fromkeys(range(2, 11), 1 / 9),
+    base=10,
+    mod=10,
+    features=("code", "output", "cfg"),
+)
 
 
 def model_inputs(features, length):
@@ -35,5 +42,5 @@ def short_programs(count, seed):
 
 
 def programs_of_length(length, count, seed):
-    config = replace(SHORT, length=length, exact_length=True)
+    config = replace(SHORT, length=length, length_distribution=None, exact_length=True)
     return model_inputs(generate(config, count, seed), length)

@@ -1,4 +1,4 @@
-"""Train IPA-GNN and a line-by-line RNN on short programs, and test them on longer ones."""
+"""The optimiser, the choice of a learning rate, the test and the plot. See docs/ipagnn.md."""
 
 import time
 from pathlib import Path
@@ -70,13 +70,20 @@ def accuracies(trained, programs):
         name: float(models.loss_and_accuracy(parameters, MODELS[name], programs)[1])
         for name, parameters in trained.items()
     }
-    return found | {"Commonest answer": np.bincount(programs["answer"]).max() / len(programs)}
+    counts = np.bincount(np.asarray(programs["answer"]))
+    return found | {"Commonest answer": counts.max() / len(programs)}
 
 
-def draw(by_length, path):
+def new_figure(path):
+    """Made before training, so that a plot which cannot be saved does not waste a run."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(6.4, 3.6), layout="constrained")
+    if path.suffix not in (".png", ".svg") or not path.parent.is_dir():
+        raise typer.BadParameter("--plot must be a .png or .svg file in a folder that exists")
+    return Figure(figsize=(6.4, 3.6), layout="constrained")
+
+
+def draw(figure, by_length):
     axes, lengths = figure.subplots(), list(by_length)
     for name, style in zip(by_length[lengths[0]], ("o-", "s-", "k:")):
         axes.plot(lengths, [100 * by_length[n][name] for n in lengths], style, label=name)
@@ -84,7 +91,6 @@ def draw(by_length, path):
     axes.set_title(f"Trained on programs of up to {data.SHORT.length} lines")
     axes.grid(alpha=0.3)
     axes.legend()
-    figure.savefig(path)
 
 
 def main(
@@ -98,6 +104,7 @@ def main(
     plot: Annotated[Path | None, typer.Option(dir_okay=False, help="A PNG or SVG to write")] = None,
 ):
     """Train IPA-GNN and a line-by-line RNN on short programs, and test them on longer ones."""
+    figure = plot and new_figure(plot)
     training, validation = data.short_programs(programs, seed)
     print(f"{len(training)} programs for training, and {len(validation)} for validation")
     trained = {name: tune(name, training, validation, width, steps, rate, seed) for name in MODELS}
@@ -109,7 +116,8 @@ def main(
         found = ", ".join(f"{name} {share:.1%}" for name, share in by_length[length].items())
         print(f"{len(held_out)} programs of {length} lines: {found}", flush=True)
     if plot:
-        draw(by_length, plot)
+        draw(figure, by_length)
+        figure.savefig(plot)
 
 
 if __name__ == "__main__":
