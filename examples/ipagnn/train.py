@@ -13,6 +13,7 @@ import serrate as sr
 
 MODELS = {"IPA-GNN": models.ipagnn, "Line-by-line RNN": models.line_rnn}
 BATCH = 32
+RATES = (0.003, 0.01, 0.03)
 LARGEST_NORM = 5.0  # of a gradient
 
 
@@ -96,7 +97,7 @@ def draw(figure, by_length):
 def main(
     width: Annotated[int, typer.Option(min=1, help="Of the embeddings and the LSTM")] = 64,
     steps: Annotated[int, typer.Option(min=1, help=f"Batches of {BATCH} in each run")] = 20_000,
-    rate: Annotated[list[float], typer.Option(min=0, help="Learning rates to try")] = (0.003, 0.01),
+    rate: Annotated[list[float], typer.Option(min=0, help="Learning rates to try")] = RATES,
     programs: Annotated[int, typer.Option(min=1000, help="Short programs to draw")] = 500_000,
     tests: Annotated[int, typer.Option(min=10, help="Test programs to draw of each length")] = 500,
     longest: Annotated[int, typer.Option(min=20, help="Lines in the longest of them")] = 100,
