@@ -138,7 +138,7 @@ class text_classifier(Loss):
 
     def serrate(self, sr):
         def loss(params, tokens, labels):
-            pooled = np.mean(np.take(params["table"], tokens, axis=0), axis=1)
+            pooled = np.mean(params["table"][tokens], axis=1)
             logits = pooled @ params["head"] + params["bias"]
             logits = logits - np.max(logits, axis=1, keepdims=True)
             chosen = logits[np.arange(len(labels)), labels]
