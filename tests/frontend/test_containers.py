@@ -10,6 +10,7 @@ from collections import Counter, deque
 import numpy as np
 import pytest
 from catalogue import NONEMPTY, Catalogue
+from support import assert_matches
 
 import serrate as sr
 
@@ -247,3 +248,17 @@ def test_rows_may_list_the_keys_of_a_result_in_any_order():
         "a": [1, 4],
         "b": [2, 3],
     }
+
+
+def test_lists_of_lists_of_new_lists():
+    def swapped(polygons):
+        return [[[[p[1], p[0]] for p in ring] for ring in rings] for rings in polygons]
+
+    polygons = [[[[[3.0, 1.0], [2.0, 4.0]], []], [[[5.0, 6.0]]]], []]
+    assert assert_matches(swapped, sr.array(polygons)) is None
+    assert (
+        assert_matches(
+            lambda rings: [[[*p] for p in ring] for ring in rings], sr.array(polygons[0])
+        )
+        is None
+    )

@@ -32,3 +32,12 @@ def test_windows():
         return np.hanning(len(x)), np.hamming(len(x)), np.blackman(len(x))
 
     assert assert_matches(windows, ragged(), tolerance=1e-14) is None
+
+
+def test_split():
+    def gates(x):
+        a, b = np.split(x[: len(x) // 2 * 2], 2)
+        return a * b, np.array_split(x, 3), np.split(x, [1, len(x) // 2])
+
+    assert assert_matches(gates, ragged()) is None
+    assert assert_matches(lambda x: np.split(x, 2), ragged(lengths=(2, 3))) is ValueError

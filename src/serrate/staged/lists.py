@@ -40,6 +40,7 @@ from serrate.staged.values import (
 
 _MOST_ITEMS = 64  # a longer list is kept in memory even if all about it is known
 _MOST_ARENAS = 8
+_MOST_HEIGHT = 3  # taller lists share arenas, so that one which holds its own kind still settles
 
 
 def is_list(value: Value) -> bool:
@@ -194,17 +195,17 @@ def _set_head(box: Box, *head: Atom) -> None:
     put(box.heads, box.place, tuple(Num(atom, int) for atom in head))
 
 
-def _arena(depth: int, role: object) -> List:
+def _arena(depth: int, role: object, height: int = 0) -> List:
     if depth >= _MOST_ARENAS:
         raise Refusal(
             f"Lists and objects are nested over {_MOST_ARENAS} deep here, or contain themselves.\n"
             "Keep the nodes in one list, and link them by their positions in it."
         )
     s, arena = current(), List()
-    arena.depth, arena.role = depth + 1, role
+    arena.depth, arena.height, arena.role = depth + 1, height, role
     if SHARED_ARENAS in s.lessons.marks:
         arena.birth, arena.role = s.floor, arena  # as old as the row, and never renamed
-        arena = s.arenas.setdefault((s.floor, depth, role), arena)
+        arena = s.arenas.setdefault((s.floor, depth, height, role), arena)
     return arena
 
 
@@ -251,8 +252,12 @@ def _boxed(value: Value, like: Form, depth: int) -> Value:
 
 def _first_box(thing: List | Object, depth: int) -> Box:
     """A box in new arenas. An object has no items, so it needs only one."""
-    heads = _arena(depth, thing.cls)
-    return Box(thing.cls, ZERO, heads, _arena(depth, "items") if isinstance(thing, List) else heads)
+    if isinstance(thing, Object):
+        return Box(thing.cls, ZERO, heads := _arena(depth, thing.cls), heads)
+    # A list of boxes must not share the arena of those boxes, whose items would then be of both.
+    inner = [case for form in item_forms(thing) for case in cases_of(form) if isinstance(case, Box)]
+    height = min(max((box.items.height + 1 for box in inner), default=0), _MOST_HEIGHT)
+    return Box(thing.cls, ZERO, _arena(depth, thing.cls, height), _arena(depth, "items", height))
 
 
 def _box_cases(value: Union, like: Form, depth: int) -> Value:

@@ -152,6 +152,7 @@ class List(Ref):
     cls: type = list  # or `tuple`, for one whose length depends on data
     default = Items(())
     depth = 0  # how many lists this one is the arena of
+    height = 0  # for an arena, how many levels of boxes its lists held when it was made
 
 
 class Object(Ref):

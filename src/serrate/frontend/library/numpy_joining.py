@@ -16,7 +16,7 @@ from serrate.frontend.arrays.primitives import (
     refuse,
     tabulate,
 )
-from serrate.frontend.library.primitives import stored
+from serrate.frontend.library.primitives import constant, stored
 from serrate.frontend.natives import stands_for
 
 
@@ -28,6 +28,28 @@ def _at(axis: int, key: Any) -> Any:
 @stands_for(np.append)
 def append(arr: Any, values: Any, axis: Any = None) -> Any:
     return np.concatenate((dense(arr), dense(values)), axis)
+
+
+@stands_for(np.array_split)
+def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    a, cuts = dense(ary), indices_or_sections
+    k = axis_of(a, axis)
+    if isinstance(cuts, (int, np.integer)):
+        count = constant(cuts, "The number of sections")
+        if count <= 0:
+            raise ValueError("number sections must be larger than 0.")
+        size, longer = divmod(a.shape[k], count)
+        cuts = [j * size + min(j, longer) for j in range(1, count)]
+    ends = [0, *[int(cut) for cut in cuts], a.shape[k]]
+    return [a[_at(k, slice(ends[j], ends[j + 1]))] for j in range(len(ends) - 1)]
+
+
+@stands_for(np.split)
+def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    a, cuts = dense(ary), indices_or_sections
+    if isinstance(cuts, (int, np.integer)) and a.shape[axis] % cuts:
+        raise ValueError("array split does not result in an equal division")
+    return array_split(a, cuts, axis)
 
 
 @stands_for(np.vstack)
