@@ -15,9 +15,10 @@ from serrate.ops import OPS, complex_ops
 from serrate.staged import convert, lists, texts
 from serrate.staged.compound import Compound, Record, is_array, keeping_masks, marked, mask_at
 from serrate.staged.control import branch, check, choose, fail, narrow, split
-from serrate.staged.convert import Schema, listed_array
+from serrate.staged.convert import listed_array
 from serrate.staged.lifting import same_size, stack_many
 from serrate.staged.parts import PartsArray, leaves, of_parts, parts_in
+from serrate.staged.schema import Schema, is_record_class, records
 from serrate.staged.stage import changed, current
 from serrate.staged.storage import Box, Object
 from serrate.staged.tensor import Memory, Tensor
@@ -83,8 +84,8 @@ def _shapes(value: Value) -> list[tuple[type, tuple[Value, ...]] | None]:
     """The class and keys that a tuple or record may have. Each part becomes a column of its own."""
     if isinstance(value, tuple):
         return [(type(value), tuple(range(len(value))))]
-    if isinstance(value, Object | Box) and convert.is_record_class(value.cls):
-        return [(value.cls, tuple(entries)) for entries in convert.records(value)]
+    if isinstance(value, Object | Box) and is_record_class(value.cls):
+        return [(value.cls, tuple(entries)) for entries in records(value)]
     return [None]
 
 

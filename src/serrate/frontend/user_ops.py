@@ -31,11 +31,12 @@ from serrate.ops.registry import as_serrate, scalar_type
 from serrate.staged import lists, sequences
 from serrate.staged.compound import without_nulls
 from serrate.staged.control import check, fail, split
-from serrate.staged.convert import Schema, array_like, cast, dense_array, holds_float
+from serrate.staged.convert import array_like, cast, dense_array, holds_float
 from serrate.staged.differentiating import is_differentiating
 from serrate.staged.lifting import elementwise
 from serrate.staged.numbers import operand, static, type_name
 from serrate.staged.parts import has_compound
+from serrate.staged.schema import Schema
 from serrate.staged.stage import current
 from serrate.staged.tensor import Memory, Tensor
 from serrate.staged.values import Composite, Num, Ref, Value, as_num, is_number, number

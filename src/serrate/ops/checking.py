@@ -18,8 +18,8 @@ from serrate.opdef import Arg, Attr, OpDef
 from serrate.opdef.binding import Operand, checked, infer
 from serrate.staged import lists
 from serrate.staged.control import check, fail, plain_text
-from serrate.staged.convert import Schema
 from serrate.staged.numbers import type_name
+from serrate.staged.schema import Schema
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor
 from serrate.staged.values import Composite, Num, Ref, Union, Value

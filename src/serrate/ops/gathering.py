@@ -15,9 +15,10 @@ from serrate.ops.registry import OPS, normal_axis, op
 from serrate.ops.structure import flattened, tensor_like, transposed
 from serrate.staged import lists, sequences
 from serrate.staged.control import check, fail
-from serrate.staged.convert import Schema, array_like, dense_array
+from serrate.staged.convert import array_like, dense_array
 from serrate.staged.lifting import broadcast_to, build, copied, same_size, with_unit_axes
 from serrate.staged.numbers import operand, static, to_index
+from serrate.staged.schema import Schema
 from serrate.staged.stage import current
 from serrate.staged.tensor import Ragged, Tensor, as_length
 from serrate.staged.values import Num, Value, number

@@ -15,7 +15,7 @@ from serrate.ops.registry import op
 from serrate.ops.structure import flattened, merged, ndim, transposed
 from serrate.staged import sequences
 from serrate.staged.control import check, fail
-from serrate.staged.convert import Schema, array_like, dense_array
+from serrate.staged.convert import array_like, dense_array
 from serrate.staged.lifting import (
     build,
     copied,
@@ -27,6 +27,7 @@ from serrate.staged.lifting import (
     with_unit_axes,
 )
 from serrate.staged.numbers import to_index
+from serrate.staged.schema import Schema
 from serrate.staged.stage import changed, current
 from serrate.staged.tensor import Axis, Ragged, Tensor, check_size, size_of
 from serrate.staged.values import Value, number

@@ -18,8 +18,9 @@ from serrate.ops.registry import normal_axis, op, scalar_type
 from serrate.ops.structure import expand_dims, flattened, tensor_like, transposed
 from serrate.staged import lists, sequences
 from serrate.staged.control import branch, check, fail, split
-from serrate.staged.convert import Schema, array_like, cast
+from serrate.staged.convert import array_like, cast
 from serrate.staged.lifting import build, copied, stack_many
+from serrate.staged.schema import Schema
 from serrate.staged.stage import current
 from serrate.staged.tensor import Axis, Ragged, Tensor, as_length, size_of
 from serrate.staged.values import Value, number

@@ -20,8 +20,9 @@ from serrate.staged.compound import (
     with_nulls,
 )
 from serrate.staged.control import choose, fail
-from serrate.staged.convert import any_array, held_by, is_record
+from serrate.staged.convert import any_array, held_by
 from serrate.staged.numbers import type_name
+from serrate.staged.schema import is_record
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor, size_of
 from serrate.staged.values import Value, number

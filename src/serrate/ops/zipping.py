@@ -12,7 +12,7 @@ from serrate.ops.moving import flat_place
 from serrate.ops.null_rows import around_nulls, outermost_nulls
 from serrate.ops.picking import NOWHERE, counting, picked
 from serrate.ops.registry import OPS, op
-from serrate.staged import convert, lists
+from serrate.staged import lists
 from serrate.staged.compound import (
     Records,
     Run,
@@ -28,6 +28,7 @@ from serrate.staged.control import fail
 from serrate.staged.convert import any_array, held_by, listed_array
 from serrate.staged.lifting import indexed
 from serrate.staged.numbers import static, type_name
+from serrate.staged.schema import is_record_class, records
 from serrate.staged.stage import current
 from serrate.staged.storage import Box, Object
 from serrate.staged.tensor import Axis
@@ -71,7 +72,7 @@ def _entries(fields: Value) -> dict[Hashable, Value]:
         fail(
             TypeError, f"zip: `fields` must be a dict or a tuple of arrays, not {type_name(fields)}"
         )
-    entries = convert.records(fields)[0]
+    entries = records(fields)[0]
     return entries if isinstance(fields, tuple) else dict(zip(entries, _values(fields)))
 
 
@@ -80,7 +81,7 @@ def _values(fields: Value) -> Value:
 
 
 def _field_from(value: Value) -> Value:
-    is_record = isinstance(value, Object | Box) and convert.is_record_class(value.cls)
+    is_record = isinstance(value, Object | Box) and is_record_class(value.cls)
     return zip_(value) if is_record or hasattr(value, "_fields") else listed_array(value)
 
 
@@ -141,7 +142,7 @@ def with_field(x: Value, /, name: Value, values: Value) -> Value:
         if valid := mask_at(x, x.ndim):  # so that what lies under a null record is blank
             places = OPS["where"](valid, counting(x.axes), number(NOWHERE))
             new = picked(merged(new, x.ndim), places)
-        records = replace(unmasked(x), own={**unmasked(x).own, name: new})
-        return with_nulls(records, valid) if valid else records
+        made = replace(unmasked(x), own={**unmasked(x).own, name: new})
+        return with_nulls(made, valid) if valid else made
 
     return _with_null_rows([x, _field_from(values)], x.ndim, make)

@@ -21,10 +21,11 @@ from serrate.ops.registry import as_serrate, scalar_type
 from serrate.staged import convert
 from serrate.staged.compound import Compound, is_array, marked, merged
 from serrate.staged.control import check, split
-from serrate.staged.convert import Schema, array_like, dense_array
+from serrate.staged.convert import array_like, dense_array
 from serrate.staged.lifting import copied
 from serrate.staged.numbers import converted, static
 from serrate.staged.parts import Parts, has_compound
+from serrate.staged.schema import Schema
 from serrate.staged.stage import current
 from serrate.staged.tensor import Memory, Tensor
 from serrate.staged.values import Num, Value, number
