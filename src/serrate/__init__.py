@@ -9,6 +9,7 @@ from serrate.errors import CompileError, GradientError
 from serrate.frontend.from_source import function_from_source
 from serrate.interop.jsonl import read_jsonl, write_jsonl
 from serrate.interop.parquet import read_parquet, write_parquet
+from serrate.lazy import LazyArray, collect, scan_jsonl, scan_parquet
 from serrate.opdef import OpDef, OpDefError
 from serrate.runtime import eager as _eager
 from serrate.runtime.compiled import jit, rowwise
@@ -24,9 +25,11 @@ __all__ = [
     "Array",
     "CompileError",
     "GradientError",
+    "LazyArray",
     "OpDef",
     "OpDefError",
     "array",
+    "collect",
     "function_from_source",
     "grad",
     "group_by",
@@ -35,6 +38,8 @@ __all__ = [
     "read_jsonl",
     "read_parquet",
     "rowwise",
+    "scan_jsonl",
+    "scan_parquet",
     "to_torch",
     "ungroup",
     "value_and_grad",

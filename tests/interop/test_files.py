@@ -17,7 +17,6 @@ from support import SHARED, needs_shared
 import serrate as sr
 from serrate import read_parquet
 from serrate.interop.atomic import atomic_write
-from serrate.interop.parquet import open_parquet
 
 DATA = SHARED / "data"
 TABLE = pa.table(
@@ -80,8 +79,6 @@ def test_nested_columns(path):
     ]
     assert read_parquet(path, ["tag", "muons.pt", "run.id"]).fields == ("tag", "muons", "run.id")
     assert read_parquet(path, ["muons.pt", "muons"])["muons"].fields == ("pt", "hit")
-    with open_parquet(path, ["muons.pt"]) as file:
-        assert file.metadata.num_row_groups == 2 and file.read([1]).tolist() == [{"muons": []}]
     with pytest.raises(ValueError, match=r"no column 'muons.eta'.*'muons' are \['pt', 'hit'\]"):
         read_parquet(path, ["muons.eta"])
 

@@ -2,9 +2,17 @@
 
 import typer
 
+from serrate.cli.cache import cache
+from serrate.cli.explain import explain
+from serrate.cli.ops import ops
 from serrate.cli.programs import programs
+from serrate.cli.run import run
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command(no_args_is_help=True)(run)
+app.command(no_args_is_help=True)(explain)
+app.command()(ops)
+app.command()(cache)
 app.command(no_args_is_help=True)(programs)
 
 

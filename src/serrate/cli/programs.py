@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from serrate.cli.terminal import failing_cleanly, progress_bar
+from serrate.cli.terminal import failing_cleanly
+from serrate.interop.progress import progress_bar
 from serrate.programs import Config, write_splits
 
 _DEFAULT = Config()

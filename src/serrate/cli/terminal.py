@@ -1,28 +1,14 @@
-"""What the subcommands share: progress bars, and failing with one message."""
+"""What the subcommands share: failing with one message."""
 
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import typer
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
 _SIGNAL_BEHIND = {KeyboardInterrupt: signal.SIGINT, SystemExit: signal.SIGTERM}
-
-
-@contextmanager
-def progress_bar(description: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yields a function to call with the number done. The bar shows only on a terminal."""
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task(description, total=total)
-        yield lambda done: bar.update(task, completed=done)
 
 
 @contextmanager

@@ -3,6 +3,8 @@
 import io
 import json
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -23,14 +25,45 @@ def read_jsonl(path: Path) -> Array:
     # Opened apart, so that a missing file keeps its own error and later ones mean bad content.
     with pa.OSFile(name):
         pass
+    with _reading(name):
+        return array(_parsed(lambda: pa.input_stream(name, codec_of(name)), 1))
+
+
+def read_blocks(name: str, size: int, start: int = 0) -> Iterator[bytes]:
+    """Runs of whole lines of about `size` bytes. Only an uncompressed file takes a `start`."""
+    import pyarrow as pa
+
+    with pa.OSFile(name) as file, _reading(name):
+        file.seek(start)
+        stream = io.BufferedReader(pa.input_stream(file, codec_of(name)))
+        while block := stream.read(size):
+            yield block + stream.readline()
+
+
+def parse_block(name: str, block: bytes, first_line: int) -> Array:
+    """What `read_jsonl` would make of a file of just these lines."""
+    import pyarrow as pa
+
+    with _reading(name):
+        return array(_parsed(lambda: pa.BufferReader(block), first_line))
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
     try:
-        try:
-            return array(_read_objects(name))
-        except pa.ArrowInvalid:
-            # Arrow declines lines that are lists, hold NaN or are very long, and names no line.
-            return array(_read_values(name))
+        yield
     except (OSError, OverflowError, TypeError, ValueError) as error:
         raise ValueError(f"Cannot read {name} as JSON Lines. {error}") from None
+
+
+def _parsed(opened: Callable[[], Any], first_line: int) -> Any:
+    import pyarrow as pa
+
+    try:
+        return _read_objects(opened)
+    except pa.ArrowInvalid:
+        # Arrow declines lines that are lists, hold NaN or are very long, and names no line.
+        return _read_values(opened, first_line)
 
 
 def write_jsonl(rows: Any, path: Path) -> None:
@@ -39,22 +72,22 @@ def write_jsonl(rows: Any, path: Path) -> None:
 
     x = array(rows)
     encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_as_json).encode
-    with atomic_write(path) as file, pa.output_stream(file, _codec(path)) as stream:
+    with atomic_write(path) as file, pa.output_stream(file, codec_of(path)) as stream:
         for start in range(0, len(x), _BATCH):
             lines = map(encode, x[start : start + _BATCH].tolist())
             stream.write("\n".join([*lines, ""]).encode())
 
 
-def _codec(path: Path) -> str | None:
+def codec_of(path: Path) -> str | None:
     return _CODECS.get(os.path.splitext(path)[1])
 
 
-def _read_objects(name: str) -> Any:
+def _read_objects(opened: Callable[[], Any]) -> Any:
     import pyarrow as pa
     from pyarrow.json import ParseOptions, read_json
 
     def read(schema: Any) -> Any:
-        with pa.input_stream(name, _codec(name)) as stream:
+        with opened() as stream:
             return read_json(stream, parse_options=ParseOptions(explicit_schema=schema))
 
     table = read(None)
@@ -74,12 +107,10 @@ def _without_times(kind: Any) -> Any:
     return pa.string() if pa.types.is_timestamp(kind) else kind
 
 
-def _read_values(name: str) -> list[Any]:
-    import pyarrow as pa
-
+def _read_values(opened: Callable[[], Any], first_line: int) -> list[Any]:
     values = []
-    with io.BufferedReader(pa.input_stream(name, _codec(name))) as stream:
-        for number, line in enumerate(stream, 1):
+    with io.BufferedReader(opened()) as stream:
+        for number, line in enumerate(stream, first_line):
             try:
                 if text := line.decode("utf-8-sig").strip():
                     values.append(json.loads(text))

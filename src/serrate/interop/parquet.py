@@ -1,7 +1,7 @@
 """Parquet files, through pyarrow."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,14 +9,32 @@ from serrate.array import Array, array
 from serrate.array.arrow import to_arrow_table
 from serrate.interop.atomic import Path, atomic_write
 
+Leaf = tuple[str, ...]
+"""The names of the fields down to one of the file's flat columns."""
+
+_BUFFER_BYTES = 1 << 18  # for each column that is read a batch at a time
+
 
 def read_parquet(path: Path, columns: Iterable[str] | None = None) -> Array:
     """Read a local file as a table, with all columns or only those named.
 
     A name such as `"muons.pt"` reads one field of the records in a column, at any depth of lists.
     """
-    with open_parquet(path, columns) as file:
-        return file.read()
+    import pyarrow.parquet as pq
+
+    if isinstance(columns, str):
+        raise TypeError(f"`columns` is a list of names. Write columns=[{columns!r}].")
+    name = os.path.expanduser(path)
+    with _opened(name) as source:
+        file = pq.ParquetFile(source, page_checksum_verification=True)
+        stored = None
+        if columns is not None:
+            leaves = leaves_of(file.schema_arrow)
+            chosen = [k for column in columns for k in _matching(leaves, column, name)]
+            # pyarrow orders the columns of its result by their first leaves here.
+            stored = [file.schema.column(k).path for k in dict.fromkeys(chosen)]
+        table = file.read(stored)
+    return array(table)
 
 
 def write_parquet(table: Any, path: Path, **options: Any) -> None:
@@ -35,57 +53,52 @@ def write_parquet(table: Any, path: Path, **options: Any) -> None:
             raise TypeError(f"Parquet cannot hold this data: {error}") from None
 
 
-class ParquetReader:
-    """Some columns of an open file. `metadata` is pyarrow's, with the sizes of the row groups."""
+def read_footer(name: str) -> tuple[Any, Any]:
+    """pyarrow's metadata of a file, and its Arrow schema."""
+    import pyarrow.parquet as pq
 
-    def __init__(self, source: Any, name: str, columns: Iterable[str] | None) -> None:
-        import pyarrow.parquet as pq
+    with _opened(name) as source:
+        file = pq.ParquetFile(source)
+        return file.metadata, file.schema_arrow
 
-        self._name = name
-        with self._reading():
-            self._file = pq.ParquetFile(source, page_checksum_verification=True)
-            self.metadata, schema = self._file.metadata, self._file.schema_arrow
-        self._stored: list[str] | None = None
-        if columns is not None:
-            leaves = [leaf for field in schema for leaf in _leaves(field.type, (field.name,))]
-            chosen = [k for column in columns for k in _matching(leaves, column, name)]
-            # pyarrow orders the columns of its result by their first leaves here.
-            self._stored = [self._file.schema.column(k).path for k in dict.fromkeys(chosen)]
 
-    def read(self, row_groups: Sequence[int] | None = None) -> Array:
-        """The rows of these row groups, by default all."""
-        with self._reading():
-            if row_groups is None:
-                table = self._file.read(self._stored)
-            else:
-                table = self._file.read_row_groups(row_groups, self._stored)
-        return array(table)
+def read_batches(
+    name: str, metadata: Any, row_group: int, leaves: Iterable[int], rows: int
+) -> Iterator[Any]:
+    """Some flat columns of one row group, as Arrow tables of so many rows.
 
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        import pyarrow as pa
+    Without `buffer_size`, or with `pre_buffer`, pyarrow would hold each whole column chunk.
+    """
+    import pyarrow as pa
+    import pyarrow.parquet as pq
 
-        try:
-            yield
-        except (pa.ArrowInvalid, OSError, UnicodeDecodeError) as error:
-            problem = f"{self._name} is truncated, damaged or not Parquet: {error}"
-            raise ValueError(problem) from None
+    with _opened(name) as source:
+        file = pq.ParquetFile(
+            source,
+            metadata=metadata,
+            buffer_size=_BUFFER_BYTES,
+            pre_buffer=False,
+            page_checksum_verification=True,
+        )
+        stored = [metadata.schema.column(k).path for k in leaves]
+        for batch in file.iter_batches(rows, [row_group], stored):
+            yield pa.Table.from_batches([batch])
 
 
 @contextmanager
-def open_parquet(path: Path, columns: Iterable[str] | None = None) -> Iterator[ParquetReader]:
+def _opened(name: str) -> Iterator[Any]:
     import pyarrow as pa
 
-    if isinstance(columns, str):
-        raise TypeError(f"`columns` is a list of names. Write columns=[{columns!r}].")
-    name = os.path.expanduser(path)
     # Opened apart, so that a missing file keeps its own error and later ones mean bad content.
     with pa.OSFile(name) as source:
-        yield ParquetReader(source, name, columns)
+        try:
+            yield source
+        except (pa.ArrowInvalid, OSError, UnicodeDecodeError) as error:
+            raise ValueError(f"{name} is truncated, damaged or not Parquet: {error}") from None
 
 
-Leaf = tuple[str, ...]
-"""The names of the fields down to one of the file's flat columns."""
+def leaves_of(schema: Any) -> list[Leaf]:
+    return [leaf for field in schema for leaf in _leaves(field.type, (field.name,))]
 
 
 def _leaves(kind: Any, names: Leaf, is_whole: bool = False) -> Iterator[Leaf]:

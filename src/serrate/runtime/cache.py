@@ -33,10 +33,18 @@ def _is_private(folder: Path) -> bool:
     return status.st_uid == os.getuid() and not status.st_mode & 0o022
 
 
+def kernel_folder() -> Path:
+    return settings.cache_dir / f"kernels-{os.getuid()}"
+
+
+def entries() -> list[Path]:
+    return list(kernel_folder().glob("*"))
+
+
 def cached(key: object, make: Callable[[], bytes]) -> bytes:
     """What `make` gave for this key, from the disk if it is there and whole."""
     name = hashlib.sha256(repr((key, _compiler_version())).encode()).hexdigest()
-    folder = settings.cache_dir / f"kernels-{os.getuid()}"
+    folder = kernel_folder()
     path = folder / name
 
     def checksum(data: bytes) -> bytes:

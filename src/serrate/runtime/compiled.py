@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
-import sys
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from serrate.array.dispatch import LazyOperand
 from serrate.backend.emit import emit
 from serrate.backend.machine import current_machine
 from serrate.backend.schedule import Rows, classify_rows, schedule
@@ -16,7 +16,7 @@ from serrate.frontend.natives import Method, Native, call, stands_for
 from serrate.frontend.nested import nested_call
 from serrate.frontend.rows import over_rows
 from serrate.ir import printer
-from serrate.runtime import reference
+from serrate.runtime import pickling, reference
 from serrate.runtime.executable import Executable, compiling
 from serrate.runtime.explain import explanation
 from serrate.runtime.failures import Failed, OurFramesHidden
@@ -45,7 +45,13 @@ class Compiled:
                 break
         else:
             with OurFramesHidden():
-                version, bound = self._version(args, kwargs)
+                try:
+                    version, bound = self._version(args, kwargs)
+                    defer = None
+                except LazyOperand as met:
+                    defer = met.defer
+                if defer:
+                    return defer(self, args, kwargs)
         try:
             return version.run(bound, args)
         except Failed as caught:
@@ -55,12 +61,20 @@ class Compiled:
             raise self._exception(failed, args, kwargs)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        """By name, as a function is, if that finds it. Otherwise it is made again, uncompiled."""
-        name = getattr(self, "__qualname__", "")
-        found: object = sys.modules.get(self.__module__)
-        for part in name.split("."):
-            found = getattr(found, part, None)
-        return name if found is self else (type(self), (self.function,))
+        """By name, if another process can import it. Otherwise with its source, uncompiled."""
+        if pickling.is_importable(self):
+            return self.__qualname__  # type: ignore[attr-defined, no-any-return]
+        return pickling.loads, (pickling.dumps(self),)
+
+    def by_value(self) -> tuple[type, tuple[Any, ...]]:
+        """The class and the arguments that make this function again."""
+        return type(self), (self.function,)
+
+    def __copy__(self) -> Compiled:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Compiled:
+        return self
 
     def __get__(self, owner: Any, cls: type | None = None) -> Any:
         return self if owner is None else BoundMethod(self, owner)
@@ -157,6 +171,8 @@ class BoundMethod(functools.partial[Any]):
     """A compiled method of one object. `reference`, `explain` and the rest are bound too."""
 
     def __getattr__(self, name: str) -> Any:
+        if name == "__deepcopy__":  # that of the function would leave the object behind
+            raise AttributeError(name)
         found = getattr(self.func, name)
         is_method = isinstance(found, types.MethodType)
         return functools.partial(found, *self.args) if is_method else found

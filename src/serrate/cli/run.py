@@ -1,0 +1,87 @@
+"""`serrate run`: streams files through a function."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option, echo
+
+from serrate.cli.functions import (
+    Inputs,
+    Target,
+    arguments,
+    blaming_the_program,
+    columns_of,
+    load_function,
+    scan,
+)
+from serrate.cli.terminal import failing_cleanly
+from serrate.lazy import LazyArray, cluster, trees
+from serrate.lazy.array import public
+
+_SHOWN_ROWS = 10
+
+
+def run(
+    target: Target,
+    inputs: Inputs,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="A Parquet file. Without it, prints some rows.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Copy an input column. May be repeated.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's cluster.")
+    ] = None,
+) -> None:
+    """Stream Parquet or JSON Lines files through a function."""
+    with failing_cleanly(), blaming_the_program():
+        name, function = load_function(target)
+        table = scan(inputs)
+        made = _as_columns(name, function(*arguments(name, function, table)))
+        result = public(_kept(table, keep or [], made) | made)
+        with _connected(scheduler) as client:
+            if output is not None:
+                return result.sink_parquet(output, client=client)
+            for row in result.head(_SHOWN_ROWS, client=client).tolist():
+                echo(json.dumps(row, ensure_ascii=False, default=str))
+
+
+def _as_columns(name: str, result: Any) -> dict[str, Any]:
+    """The fields of a record, or else one column named after the function."""
+    if isinstance(result, LazyArray):
+        is_table = result.fields and result.ndim <= 1
+        return {field: result[field] for field in result.fields} if is_table else {name: result}
+    if (parts := trees.entries(result)) is None:
+        raise ValueError(f"`{name}` returns {result!r}, which is nothing to write.")
+    if isinstance(result, tuple | list) and not hasattr(result, "_fields"):
+        return {name: result}
+    return dict(zip(getattr(result, "_fields", None) or map(str, parts), parts.values()))
+
+
+def _kept(table: LazyArray, names: list[str], made: dict[str, Any]) -> dict[str, Any]:
+    columns = columns_of(table)
+    for name in names:
+        if name not in columns:
+            raise ValueError(f"--keep: there is no column {name!r}. They are {list(columns)}.")
+        if name in made:
+            raise ValueError(f"--keep: the result has a column {name!r} of its own.")
+    kept = {name: columns[name]() for name in names}
+    if (
+        len({leaf._plan.rows for leaf in trees.leaves((kept, made)) if leaf is not None}) > 1
+        and kept
+    ):
+        raise ValueError("--keep needs a function that gives one result for each row of the input.")
+    return kept
+
+
+@contextmanager
+def _connected(address: str | None) -> Iterator[Any]:
+    if address is None:
+        yield None
+        return
+    with cluster.distributed().Client(address, set_as_default=False) as client:
+        yield client

@@ -1,0 +1,132 @@
+"""What a call of an op or a compiled function means when it meets a lazy array.
+
+A `rowwise` function is one node, since it cannot look beyond its row. A `jit` function can, so
+Python runs it on the lazy arrays, and each op in it goes by its own rule. Either way the calls are
+compiled together later, a pass at a time.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from serrate.array import array
+from serrate.array.dispatch import OPS
+from serrate.lazy import gradients, trees
+from serrate.lazy.array import LazyArray, nodes_in, public
+from serrate.lazy.building import alias, lined_up, rank_of, reported, typed
+from serrate.lazy.capture import snapshot
+from serrate.lazy.graph import Known, Node, example_of, is_spread, refusal
+from serrate.lazy.rules import OpCall, apply_op
+from serrate.lazy.within import broadcast
+from serrate.runtime.compiled import Compiled, Rowwise
+from serrate.runtime.user_ops import UserOp
+
+
+def defer(function: Compiled, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    if isinstance(function, Rowwise):
+        return public(_over_rows(function, *nodes_in((tuple(args), kwargs))))
+    if isinstance(function, UserOp):
+        return public(_user_op(function, *nodes_in((tuple(args), kwargs))))
+    if (op := getattr(function, "op", None)) is None:
+        return public(_traced(function, args, kwargs))
+    args, kwargs = nodes_in((tuple(args), kwargs))
+    if op.name == "stop_gradient":
+        return public(trees.mapped(lambda x: alias(x) if isinstance(x, Node) else x, *args))
+    return public(apply_op(op, args, kwargs))
+
+
+# ---- rowwise ----
+
+
+def _over_rows(function: Rowwise, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    callee = _as_of_now(function)
+    args = tuple(array(arg) if type(arg) is list else arg for arg in args)
+    places = [k for k, arg in enumerate(args) if not isinstance(arg, tuple) and rank_of(arg)]
+    shared = [arg for k, arg in enumerate(args) if k not in places], kwargs
+    if any(map(is_spread, trees.leaves(shared))):
+        raise refusal(
+            "Every row would share the whole of a lazy array.",
+            "Pass it by position, to split it by row, or `.collect()` it first.",
+        )
+    if not any(map(is_spread, args)):
+        return typed(callee, args, kwargs)
+    columns, rows = lined_up([args[k] for k in places])
+    cut = dict(zip(places, columns))
+    return typed(callee, [cut.get(k, arg) for k, arg in enumerate(args)], kwargs, rows)
+
+
+def _as_of_now(function: Compiled) -> Any:
+    """The function with today's globals. If some are lazy, the node that will fill them in."""
+    captured: list[LazyArray] = []
+
+    def note(value: Any) -> Any:
+        captured.extend([value] if isinstance(value, LazyArray) else ())
+        return value
+
+    def filled(nodes: list[Any]) -> Any:
+        values = dict(zip(map(id, captured), nodes))
+        return snapshot(fixed, lambda value: values.get(id(value), value))
+
+    fixed = snapshot(function, note)
+    # A name that the code only uses as an attribute may be that of a lazy global too.
+    captured = [each for each in captured if not is_spread(each._plan)]
+    if not (nodes := nodes_in(captured)):
+        return fixed
+    if any(node.varies for node in nodes):
+        raise refusal(
+            "A gradient over a lazy array cannot pass through a row function's closure.",
+            "Give the row function that value as a keyword argument.",
+        )
+    return reported(filled, [nodes], filled(list(map(example_of, nodes))))
+
+
+def _user_op(function: UserOp, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if not any(map(is_spread, trees.leaves((args, kwargs)))):
+        return typed(function, args, kwargs)
+    declared = function.declared
+    sequences = [arg.name for arg in declared.definition.inputs if arg.is_sequence]
+    bound = function.__signature__.bind(*args, **kwargs)
+    c = OpCall(declared.definition.name, function, bound, sequences)
+    ranks = [rank_of(x) for name in declared.ragged for x in c.operands(name)]
+    if declared.per == "array" or (declared.per == "row" and min(ranks, default=0) < 2):
+        raise c.crosses_rows()
+    return broadcast(c, *declared.ragged)
+
+
+# ---- jit ----
+
+
+class _Table(np.ndarray[Any, Any]):
+    """A NumPy array that, as in compiled code, can be indexed by what is not in memory."""
+
+    def __getitem__(self, key: Any) -> Any:
+        if any(isinstance(leaf, LazyArray) for leaf in trees.leaves(key)):
+            return OPS["getitem"](np.asarray(self), key)
+        return super().__getitem__(key)
+
+
+def _as_input(value: Any) -> Any:
+    if type(value) is not np.ndarray:
+        return value
+    view = value.view(_Table)
+    view.flags.writeable = False
+    return view
+
+
+def _as_result(value: Any) -> Any:
+    """A result that needed no lazy array can be collected all the same."""
+    if isinstance(value, LazyArray) or value is None or isinstance(value, str):
+        return nodes_in(value)
+    return Known(example=array(value) if rank_of(value) else value)
+
+
+def _traced(compiled: Compiled, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    function, args, kwargs = snapshot((compiled.function, tuple(args), kwargs), _as_input)
+    if isinstance(function, partial) and function.func in gradients.TAKERS:
+        function = partial(gradients.TAKERS[function.func], *function.args)
+    with np.errstate(all="ignore"):
+        return trees.mapped(_as_result, function(*args, **kwargs))

@@ -1,0 +1,122 @@
+"""Runs the passes of a graph, and computes its shared values."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import Any
+
+from serrate.array import Array
+from serrate.interop.progress import progress_bar
+from serrate.lazy import cluster, trees
+from serrate.lazy.graph import Call, FirstRow, Known, Node, Report, Table, ancestry, is_spread
+from serrate.lazy.kernels import compiled, kernel_of
+from serrate.lazy.merges import end_to_end
+from serrate.lazy.sources import Span, made_whole
+from serrate.lazy.split import Pass, split, union
+from serrate.lazy.work import Pairwise, Partials, Work
+from serrate.settings import settings
+
+Keep = Callable[[dict[Node, Array]], None]
+"""Takes the kept results of each partition in turn. It is called at least once."""
+
+_TASK_BYTES, _LEAST_TASKS = 64 << 20, 64
+_MOST_READERS = 8
+
+
+def _tasks(spans: Sequence[Span]) -> list[list[Span]]:
+    """Runs of spans. They fix the order of merging, so they do not depend on who runs them."""
+    size = max(min(_TASK_BYTES, sum(span.bytes for span in spans) // _LEAST_TASKS), 1)
+    before = itertools.accumulate((span.bytes for span in spans), initial=0)
+    groups = itertools.groupby(zip(spans, before), lambda pair: pair[1] // size)
+    return [[span for span, _ in group] for _, group in groups]
+
+
+def _run_here(
+    work: Work, tasks: list[list[Span]], take: Callable[[int, Sequence[Array]], None]
+) -> Partials:
+    numbers = {span.first_row: k for k, task in enumerate(tasks) for span in task}
+    readers, outer = min(max(settings.threads, 2), _MOST_READERS), Pairwise(work.merge)
+    with closing(work.over([span for task in tasks for span in task], readers)) as results:
+        for _, task in itertools.groupby(results, lambda done: numbers[done.span.first_row]):
+            inner = Pairwise(work.merge)
+            for done in task:
+                inner.add(done.partials)
+                take(done.rows, done.kept)
+            outer.add(inner.total())
+    return outer.total()
+
+
+class Run:
+    """One evaluation of some nodes. `client` is Dask's, or None to work in this process."""
+
+    def __init__(self, outputs: Sequence[Node], client: Any = None) -> None:
+        self.passes, self.client = split(outputs), client
+        self.values: dict[Node, Any] = {}
+        if client is not None:
+            cluster.check_client(client)
+
+    def value(self, wanted: Any) -> Any:
+        """Of a shared node whose passes have run. Anything else is its own value."""
+        if not isinstance(wanted, Node):
+            return wanted
+        for node in ancestry([wanted], lambda each: () if each in self.values else each.inputs):
+            if node not in self.values:
+                self.values[node] = self._computed(node)
+        return self.values[wanted]
+
+    def _computed(self, node: Node) -> Any:
+        if isinstance(node, Report):
+            return node.function(*trees.mapped(self.value, node.args))
+        if isinstance(node, Call):
+            kernel, args = kernel_of([node], lambda each: each is node)
+            return compiled(kernel)(*map(self.value, args))[0]
+        assert isinstance(node, Known)
+        return node.example
+
+    def work(self, each: Pass) -> Work:
+        kernel, args = each.work
+        return Work(
+            kernel,
+            [None if is_spread(arg) else self.value(arg) for arg in args],
+            [k for k, arg in enumerate(args) if isinstance(arg, Table)],
+            [k for k, arg in enumerate(args) if isinstance(arg, FirstRow)],
+            [merge.combine for merge in each.merges],
+            each.source.example,
+            each.fields,
+        )
+
+    def run_pass(self, each: Pass, keep: Keep) -> None:
+        source, work, done = each.source, self.work(each), 0
+        # Row numbers carry over from pass to pass, so all must cut the source alike.
+        tasks = _tasks(source.spans(union(*(p.fields for p in self.passes if p.source == source))))
+        title = f"Pass {self.passes.index(each) + 1} of {len(self.passes)}"
+
+        def take(rows: int, kept: Sequence[Array]) -> None:
+            nonlocal done
+            if kept:
+                keep(dict(zip(each.kept, kept)))
+            advance(done := done + rows)
+
+        with progress_bar(title, source.count, delay=0.5) as advance:
+            if not tasks:
+                partials, kept = work.on(source.example)
+                take(0, kept)
+            elif self.client is None:
+                partials = _run_here(work, tasks, take)
+            else:
+                partials = cluster.run(self.client, work, tasks, take)
+        self.values.update(zip(each.merges, partials))
+
+
+def evaluate(outputs: Sequence[Node], client: Any = None) -> dict[Node, Any]:
+    """The values of these nodes, in memory."""
+    run = Run(outputs, client)
+    for each in run.passes:
+        parts: list[dict[Node, Array]] = []
+        run.run_pass(each, parts.append)
+        for node in each.kept:
+            whole = end_to_end(*[part.pop(node) for part in parts])
+            run.values[node] = made_whole(whole, whole)
+    return {node: run.value(node) for node in outputs}

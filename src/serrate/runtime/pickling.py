@@ -1,0 +1,59 @@
+"""Pickles functions with their source, which another process needs in order to compile them.
+
+cloudpickle takes what cannot be imported by value: the code, and the helpers and globals that it
+reaches. This adds the text of that code's files or notebook cells.
+"""
+
+from __future__ import annotations
+
+import io
+import linecache
+import marshal
+import pickle
+import sys
+from types import CodeType, FunctionType
+from typing import Any
+
+from serrate.frontend.source import KEPT_SOURCE
+
+
+def is_importable(obj: Any) -> bool:
+    module = getattr(obj, "__module__", None)
+    found: object = None if module == "__main__" else sys.modules.get(module or "")
+    for part in getattr(obj, "__qualname__", "").split("."):
+        found = getattr(found, part, None)
+    return found is obj
+
+
+def _initialise(compiled: Any, args: tuple[Any, ...]) -> None:
+    compiled.__init__(*args)
+
+
+def dumps(value: Any) -> bytes:
+    import cloudpickle
+
+    sources: dict[str, list[str]] = {}
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, obj: Any) -> Any:
+            if hasattr(type(obj), "by_value") and not is_importable(obj):
+                cls, args = obj.by_value()  # in two steps, since its globals may lead back to it
+                return object.__new__, (cls,), args, None, None, _initialise
+            if isinstance(obj, CodeType):  # cloudpickle would drop the name of its file
+                return marshal.loads, (marshal.dumps(obj),)
+            reduced = super().reducer_override(obj)
+            if isinstance(obj, FunctionType) and reduced is not NotImplemented:
+                file, kept = obj.__code__.co_filename, obj.__globals__.get(KEPT_SOURCE)
+                sources[file] = kept[2] if kept else linecache.getlines(file, obj.__globals__)
+            return reduced
+
+    Pickler(stream := io.BytesIO()).dump(value)
+    return pickle.dumps((sources, stream.getvalue()))
+
+
+def loads(data: bytes) -> Any:
+    sources, pickled = pickle.loads(data)
+    for file, lines in sources.items():
+        if lines:  # an entry with no time is never checked against the disk
+            linecache.cache[file] = (sum(map(len, lines)), None, lines, file)
+    return pickle.loads(pickled)

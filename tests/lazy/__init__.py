@@ -1,0 +1,1 @@
+"""Lazy arrays, against the same programs in memory."""
