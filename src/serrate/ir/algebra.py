@@ -114,6 +114,8 @@ def _integer(b: Emitter, name: str, x: Atom, y: Atom) -> Atom | None:
         return None
     if y.value == 0 and name in ("add", "mul", "add_overflows", "sub_overflows", "mul_overflows"):
         return x if name == "add" else y if name == "mul" else FALSE
+    if y.value == 0 and name == "max" and inner == "length":
+        return x
     if y.value == 1 and name in ("mul", "floordiv", "mul_overflows"):
         return FALSE if name == "mul_overflows" else x
     if name == "sub":

@@ -68,6 +68,7 @@ EXACT: dict[str, Callable[..., Any]] = {
     "minimum": _extreme(operator.lt),  # of floats: NaN wins, and then the second of equals
     "maximum": _extreme(operator.gt),
     "scale": lambda a, b: a * b if a else 0,  # a cotangent of zero stays zero, even times NaN
+    "usually": lambda holds: holds,  # the first code to be compiled may check it and rely on it
     "constant": lambda a: a,  # has no derivative
     "select": lambda condition, a, b: a if condition else b,
     "length": lambda n: n,  # promises that n is the length of something in memory
@@ -115,7 +116,9 @@ def cost(op: Prim, args: Sequence[Atom]) -> int:
     if op.name in MATH or op.name in ("floordiv", "mod", "fmod"):
         by_power_of_two = getattr(args[-1], "value", 0) in (2, 4, 8, 16, 32, 64, 128, 256)
         return 1 if by_power_of_two and not getattr(args[0].type, "is_float", False) else 20
-    return 4 if op.name in ("div", "sqrt") else int(op.name not in ("length", "constant"))
+    return (
+        4 if op.name in ("div", "sqrt") else int(op.name not in ("length", "constant", "usually"))
+    )
 
 
 def fold_identity(kind: str, type_: Scalar) -> Any:

@@ -9,7 +9,7 @@ from serrate.passes.calls import inline_calls, over_callees
 from serrate.passes.dead_code import remove_dead_code
 from serrate.passes.fusion import inline_cheap_maps, join_maps
 from serrate.passes.gradients import expand_gradients
-from serrate.passes.simplify import anonymous_checks, simplify
+from serrate.passes.simplify import anonymous_checks, rely_on_hopes, simplify
 from serrate.passes.sizes import checked_sizes, resolve_sizes
 
 Pass = Callable[[Func], Func]
@@ -19,12 +19,14 @@ CLEANING: list[Pass] = [simplify, remove_dead_code]
 FUSION: list[Pass] = [join_maps, inline_cheap_maps]
 
 
-def optimise(func: Func, *, exact: bool = False) -> Func:
+def optimise(func: Func, *, exact: bool = False, hopeful: bool = False) -> Func:
     """The whole pipeline.
 
     Fusion keeps whether a program fails, but not which failure comes first. So the fast code
     reports only that one happened, and the `exact` code, which is not fused, then finds it.
+    `hopeful` code also fails where something that `usually` holds does not.
     """
+    func = over_callees(func, rely_on_hopes) if hopeful else func
 
     func = expand_gradients(func, partial(_fused, exact=exact), exact)
     return checked_sizes(_fused(func, exact=exact))

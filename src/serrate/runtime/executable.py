@@ -16,10 +16,11 @@ from serrate.backend.machine import current_machine, runnable_machine
 from serrate.backend.native.layout import HOST_FAILED, Run
 from serrate.backend.schedule import Plan, Rows, classify_rows, schedule
 from serrate.frontend import Program
-from serrate.ir.nodes import UNNAMED, Func
-from serrate.ir.printer import digest
+from serrate.ir.nodes import UNNAMED, Func, walk
+from serrate.ir.printer import callees, digest
 from serrate.ir.types import Buffer, Type
 from serrate.passes import optimise
+from serrate.passes.simplify import is_hope
 from serrate.runtime import support
 from serrate.runtime.cache import cached
 from serrate.runtime.callbacks import Server, host_calls
@@ -79,11 +80,23 @@ class Executable:
         kinds = [_c_type(param.type) for param in body.params]
         self.prototype = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, *kinds)
         self.host_calls = host_calls(program.func)
+        self.is_hopeful = True
         self.entries: dict[tuple[Rows | None, str, str], _Code] = {}
 
     @cached_property
     def optimised(self) -> Func:
-        return optimise(self.program.func)
+        return optimise(self.program.func, hopeful=self.is_hopeful)
+
+    def _give_up_hope(self) -> bool:
+        """From now on, use code that takes the unusual cases too. False if it has none."""
+        with compiling():
+            stmts = (stmt for each in callees(self.program.func) for stmt in walk(each.body))
+            if not any(map(is_hope, stmts)):
+                return False
+            if self.is_hopeful:
+                self.is_hopeful, self.entries = False, {}
+                vars(self).pop("optimised", None)
+            return True
 
     def plan(self, rows: Rows | None) -> Plan:
         vector_bytes = current_machine().vector_bytes
@@ -100,7 +113,8 @@ class Executable:
             target, plan = runnable_machine(), self.plan(rows)
             key = (rows, settings.schedule, settings.cpu)
             if key not in self.entries:
-                code = cached((digest(self.program.func), rows, plan, target.name), make)
+                recipe = (digest(self.program.func), rows, plan, self.is_hopeful, target.name)
+                code = cached(recipe, make)
                 library = support.link(code, target, [ENTRY])
                 entry = self.prototype(library[ENTRY])
                 self.entries[key] = _Code(entry, support.releaser(target), library)
@@ -109,6 +123,7 @@ class Executable:
     def run(self, bound: Sequence[Any], inputs: Sequence[Any], is_exact: bool = False) -> Any:
         """Call the code on what the binder returned for these positional `inputs`."""
         count, elements, *args = bound
+        was_hopeful = self.is_hopeful
         rows = None if is_exact else classify_rows(count, elements, settings.threads)
         code = self.entries.get((rows, settings.schedule, settings.cpu)) or self._compile(rows)
         entry, release, _ = code
@@ -123,7 +138,7 @@ class Executable:
         if not words[_FAILED]:
             return self.results.make(Outcome(words, args, blocks, inputs, pools))
         if words[_FAILURE] == UNNAMED:
-            return self.run(bound, inputs, is_exact=True)
+            return self.run(bound, inputs, is_exact=not (was_hopeful and self._give_up_hope()))
         if words[_FAILURE] == HOST_FAILED:
             raise Failed(server.error(), None)
         raise reported_failure(words, self.program)

@@ -188,16 +188,16 @@ def _broadcast_sizes(sizes: Sequence[Atom], mismatch: type[Exception]) -> tuple[
         if size is ONE or same_size(size, ONE):
             size = other
         elif not same_size(other, ONE):
-            fits = s.either(
-                s.prim("eq", size, other), s.either(*(s.prim("eq", n, 1) for n in (size, other)))
-            )
+            is_same = s.prim("usually", s.prim("eq", size, other))
+            fits = s.either(is_same, s.either(*(s.prim("eq", n, 1) for n in (size, other))))
             message = (
                 "operands could not be broadcast together: "
                 "an axis has {0} items in one and {1} in another"
             )
             check(fits, mismatch, message, size, other)
             fixed = [n for n in (size, other) if isinstance(n, Const)]
-            size = fixed[0] if fixed else as_length(s.select(s.prim("eq", size, 1), other, size))
+            stretches = s.both(s.negate(is_same), s.prim("eq", size, 1))
+            size = fixed[0] if fixed else as_length(s.select(stretches, other, size))
     return size, [_step(n, size) for n in sizes]
 
 
@@ -208,7 +208,8 @@ def _step(size: Atom, wanted: Atom | None = None) -> Atom:
         return ONE
     if size is ONE or s.equal.get(size) is ONE:
         return ZERO
-    return s.cast(s.prim("ne", size, 1) if wanted is None else s.prim("eq", size, wanted), I64)
+    runs_along = s.prim("ne", size, 1) if wanted is None else s.prim("eq", size, wanted)
+    return s.cast(runs_along if wanted is None else s.prim("usually", runs_along), I64)
 
 
 def broadcast_to(value: Value, shape: Sequence[Atom]) -> Tensor:

@@ -112,6 +112,7 @@ _OPS: dict[str, Callable[..., Value]] = {
     "maximum": lambda a, b: select((b < a) | a.ne(a), a, b),
     "scale": lambda a, b: select(a.ne(0), a * b, 0),
     "constant": lambda a: a,
+    "usually": lambda holds: holds,
     "select": select,
     "length": lambda n: n,
     "in_range": lambda i, n: i.bitcast(U64) < n.bitcast(U64),
