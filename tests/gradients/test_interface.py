@@ -1,5 +1,6 @@
 """`grad`, `value_and_grad`, `vjp`, `stop_gradient` and custom rules, as users call them."""
 
+import dataclasses
 import math
 import pickle
 from typing import NamedTuple
@@ -42,6 +43,36 @@ def test_a_gradient_has_the_form_of_its_argument():
     assert_same(found["x"], [[2, 2, 2], [], [2, 2]])
     assert_same(found["pair"], [5.5, [[2, 2], [2, 2]]])
     assert found["list"] == [0.0, 12.0] and type(found["pair"].gain) is float
+
+
+@dataclasses.dataclass(frozen=True)
+class Line:
+    slope: np.ndarray
+    height: float
+
+    def at(self, x):
+        return np.sum(self.slope) * x + self.height
+
+
+def test_a_dataclass_of_parameters():
+    found = sr.grad(lambda line: line.at(3.0) ** 2)(Line(np.ones(2), 1.0))
+    assert type(found) is Line
+    assert_same(found, {"slope": [42, 42], "height": 14})
+
+
+def test_a_pick_from_each_row_and_lengths_that_stretch():
+    def loss(x, labels, n):
+        scores = np.exp(x)
+        return np.sum(scores[np.arange(len(labels)), labels] * x[:n, 0])
+
+    x, labels = np.zeros((3, 12)), np.array([1, -1, 1])
+    x[:, 0] = [2, 3, 4]
+    for n, weights, firsts in [(3, [2, 3, 4], [1, 1, 1]), (1, [2, 2, 2], [3, 0, 0])] * 2:
+        want = np.zeros_like(x)
+        want[np.arange(3), labels], want[:, 0] = weights, firsts
+        assert_same(sr.grad(loss)(x, labels, n), want)
+    with pytest.raises(ValueError, match="could not be broadcast"):
+        sr.grad(loss)(x, labels, 2)
 
 
 def test_argnums_and_aux():
@@ -125,6 +156,8 @@ def test_vjp():
     assert_same(inside(X, np.array([1.0, 2.0, 3.0]), cotangent), want)
     with pytest.raises(TypeError, match=r"`cotangent\[1\]` is of type float"):
         pull_back((cotangent[0], 1.0))
+    with pytest.raises(ValueError, match="3 items in the result, but 1 in its cotangent"):
+        pull_back(({"sums": np.ones(1), "count": None}, None))
     with pytest.raises(ValueError, match="row lengths differ"):
         pull_back((cotangent[0], sr.array([[1.0], [], [1.0]])))
 
@@ -214,6 +247,7 @@ def by_bits(x):
         (energy, 3, r"def energy\(x\):\n.*\n`x` is of type int"),
         (energy, {"n": np.arange(3)}, r"`x\['n'\]` is a 1-dimensional array of int64"),
         (energy, sr.array([{"a": 1.0, "b": 2}]), r"`x\['b'\]` is a 1-dimensional array of int64"),
+        (lambda x: (np.sum(x), x), X, "pass `has_aux=True`"),
         (lambda x: len(x), X, "The result is of type int"),
         (lambda x: np.sum(special.j0(x)), X, r"line \d+.*\n.*\n.*\n`j0` has no derivative"),
         (by_bits, 1.5, r"math.frexp\(x\)\[0\]\n.*\nThis works on the bits"),

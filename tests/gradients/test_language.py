@@ -1,6 +1,7 @@
 """The float functions among the language tests, against finite differences."""
 
 import importlib
+import inspect
 import sys
 from pathlib import Path
 
@@ -19,6 +20,7 @@ LANGUAGE = [
     pytest.param(*case, id=case[0].__name__)
     for topic in TOPICS.split()
     for case in importlib.import_module(f"test_{topic}").CASES.of_floats
+    if "round(" not in inspect.getsource(case[0])  # steps finer than those of the differences
 ]
 
 
@@ -32,7 +34,7 @@ def without_ties(values):
 @pytest.mark.parametrize(("function", "dtypes", "data"), LANGUAGE)
 def test_language(function, dtypes, data):
     args = [without_ties(ragged(dtype, seed=seed, **data)) for seed, dtype in enumerate(dtypes)]
-    print("COUNT", assert_gradient(sr.rowwise(function), *args))
+    assert_gradient(sr.rowwise(function), *args)
 
 
 def has_floats(case):
@@ -48,4 +50,4 @@ def test_programs(case):
     rows = [row for row in draw_all(case)[:24] if not isinstance(outcome(case, row), Exception)]
     args = batch(case.inputs, rows) if case.mode == "rowwise" else rows[0]
     function = sr.rowwise(case.fn) if case.mode == "rowwise" else case.fn
-    print("COUNT", assert_gradient(function, *map(without_ties, args), **case.shared))
+    assert_gradient(function, *map(without_ties, args), **case.shared)

@@ -90,6 +90,7 @@ CALLS = {
     "cartesian": "cartesian([x, y])",
     "matmul": "matmul(p, d.T), p @ v, d @ v, v @ d.T",
     "histogram": "histogram(x, 4, (-2, 2), weights=y)",
+    "stop_gradient": "stop_gradient(np.floor(x)) * y",
     "to_padded": "copy(x.to_padded(0.0))",
     "arange": "arange(v[0], v[0] + 2.1, 0.25 + v[1] ** 2)",
     "zip": "zip({'a': x, 'b': y})[x > 0]['a']",

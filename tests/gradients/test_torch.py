@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -66,6 +68,21 @@ def test_gradients_do_not_share_memory():
     add(a, b).sum().backward()
     (add(a, b.detach()) * 2).sum().backward()
     assert (a.grad.tolist(), b.grad.tolist()) == ([3] * 3, [1] * 3)
+
+
+@dataclasses.dataclass
+class Layer:
+    weights: object
+
+
+def test_no_gradient_is_lost_in_silence():
+    weights, x = doubles(3), doubles(3).detach()
+    sr.to_torch(lambda x, layer: np.sum(x * layer.weights))(x, Layer(weights)).backward()
+    assert weights.grad.tolist() == x.tolist()
+    with pytest.raises(TypeError, match="requires a gradient"):
+        sr.to_torch(lambda x: np.sum(x * weights))(x)
+    with pytest.raises(ValueError, match="Pass any other pair as a list"):
+        sr.to_torch(lambda batch: np.sum(batch[0]))((x, torch.tensor([0, 1, 2])))
 
 
 def test_a_changed_input_is_noticed():

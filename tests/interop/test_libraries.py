@@ -151,7 +151,7 @@ def test_dlpack():
 
 def test_torch():
     torch = pytest.importorskip("torch")
-    values = torch.arange(6.0, requires_grad=True)
+    values = torch.arange(6.0)
     jagged = torch.nested.nested_tensor_from_jagged
     x = sr.array(jagged(values, torch.tensor([0, 2, 6])))
     assert x.tolist() == [[0, 1], [2, 3, 4, 5]]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import NamedTuple
 
 from serrate.frontend import objects
+from serrate.frontend.outside import Outside
 from serrate.frontend.results import map_atoms, names_in, outgoing
 from serrate.ir.builder import Builder, Scope
 from serrate.ir.nodes import Atom, Block, Call, Func, Map, Span, Stmt, Var, free_vars
@@ -40,9 +41,13 @@ def frozen(value: Value, leaf: Callable[[Value], Value] = outgoing) -> Value:
     if lists.is_list(value) and (items := lists.known_items(value)) is not None:
         return Frozen(value.cls, None, tuple(frozen(item, leaf) for item in items))
     if isinstance(value, Object | Box) and objects.class_of(value) is value.cls is not list:
-        entries = lists.fields_of(value, lambda fields: tuple(fields.entries.items()))
+        entries = lists.fields_of(value, lambda held: tuple(held.entries.items()))
         keys, values = zip(*entries) if entries else ((), ())
         return Frozen(value.cls, keys, tuple(frozen(each, leaf) for each in values))
+    if isinstance(value, Outside) and is_dataclass(value.cls):
+        keys = tuple(field.name for field in fields(value.cls))
+        parts = (frozen(objects.get_attribute(value, key), leaf) for key in keys)
+        return Frozen(value.cls, keys, tuple(parts))
     return leaf(value)
 
 

@@ -31,10 +31,10 @@ from serrate.ops import OPS, Op
 from serrate.ops.registry import HANDLERS
 from serrate.staged import lists
 from serrate.staged.compound import is_array, unmasked
-from serrate.staged.control import split
+from serrate.staged.control import check, split
 from serrate.staged.convert import array_like
 from serrate.staged.differentiating import differentiating, is_differentiating
-from serrate.staged.lifting import copied, elementwise, packed
+from serrate.staged.lifting import copied, elementwise, packed, same_size
 from serrate.staged.numbers import operand, static
 from serrate.staged.parts import Parts
 from serrate.staged.stage import current
@@ -70,7 +70,7 @@ def _differentiate(
         if not is_float(leaf):
             refuse(
                 f"`{label}` is {described(leaf)}, but only real floats have a gradient.\n"
-                "Convert it to floats, or pass it in an argument that `argnums` does not name.",
+                "Convert it to floats, or keep it out of the arguments that are differentiated.",
                 where,
             )
         leaf = packed(leaf) if isinstance(leaf, Tensor) else leaf
@@ -144,6 +144,8 @@ def _as_loss(value: Value) -> Num:
     floats = [case.type for case in cases if is_float(case) and not others]
     if not floats:
         advice = "Reduce it with `np.sum`, or use `sr.vjp`." if others else "Return a float."
+        if others and isinstance(others[0], tuple):
+            advice = "To return other values too, pass `has_aux=True`."
         problem = (
             f"The result is {described((others or cases)[0])}, but a gradient is of one float."
         )
@@ -159,7 +161,11 @@ def value_and_gradient(
     chosen = [static(k, "`argnums`") for k in ([argnums] if items is None else items)]
     if not all(type(k) is int and -len(args) <= k < len(args) for k in chosen):
         given = f"{len(args)} positional argument{'s' * (len(args) != 1)}"
-        refuse(f"`argnums` asks for {chosen}, but the call has {given}.\nPass them by position.")
+        refuse(
+            f"`argnums` asks for {chosen}, but the call has {given}.\n"
+            "Pass what is differentiated by position, and give that position as an int.",
+            _signature(function, 0)[1],
+        )
 
     def loss(value: Value) -> Num:
         return _as_loss(split(lambda case: with_aux(case, has_aux)[0], value))
@@ -226,6 +232,11 @@ def _product_of_trees(tree: Value, cotangent: Value, path: str) -> Atom:
             f"The result is {described(tree)}, but `cotangent{path}` is {described(cotangent)}"
         )
         refuse(f"{problem}.\nGive it the shape of the result.")
+    if is_array(tree) and not tree.is_ragged and not cotangent.is_ragged:  # which would broadcast
+        for size, given_size in zip(tree.axes, cotangent.axes):
+            message = "an axis has {0} items in the result, but {1} in its cotangent"
+            if not same_size(size, given_size):
+                check(current().prim("eq", size, given_size), ValueError, message, size, given_size)
     return operand(OPS["sum"](OPS["multiply"](tree, cotangent)), F64)
 
 

@@ -111,7 +111,7 @@ class _Joiner:
         index = body.params[0]
         env: dict[Atom, Atom] = {index: group.scope.params[0]}
         starts: set[Atom] = set()  # positions of pieces, which mean nothing inside the group
-        reads = list(body.results)
+        reads, picks = list(body.results), []
         for stmt in walk(body):
             source = stmt.args[0] if stmt.args else None
             output = group.outputs.get(source) if isinstance(source, Var) else None
@@ -122,12 +122,16 @@ class _Joiner:
                 or (kind == "offsets" and isinstance(stmt.op, Span) and rest == (index, ONE))
             ):
                 env[stmt.results[0]] = output.atoms[0]
+            elif output and kind == "concat" and (within := _within(group, output, stmt, env)):
+                env[stmt.results[0]] = picked = stmt.results[0].copy()
+                picks.append(Stmt(Load(), (output.atoms[0], within), (), (picked,)))
             elif kind == "offsets" and isinstance(stmt.op, Span) and rest == (ZERO, index):
                 env[stmt.results[0]] = ZERO
                 starts.add(stmt.results[0])
             else:
                 reads += operands(stmt)
         stuck = any(atom in starts or self.owners.get(atom) is group for atom in reads)
+        group.scope.stmts += () if stuck else picks
         return None if stuck else env
 
     def release(self, group: _Group) -> None:
@@ -140,6 +144,22 @@ class _Joiner:
             for var in each.results:
                 del self.owners[var]
         del self.groups[group.count]
+
+
+def _within(group: _Group, pieces: Output, read: Stmt, env: dict[Atom, Atom]) -> Atom | None:
+    """`j`, for a read at `i * width + j` of a position that the group made, having checked `j`."""
+    if not isinstance(read.op, Load):
+        return None
+    stmts, width = group.scope.stmts, pieces.atoms[1]
+    made = {s.results[0]: (s.op.name, *s.args) for s in stmts if isinstance(s.op, Prim)}
+    checked = [made.get(s.args[0]) for s in stmts if isinstance(s.op, Check)]  # type: ignore[call-overload]
+    match made.get(env.get(read.args[1])):  # type: ignore[arg-type]
+        case ("add", Var() as start, Var() as j) if ("in_range", j, width) in checked:
+            is_fixed = not any(width in stmt.results for stmt in stmts)
+            return (
+                j if is_fixed and made.get(start) == ("mul", *group.scope.params, width) else None
+            )
+    return None
 
 
 def _may_never_end(stmt: Stmt) -> bool:

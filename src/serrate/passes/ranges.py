@@ -261,7 +261,7 @@ class Ranges(Rewriter):
         gap = self.sum_of(args[1]).minus(self.sum_of(args[0]))
         flipped = NOTHING.minus(gap)
         if name == "in_range":
-            return TRUE if self.is_below(*args) else None
+            return TRUE if self.proves(self.sum_of(args[0])) and self.proves(gap.minus(1)) else None
         if name in ("lt", "le"):
             if self.proves(gap.minus(name == "lt")):
                 return TRUE
@@ -275,11 +275,6 @@ class Ranges(Rewriter):
         if self.proves(gap.minus(1)) or self.proves(flipped.minus(1)):
             return FALSE if name == "eq" else TRUE
         return None
-
-    def is_below(self, index: Atom, size: Atom) -> bool:
-        """Whether certainly `0 <= index < size`."""
-        position = self.sum_of(index)
-        return self.proves(position) and self.proves(self.sum_of(size).minus(position).minus(1))
 
     def is_modest(self, count: Atom) -> bool:
         """Whether scratch for `count` trips is small, or in proportion to data already held."""

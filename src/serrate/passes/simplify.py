@@ -219,21 +219,6 @@ def known_offsets(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
     return [reused.get(var, var) for var in stmt.results]
 
 
-def element_of_piece(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
-    """`rows[i * width + j]` reads piece `i` of rows that a map joined, which lets the two fuse."""
-    (buffer, index), source = stmt.args, r.defs.get(stmt.args[0])
-    if not (source and isinstance(source.op, Map) and isinstance(buffer, Var) and buffer.frozen):
-        return None
-    kind, (_, *width) = map_outputs(source)[buffer]
-    name, terms = r.prim_of(index)
-    if kind != "concat" or name != "add" or r.depth(width[0]) > r.depth(buffer):
-        return None
-    (name, factors), j = r.prim_of(terms[0]), terms[1]
-    if name != "mul" or factors[1] is not width[0] or not r.is_below(j, width[0]):
-        return None
-    return [r.load(r.slice(buffer, terms[0], width[0], factors[0]), j)]
-
-
 def sums_of_bools(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
     """They are counts, which take one instruction for a whole vector."""
     body, outputs = stmt.blocks[0], map_outputs(stmt)
@@ -263,7 +248,6 @@ def repeated_outputs(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
 
 RULES: Rules = {
     If: [branch_to_select, same_from_both_arms],
-    Load: [element_of_piece],
     Store: [settled_store],
     Loop: [no_trips, one_trip, reserve_ahead, predictable_state, independent_trips],
     Resize: [resize_of_nothing],

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NoReturn
@@ -46,6 +48,11 @@ stands_for(_pulled_back)(gradients.pulled_back)
 stands_for(_called)(call)
 
 
+class _Applied(functools.partial[Any]):
+    def __repr__(self) -> str:
+        return f"{self.func.__name__.strip('_').replace('_', ' ')} of {self.args[0]!r}"
+
+
 def _compiled(how: Function, function: Function, *options: Hashable) -> Compiled:
     """Kept for a while, so that `sr.grad(f)(x)` in a loop compiles once."""
     if not callable(function):
@@ -56,7 +63,7 @@ def _compiled(how: Function, function: Function, *options: Hashable) -> Compiled
 
 @functools.lru_cache(maxsize=64)
 def _recent(how: Function, function: Function, *options: Hashable) -> Compiled:
-    applied = functools.partial(how, function, *options)
+    applied = _Applied(how, function, *options)
     return Compiled(functools.update_wrapper(applied, function, updated=()))
 
 
@@ -87,7 +94,7 @@ def vjp(function: Function, *args: Any, has_aux: bool = False) -> tuple[Any, ...
     `pull_back(cotangent)` takes a value of the form of `out`, and gives a tuple with the cotangent
     of each argument. It runs the function again, so nothing but the arguments is kept for it.
     """
-    out, kept = plain(function)(*args), _snapshot(args)
+    out, kept = plain(function)(*args), map_leaves(args, _snapshot)
 
     def pull_back(cotangent: Any) -> tuple[Any, ...]:
         return puller(function, bool(has_aux), None)(kept, (), cotangent)  # type: ignore[no-any-return]
@@ -106,15 +113,34 @@ def puller(function: Function, has_aux: bool, paths: tuple[Path, ...] | None) ->
     return _compiled(_pulled_back, function, has_aux, paths)
 
 
-def _snapshot(value: Any) -> Any:
-    """`value`, safe from later writes to its containers and its NumPy arrays."""
-    if isinstance(value, np.ndarray):
-        return value.copy() if value.flags.writeable else value
-    if type(value) is dict:
-        return {key: _snapshot(item) for key, item in value.items()}
-    if isinstance(value, tuple):
-        return tuple.__new__(type(value), map(_snapshot, value))
-    return list(map(_snapshot, value)) if type(value) is list else value
+def _snapshot(value: Any, _: Path) -> Any:
+    """An argument that is safe from later writes."""
+    return value.copy() if isinstance(value, np.ndarray) and value.flags.writeable else value
+
+
+def map_leaves(
+    tree: Any,
+    change: Callable[[Any, Path], Any],
+    is_leaf: Callable[[Any, Path], bool] | None = None,
+) -> Any:
+    """New containers for `tree`, with `change(leaf, keys)` for each leaf."""
+
+    def visit(part: Any, path: Path) -> Any:
+        if is_leaf and is_leaf(part, path):
+            return change(part, path)
+        if isinstance(part, dict):
+            return {key: visit(item, (*path, key)) for key, item in part.items()}
+        if dataclasses.is_dataclass(type(part)):
+            made = copy.copy(part)
+            for name in (field.name for field in dataclasses.fields(part)):
+                object.__setattr__(made, name, visit(getattr(part, name), (*path, name)))
+            return made
+        if not isinstance(part, tuple | list):
+            return change(part, path)
+        items = [visit(item, (*path, k)) for k, item in enumerate(part)]
+        return items if isinstance(part, list) else tuple.__new__(type(part), items)
+
+    return visit(tree, ())
 
 
 # ---- The same, called in compiled code ----

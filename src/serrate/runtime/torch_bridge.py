@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,17 +11,16 @@ import numpy as np
 from serrate.array import Array, Layout, Offsets, array
 from serrate.array.offsets import checked_offsets
 from serrate.frontend.trees import Path
-from serrate.runtime.gradients import Function, plain, puller
+from serrate.runtime.gradients import Function, map_leaves, plain, puller
 
 Tensor = Any
 
 
-@dataclass(frozen=True)
 class _Slot:
     """Stands for one of a call's tensors. With `rows`, that holds the values of a ragged array."""
 
-    number: int
-    rows: Offsets | None = None
+    def __init__(self, number: int, rows: Offsets | None) -> None:
+        self.number, self.rows = number, rows
 
 
 def to_torch(function: Function) -> Function:
@@ -30,7 +28,7 @@ def to_torch(function: Function) -> Function:
 
     A ragged argument is a jagged nested tensor, or a pair `(values, offsets)` whose second item is
     a 1-D tensor of integers. Ragged results take the form of the first such argument. Tensors may
-    also be in dicts, lists and tuples, and be passed by keyword.
+    also be in dicts, lists, tuples and dataclasses, and be passed by keyword.
     """
 
     @functools.wraps(function, updated=())
@@ -43,13 +41,8 @@ def to_torch(function: Function) -> Function:
     return of_tensors
 
 
-def _map(tree: Any, change: Callable[[Any, Path], Any], path: Path = ()) -> Any:
-    if isinstance(tree, dict):
-        return {key: _map(part, change, (*path, key)) for key, part in tree.items()}
-    if not isinstance(tree, tuple | list) or (len(path) > 1 and _is_pair(tree)):
-        return change(tree, path)
-    parts = [_map(part, change, (*path, k)) for k, part in enumerate(tree)]
-    return parts if isinstance(tree, list) else tuple.__new__(type(tree), parts)
+def _map(tree: Any, change: Callable[[Any, Path], Any]) -> Any:
+    return map_leaves(tree, change, lambda part, path: len(path) > 1 and _is_pair(part))
 
 
 def _is_pair(value: Any) -> bool:
@@ -75,6 +68,13 @@ class _Arguments:
             return value
         if values.device.type != "cpu":
             raise TypeError(f"sr.to_torch takes tensors on the CPU, not on {values.device}.")
+        if values.dtype in (torch.float16, torch.bfloat16):
+            raise TypeError(f"Compiled code has no {values.dtype} numbers. Use `tensor.float()`.")
+        if is_pair and not (len(offsets) and values.ndim and offsets[-1] == len(values)):
+            raise ValueError(
+                "A pair of a tensor and 1-D integers is taken as (values, offsets), so the last "
+                "offset must be len(values). Pass any other pair as a list."
+            )
         if values.is_nested:
             is_plain = values.layout == torch.jagged and not isinstance(values.shape[1], int)
             if not is_plain or values.lengths() is not None:
@@ -172,7 +172,7 @@ class _Call:
             if not isinstance(leaf, _Slot) or cotangents[leaf.number] is None:
                 return None
             given.append(cotangents[leaf.number])
-            return replace(leaf, number=len(given) - 1)
+            return _Slot(len(given) - 1, leaf.rows)
 
         _map(self.arguments, note)
         args, kwargs = self.arguments
