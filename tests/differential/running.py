@@ -3,7 +3,6 @@
 import hashlib
 import linecache
 import math
-import struct
 
 import numpy as np
 
@@ -50,9 +49,7 @@ class _Outcome:
 
 
 def _word(value):
-    if isinstance(value, np.floating):
-        return struct.unpack("q", struct.pack("d", value))[0]
-    return value if isinstance(value, np.ndarray) else int(value)
+    return value if isinstance(value, np.ndarray) else value.item()
 
 
 def interpreted(version, func, values):

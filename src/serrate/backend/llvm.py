@@ -238,6 +238,9 @@ class Value:
         zeros = self.fn.const(0, type_, max(width, self.width))
         if self.width == 1 and mask is None:
             return self.fn.emit(f"load {zeros.llvm_type}, {self}, align 1", type_, width)
+        if self.width == 1 and isinstance(mask, Prefix) and mask.count > 1:
+            lanes = [min(lane, mask.count) for lane in range(width)]
+            return self.load(type_, mask.count).shuffle(lanes, self.fn.const(0, type_, mask.count))
         action = "load" if self.width == 1 else "gather"
         name = f"llvm.masked.{action}.{zeros.suffix}.{self.suffix}"
         mask = self.fn.const(1, BOOL, self.width) if mask is None else mask
@@ -248,10 +251,26 @@ class Value:
         value = (value.cast(U8) if value.type is BOOL else value).spread(self.width)
         if self.width == 1 and mask is None:
             return self.fn.write(f"store {value}, {self}, align 1")
+        if self.width == 1 and isinstance(mask, Prefix):
+            return self.store(value.shuffle(range(mask.count)))
         action = "store" if self.width == 1 else "scatter"
         name = f"llvm.masked.{action}.{value.suffix}.{self.suffix}"
         mask = self.fn.const(1, BOOL, self.width) if mask is None else mask
         self.fn.call(name, None, value, self, mask)
+
+
+class Prefix(Value):
+    """The constant mask of the first `count` lanes. An access under it covers only those.
+
+    The processor cannot forward from a masked store, and stalls a load near one.
+    """
+
+    __slots__ = ("count",)
+
+    def __init__(self, fn: Function, count: int, width: int) -> None:
+        lanes = ", ".join(f"i1 {int(lane < count)}" for lane in range(width))
+        super().__init__(fn, f"<{lanes}>", BOOL, width)
+        self.count = count
 
 
 Operand = Value | int | float

@@ -66,6 +66,7 @@ class Inputs(Binder):
         self.lessons = lessons
         self.origins: dict[Atom, Hashable] = {}  # the lesson that would make a name a constant
         self.lengths: dict[Atom, tuple[int, str]] = {}  # each one's value now, and expression
+        self.widths: list[Atom] = []  # the lengths that are of inner axes
         self._offsets: list[_KnownOffsets] = []
         self._tables: list[tuple[int, str]] = []  # the weight and the shape of each with rows
         self._seen: dict[str, Value] = {}
@@ -183,6 +184,7 @@ class Inputs(Binder):
         var = self.pinnable(self.param(I64, expression, hint), "size", hint)
         length = self.stage.at_top(lambda: self.stage.prim("length", var))
         self.lengths[length] = size, expression
+        self.widths += [length] * is_inner
         return length
 
     def example(self, atom: Atom) -> int | None:

@@ -42,6 +42,7 @@ class Program:
     # The fields of its inputs that it needs, as in `("events", "jets", "pt")`, which starts with
     # the name of the argument. With True it needs all that lies there; else only lengths and nulls.
     fields_read: dict[tuple[str, ...], bool]
+    widths: set[Atom]  # the parameters that are sizes of inner axes, and so seldom change
 
 
 class Frontend:
@@ -231,7 +232,10 @@ def _attempt(
     if same:
         block = substitute(block._replace(stmts=_lengths_first(block, inputs)), same)
     func = Func(getattr(function, "__name__", "function").strip("<>"), block)
-    return Program(func, result, inputs.binder(), s.failures, frontend.branches, inputs.fields_read)
+    widths = {var for width in inputs.widths for var in s.prim_of(same.get(width, width))[1]}
+    return Program(
+        func, result, inputs.binder(), s.failures, frontend.branches, inputs.fields_read, widths
+    )
 
 
 def _lengths_first(block: Block, inputs: Inputs) -> tuple[Stmt, ...]:

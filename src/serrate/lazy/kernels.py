@@ -139,7 +139,7 @@ class _Typing:
             bind, results = next(known, None) or self._staged(args)
         if results is None:  # it always fails, and running it says why
             return compiled(self.kernel)(*args)[0]
-        return results.make(Outcome((), bind(args, {})[2:], {}, args))
+        return results.make(Outcome((), bind(args, {})[2:], args))
 
     def _staged(self, args: Sequence[Any]) -> tuple[Callable[..., Any], Results | None]:
         found: Results | None = None

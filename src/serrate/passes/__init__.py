@@ -1,14 +1,15 @@
 """Rewrites of the IR. A pass returns the very same function when it changes nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
-from serrate.ir.nodes import Func
+from serrate.ir.nodes import Func, const
 from serrate.passes.aliases import freeze_unwritten
 from serrate.passes.calls import inline_calls, over_callees
 from serrate.passes.dead_code import remove_dead_code
 from serrate.passes.fusion import inline_cheap_maps, join_maps
 from serrate.passes.gradients import expand_gradients
+from serrate.passes.rewrite import substitute
 from serrate.passes.simplify import anonymous_checks, rely_on_hopes, simplify
 from serrate.passes.sizes import checked_sizes, resolve_sizes
 
@@ -30,6 +31,13 @@ def optimise(func: Func, *, exact: bool = False, hopeful: bool = False) -> Func:
 
     func = expand_gradients(func, partial(_fused, exact=exact), exact)
     return checked_sizes(_fused(func, exact=exact))
+
+
+def with_constants(func: Func, values: Mapping[int, int]) -> Func:
+    """An optimised function, for calls in which the parameters at these positions are as given."""
+    params = func.body.params
+    body = substitute(func.body, {params[k]: const(value) for k, value in values.items()})
+    return _settle(Func(func.name, body), [])
 
 
 def _fused(func: Func, budget: int = 0, *, exact: bool) -> Func:

@@ -151,9 +151,11 @@ def _within(group: _Group, pieces: Output, read: Stmt, env: dict[Atom, Atom]) ->
     if not isinstance(read.op, Load):
         return None
     stmts, width = group.scope.stmts, pieces.atoms[1]
-    made = {s.results[0]: (s.op.name, *s.args) for s in stmts if isinstance(s.op, Prim)}
-    checked = [made.get(s.args[0]) for s in stmts if isinstance(s.op, Check)]  # type: ignore[call-overload]
-    match made.get(env.get(read.args[1])):  # type: ignore[arg-type]
+    made: dict[Atom | None, tuple[object, ...]] = {
+        s.results[0]: (s.op.name, *s.args) for s in stmts if isinstance(s.op, Prim)
+    }
+    checked = [made.get(s.args[0]) for s in stmts if isinstance(s.op, Check)]
+    match made.get(env.get(read.args[1])):
         case ("add", Var() as start, Var() as j) if ("in_range", j, width) in checked:
             is_fixed = not any(width in stmt.results for stmt in stmts)
             return (

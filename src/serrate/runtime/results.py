@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import itertools
 import struct
 from collections.abc import Callable, Sequence
@@ -13,11 +12,12 @@ import numpy as np
 from serrate.array import Array, Layout, Offsets, nodes, nulls, select
 from serrate.array.core import _public, _wrap
 from serrate.array.fields import deferred
-from serrate.backend.native.layout import HEADER_BYTES, Header, Run
+from serrate.backend.emit.entry import result_words
 from serrate.frontend.inputs import items_under
 from serrate.frontend.results import Assembled, Listed
-from serrate.ir.nodes import Atom, Const, element
-from serrate.ir.types import Buffer, Scalar
+from serrate.ir.nodes import ZERO, Atom, Const, element
+from serrate.ir.types import I64, Buffer, Scalar
+from serrate.runtime.support import viewer
 from serrate.staged.compound import Compound, Record, mask_at, unmasked
 from serrate.staged.compound import Run as Places
 from serrate.staged.parts import Parts
@@ -26,94 +26,50 @@ from serrate.staged.tensor import Axis, Ragged, Tensor
 from serrate.staged.values import Num, Union, Value, contents
 
 
-class Block:
-    """Memory from the pool. It goes back when the last array on it is gone."""
-
-    __slots__ = ("address", "release")
-
-    def __init__(self, address: int, release: Callable[[int], None]) -> None:
-        self.address, self.release = address, release
-
-    def __del__(self) -> None:
-        self.release(self.address)
-
-    def holds(self, address: int) -> bool:
-        size = ctypes.c_int64.from_address(self.address + 8 * Header.BYTES).value
-        return 0 <= address - self.address < size - HEADER_BYTES
-
-
-class _View:
-    __slots__ = ("__array_interface__", "owner")
-    __array_interface__: dict[str, Any]
-    owner: object
-
-
 def borrowed(address: int, dtype: np.dtype[Any], count: int, owner: object = None) -> np.ndarray:
     """A read-only array on this memory, which keeps `owner` alive."""
-    if not count:
-        return np.zeros(0, dtype)
-    view = _View()
-    view.owner = owner
-    view.__array_interface__ = {
-        "data": (address, True),
-        "shape": (count,),
-        "typestr": dtype.str,
-        "version": 3,
-    }
-    return np.asarray(view)
+    return viewer()(address, dtype, count, owner) if count else np.zeros(0, dtype)
 
 
 class Outcome:
-    """One finished call: its words, its arguments, and the blocks that it handed over.
+    """One finished call. `words` is what the entry returned, as `backend/emit/entry.py` says.
 
     `args` are the numbers and buffers that the code took; `inputs` are what the user passed.
     """
 
-    __slots__ = ("_pools", "args", "blocks", "inputs", "words")
+    __slots__ = ("_pools", "args", "inputs", "words")
 
     def __init__(
         self,
         words: Any,
         args: Sequence[Any],
-        blocks: dict[int, Block],
         inputs: Sequence[Any] = (),
         pools: Pools | None = None,
     ) -> None:
-        self.words, self.args, self.blocks, self.inputs = words, args, blocks, inputs
-        self._pools = pools
+        self.words, self.args, self.inputs, self._pools = words, args, inputs, pools
 
     def offsets(self, ends: np.ndarray) -> Offsets:
         """The offsets with this array: an input's own, if the result keeps its row lengths."""
         for given in self.inputs:
             # Only an array of real numbers has a layout.
-            if isinstance(given, Array) and (layout := given.__dict__.get("layout")):
-                for axis in layout.axes:
-                    if isinstance(axis, Offsets) and axis.array is ends:
+            if type(given) is Array and (layout := given.__dict__.get("layout")):
+                for axis in layout[1]:
+                    if type(axis) is Offsets and axis.array is ends:
                         return axis
         return Offsets(ends)
 
     def array(self, word: int, dtype: np.dtype[Any], count: int) -> np.ndarray:
         address, owner = self.words[word], self.words[word + 1]
-        if owner < 0:
-            given: np.ndarray = self.args[-1 - owner]
-            if given.shape == (count,) and not given.flags.writeable:
-                return given
-            return _read_only(given.reshape(-1)[:count])
-        return borrowed(address, dtype, count, self.blocks.get(word) or self._lender(address))
+        if address is not None:
+            return viewer()(address, dtype, count, owner) if count else np.zeros(0, dtype)
+        if owner.shape == (count,) and not owner.flags.writeable:
+            return owner  # type: ignore[no-any-return]
+        return nodes.read_only(owner.reshape(-1)[:count])
 
     def pools(self) -> Pools:
         """The call's strings and records. With no host call, they are the arguments' own."""
         self._pools = self._pools or Pools(self.args)
         return self._pools
-
-    def _lender(self, address: int) -> object:
-        """What keeps alive a result with no block of its own: another's block, or the arguments."""
-        return next((block for block in self.blocks.values() if block.holds(address)), self.args)
-
-
-def _read_only(view: np.ndarray) -> np.ndarray:
-    view.flags.writeable = False
-    return view
 
 
 def from_word(word: int, type_: Scalar) -> Any:
@@ -122,6 +78,7 @@ def from_word(word: int, type_: Scalar) -> Any:
     return bool(word) if type_.kind == "b" else word % (1 << 64) if type_.kind == "u" else word
 
 
+_new = tuple.__new__  # quicker than a named tuple's own
 Maker = Callable[[Outcome], Any]
 NodeMaker = Callable[[Outcome, int], nodes.Node]  # given how many items it has
 
@@ -130,21 +87,14 @@ class Results:
     """How to read one program's results. `make(outcome)` gives what the function returns."""
 
     def __init__(self, value: Value, atoms: Sequence[Atom]) -> None:
-        self.words: dict[Atom, int] = {}
-        self.size = int(Run.RESULTS)
-        for atom in atoms:
-            self.words[atom] = self.size
-            self.size += 1 + isinstance(atom.type, Buffer)
-        self.buffers = [word for atom, word in self.words.items() if isinstance(atom.type, Buffer)]
+        self.words: dict[Atom, int] = dict(zip(atoms, result_words(atoms)))
         self.make = self._maker(value)
 
     def _number(self, atom: Atom) -> Maker:
         if isinstance(atom, Const):
             return lambda _: atom.value
-        word, type_ = self.words[atom], element(atom)
-        if type_.kind == "i":
-            return lambda o: o.words[word]
-        return lambda o: from_word(o.words[word], type_)
+        word = self.words[atom]
+        return lambda o: o.words[word]
 
     def _buffer(self, atom: Atom) -> Callable[[Outcome, int], np.ndarray]:
         dtype = element(atom).numpy
@@ -158,8 +108,7 @@ class Results:
             read, kind = self._number(value.atom), value.type.numpy.type
             return read if value.is_python else lambda o: kind(read(o))
         if isinstance(value, Tensor):
-            layout = self._layout(value)
-            return lambda o: Array.from_layout(layout(o))
+            return self._array(value)
         if isinstance(value, Union):
             cases = [(self._number(g), self._maker(c)) for g, c in zip(value.guards, value.cases)]
             return lambda o: next(make for guard, make in cases if guard(o))(o)
@@ -181,6 +130,27 @@ class Results:
             return lambda o: tuple.__new__(type(value), [part(o) for part in parts])
         return lambda _: value
 
+    def _array(self, tensor: Tensor) -> Maker:
+        """A column and plain rows are read in one step, which is much of a small call's time."""
+        layout, (length, *inner) = self._layout(tensor), tensor.axes
+        is_rows = len(inner) == 1 and isinstance(inner[0], Ragged) and inner[0].first is ZERO
+        parts = [length, tensor.buffer, *(axis.offsets for axis in inner if is_rows)]  # type: ignore[union-attr]
+        if (inner and not is_rows) or any(isinstance(part, Const) for part in parts):
+            return lambda o: Array.from_layout(layout(o))
+        (rows, values, *ends), dtype = map(self.words.__getitem__, parts), tensor.dtype.numpy  # type: ignore[arg-type]
+
+        def column(o: Outcome) -> Array:
+            count = o.words[rows]
+            return Array.from_layout(_new(Layout, (count, (), o.array(values, dtype, count))))
+
+        def ragged(o: Outcome) -> Array:
+            count = o.words[rows]
+            offsets = o.offsets(o.array(ends[0], I64.numpy, count + 1))
+            flat = o.array(values, dtype, offsets.total)
+            return Array.from_layout(_new(Layout, (count, (offsets,), flat)))
+
+        return ragged if is_rows else column
+
     def _items(self, value: Listed) -> Maker:
         """Each item is read as if it were the outcome of a call of its own."""
         item, length = Results(value.item, value.names), self._number(value.length)
@@ -189,16 +159,16 @@ class Results:
 
         def items(o: Outcome) -> Any:
             count, columns = length(o), [layout(o) for layout in layouts]
-            words = np.zeros((count, item.size), np.int64)
+            words: list[Any] = []
             for name, (_, axes, values) in zip(value.names, columns):
                 if isinstance(name.type, Buffer):
                     assert isinstance(axes[0], Offsets)
-                    values = values.ctypes.data + values.itemsize * axes[0].array[:-1]
-                elif name.type.is_float:
-                    values = values.astype(np.float64).view(np.int64)
-                words[:, item.words[name]] = values
-            pools = o.pools() if has_parts else None
-            outcomes = (Outcome(row, columns, {}, (), pools) for row in words.tolist())
+                    addresses = values.ctypes.data + values.itemsize * axes[0].array[:-1]
+                    words += [addresses.tolist(), itertools.repeat(columns)]
+                else:
+                    words.append(values.tolist())
+            pools, rows = o.pools() if has_parts else None, zip(*words) if words else [()] * count
+            outcomes = (Outcome(row, columns, (), pools) for row in rows)
             return value.cls(map(item.make, outcomes))
 
         return items

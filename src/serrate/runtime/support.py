@@ -5,13 +5,16 @@ from __future__ import annotations
 import ctypes
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from serrate.backend import machine, native
 from serrate.backend.llvm import Module
 from serrate.backend.native.layout import State
+from serrate.backend.native.objects import NUMPY_API
 from serrate.runtime.cache import cached
 
 POOL_BYTES = 512 << 20
@@ -55,6 +58,9 @@ def link(packed: bytes, target: machine.Machine, exports: Iterable[str] | None =
 def _symbol(name: str, target: machine.Machine) -> int:
     if name == "serrate_state":
         return _address
+    if name in NUMPY_API:
+        table = _pointer_in(np._core.multiarray._ARRAY_API, None)  # type: ignore[attr-defined]
+        return int((ctypes.c_void_p * (1 + NUMPY_API[name])).from_address(table)[-1])
     return int(_library(native.library_of(name), target)[name])
 
 
@@ -70,10 +76,38 @@ def _library(name: str, target: machine.Machine) -> Any:
     return library
 
 
+class _MethodDef(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("code", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+def _from_python(name: str, result: Any, *params: Any) -> Any:
+    return ctypes.PYFUNCTYPE(result, *params)((name, ctypes.pythonapi))
+
+
+_new_builtin = _from_python(
+    "PyCFunction_NewEx", ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+)
+_pointer_in = _from_python(
+    "PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+)
+_METH_FASTCALL = 0x80
+
+
+def builtin(address: int, library: object) -> Callable[..., Any]:
+    """Machine code as a Python function, which is far quicker to call than one of ctypes."""
+    definition = _MethodDef(b"compiled", address, _METH_FASTCALL, None)
+    return _new_builtin(ctypes.addressof(definition), (definition, library), None)  # type: ignore[no-any-return]
+
+
 @cache
-def releaser(target: machine.Machine) -> Any:
-    """The function that gives a block back to the pool."""
-    return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_symbol("serrate_release", target))
+def viewer() -> Callable[[int, np.dtype[Any], int, object], np.ndarray]:
+    """`view(address, dtype, count, owner)` makes a read-only array that keeps `owner` alive."""
+    return builtin(_symbol("serrate_view", machine.current_machine()), None)
 
 
 class MemoryUse(NamedTuple):

@@ -70,7 +70,9 @@ class _Arguments:
             raise TypeError(f"sr.to_torch takes tensors on the CPU, not on {values.device}.")
         if values.dtype in (torch.float16, torch.bfloat16):
             raise TypeError(f"Compiled code has no {values.dtype} numbers. Use `tensor.float()`.")
-        if is_pair and not (len(offsets) and values.ndim and offsets[-1] == len(values)):
+        if offsets is not None and not (
+            len(offsets) and values.ndim and offsets[-1] == len(values)
+        ):
             raise ValueError(
                 "A pair of a tensor and 1-D integers is taken as (values, offsets), so the last "
                 "offset must be len(values). Pass any other pair as a list."

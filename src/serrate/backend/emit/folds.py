@@ -97,6 +97,12 @@ class FloatSum:
             partial.store(partial.load(self.type, self.width) + value)
 
     def end(self) -> None:
+        self.total.set(self.total.get() + self._block().cast(F64))
+
+    def finish_one_block(self) -> None:
+        self.answer.set(self._block())
+
+    def _block(self) -> Value:
         if self.across:
             partials = [register.get() for register in self.registers]
         elif self.width == 1:
@@ -106,8 +112,7 @@ class FloatSum:
             partials = [place.load(self.type, self.width) for place in places]
         while (half := len(partials) // 2) > 0:
             partials = [a + b for a, b in zip(partials[:half], partials[half:])]
-        block = partials[0].fold(operator.add) if self.across else partials[0]
-        self.total.set(self.total.get() + block.cast(F64))
+        return partials[0].fold(operator.add) if self.across else partials[0]
 
     def finish(self) -> None:
         self.answer.set(self.total.get().cast(self.type))

@@ -1,4 +1,4 @@
-"""The functions of a module: the entry from Python, one for each IR function, one for each task.
+"""The functions of a module: one for each IR function, and one for each task.
 
 Arguments and results go between them as arrays of eight-byte words. A buffer result takes two:
 its address, and the block that it lies in, which the caller then owns, or null.
@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from serrate.backend.emit.entry import entry, measured, packed_words, result_words
 from serrate.backend.emit.frame import from_word, to_word
 from serrate.backend.emit.host import host_call
 from serrate.backend.emit.maps import SerialMap
 from serrate.backend.emit.statements import Emitter, machine_type
-from serrate.backend.llvm import PTR, Function, Module, Value
-from serrate.backend.native.layout import Run, field, read, write
+from serrate.backend.llvm import PTR, Function, Module
+from serrate.backend.native.layout import field, read, write
 from serrate.backend.native.threads import PIECE_FIELDS
 from serrate.ir.nodes import (
     Atom,
@@ -21,56 +22,22 @@ from serrate.ir.nodes import (
     Func,
     Host,
     Map,
-    Size,
     Stmt,
-    Var,
     element,
     free_vars,
     map_outputs,
-    walk,
 )
 from serrate.ir.printer import callees
-from serrate.ir.types import F64, I32, I64, Buffer, Scalar
+from serrate.ir.types import I32, I64, Buffer, Scalar
 from serrate.passes.aliases import Aliases
-
-ENTRY = "entry"
 
 
 def emit(func: Func) -> Module:
     writer = _ModuleWriter()
     for each in callees(func):
         writer.function(each)
-    writer.entry(func)
+    entry(writer.module, func, writer.names[func])
     return writer.module
-
-
-def _result_words(results: Sequence[Atom]) -> list[int]:
-    """The word at which each result starts, and last the number of words."""
-    starts = [0]
-    for atom in results:
-        starts.append(starts[-1] + 1 + isinstance(atom.type, Buffer))
-    return starts
-
-
-def _pack(fn: Function, values: Sequence[Value]) -> Value:
-    words = fn.stack(8 * max(len(values), 1))
-    for k, value in enumerate(values):
-        write(words, k, to_word(value))
-    return words
-
-
-def _measured(func: Func) -> list[Var]:
-    """The parameters whose sizes follow the arguments."""
-    asked = {stmt.args[0] for stmt in walk(func.body) if isinstance(stmt.op, Size)}
-    return [param for param in func.body.params if param in asked]
-
-
-def _array_size(array: Value) -> Value:
-    """Of a NumPy array, whose data, number of axes and shape follow the object's header."""
-    fields, size = array.at(object.__basicsize__), array.fn.cell(array.fn.const(1, I64))
-    with array.fn.count(fields.at(8).load(I32).cast(I64)) as axis:
-        size.set(size.get() * fields.at(16).load(PTR).at(axis, I64).load(I64))
-    return size.get()
 
 
 class _ModuleWriter:
@@ -92,42 +59,19 @@ class _ModuleWriter:
         body = func.body
         e = self._start("function", PTR, Aliases(body), body.params)
         self.names[func], out = e.fn.name, e.fn.params[3]
-        for k, param in enumerate(_measured(func), len(body.params)):
+        for k, param in enumerate(measured(func), len(body.params)):
             e.sizes[param] = read(e.fn.params[2], k)
         e.block(body)
-        for atom, word in zip(body.results, _result_words(body.results)):
+        for atom, word in zip(body.results, result_words(body.results)):
             write(out, word, to_word(e.value(atom)))
             if isinstance(atom.type, Buffer):
                 write(out, word + 1, e.give_away(atom))
         e.frame.close()
 
-    def entry(self, func: Func) -> None:
-        """`(run, *arguments)`, called with the GIL. A buffer arrives as a NumPy array.
-
-        Where a result is just argument `k`, its second word is `-1 - k`.
-        """
-        params, results = func.body.params, func.body.results
-        types = [
-            PTR if isinstance(p.type, Buffer) else F64 if p.type.is_float else I64 for p in params
-        ]
-        fn = Function(self.module, ENTRY, [PTR, *types])
-        run, *given = fn.params
-        # The address of an array's data is the first field after the object's header.
-        args = [a.at(object.__basicsize__).load(PTR) if a.type is PTR else a for a in given]
-        args += [_array_size(given[params.index(param)]) for param in _measured(func)]
-        write(run, Run.CALLER, fn.call("pthread_self", I64))
-        write(run, Run.THREAD_STATE, thread := fn.call("PyEval_SaveThread", PTR))
-        out = field(run, Run.RESULTS)
-        fn.call(self.names[func], I32, run, 0, _pack(fn, args), out)
-        fn.call("PyEval_RestoreThread", None, thread)
-        for atom, word in zip(results, _result_words(results)):
-            if isinstance(atom.type, Buffer) and atom in params:
-                write(out, word + 1, -1 - params.index(atom))
-
     def _call(self, e: Emitter, stmt: Stmt) -> None:
         assert isinstance(stmt.op, Call)
-        fn, frame, words = e.fn, e.frame, _result_words(stmt.results)
-        out, args = fn.stack(8 * max(words[-1], 1)), _pack(fn, list(map(e.value, stmt.args)))
+        fn, frame, words = e.fn, e.frame, result_words(stmt.results)
+        out, args = fn.stack(8 * max(words[-1], 1)), packed_words(fn, list(map(e.value, stmt.args)))
         frame.stop_if(fn.call(self.names[stmt.op.func], I32, frame.run, frame.rank, args, out))
         for var, word in zip(stmt.results, words):
             if isinstance(var.type, Buffer):
@@ -149,7 +93,7 @@ class _ModuleWriter:
             tables.append(frame.ensure(slot, chunks * PIECE_FIELDS, I64, keep=False))
             fn.call("memset", PTR, tables[-1], fn.const(0, I32), chunks * (8 * PIECE_FIELDS))
         task = fn.symbol(self._task(stmt, e.aliases, captured))
-        words = _pack(fn, [*map(e.value, captured), *tables])
+        words = packed_words(fn, [*map(e.value, captured), *tables])
         status = fn.call("serrate_launch", I32, frame.run, frame.rank, task, words, chunks)
         for var, table in zip(stmt.results, tables):
             slot = e.slot_for(var)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from serrate.backend.emit.folds import FloatSum, Fold, count_lanes
 from serrate.backend.emit.statements import Emitter, Linear, masked
 from serrate.backend.emit.windows import windowed_rows
-from serrate.backend.llvm import Value, greatest, least, select
+from serrate.backend.llvm import Prefix, Value, greatest, least, select
 from serrate.backend.native.tiles import COLUMNS
 from serrate.backend.schedule.cuts import is_float_sum
 from serrate.ir.nodes import (
     Alloc,
     Atom,
     Block,
+    Const,
     If,
     Loop,
     Map,
@@ -29,6 +30,7 @@ from serrate.ir.types import BOOL, I32, I64, U64
 from serrate.passes.survey import cost, has_loops
 
 _LIGHT = 40  # additions; a body this light gets a second copy, without masks
+_MOST_UNROLLED = 4  # trips
 _COPY_BYTES = 64
 
 
@@ -151,6 +153,9 @@ class SerialMap:
         e, fn, longest = self.e, self.e.fn, self.count
         if longest.width > 1:
             longest = (longest if e.mask is None else select(e.mask, longest, 0)).fold(greatest)
+        count = self.stmt.args[0]
+        if self.across and isinstance(count, Const) and self._is_small(count.value):
+            return self._unrolled(count.value)
         done, general = fn.label(), fn.label()
         if self.is_short:
             fn.jump_if((longest - 1).bitcast(U64) >= self.width, general, likely=False)
@@ -171,6 +176,23 @@ class SerialMap:
             self._trips(fn.const(0, I64), longest)
         fn.place(done)
         e.values.update({var: sink.result() for var, sink in self.sinks.items()})
+
+    def _is_small(self, count: int) -> bool:
+        is_light = cost(self.body) <= _LIGHT and not has_loops(self.body)
+        return 0 < count <= self.width * (_MOST_UNROLLED if is_light else 1)
+
+    def _unrolled(self, count: int) -> None:
+        fn, sums = self.e.fn, [sink for sink in self.sinks.values() if isinstance(sink, FloatSum)]
+        for sink in sums:
+            sink.begin()
+        for first in range(0, count, self.width):
+            left = count - first
+            self._trip(
+                fn.const(first, I64), Prefix(fn, left, self.width) if left < self.width else None
+            )
+        for sink in sums:
+            sink.finish_one_block()
+        self.e.values.update({var: sink.result() for var, sink in self.sinks.items()})
 
     def _trips(self, first: Value, stop: Value) -> None:
         e, fn, width = self.e, self.e.fn, self.width

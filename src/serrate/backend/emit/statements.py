@@ -15,7 +15,7 @@ from serrate.backend.emit import arithmetic, prefetch, strided
 from serrate.backend.emit.frame import Frame
 from serrate.backend.emit.private import Private
 from serrate.backend.emit.windows import Use, Window
-from serrate.backend.llvm import PTR, Cell, Function, Value, greatest, select
+from serrate.backend.llvm import PTR, Cell, Function, Prefix, Value, greatest, select
 from serrate.backend.native.layout import Run, read
 from serrate.ir.nodes import (
     TRUE,
@@ -325,7 +325,14 @@ class Emitter:
             self._access(buffer, index, lambda at: cell.set(at.load(type_, self.width, self.mask)))
             return cell.get()
         loaded: list[Value] = []
-        self._access(buffer, index, lambda at: loaded.append(at.load(type_, self.width, self.mask)))
+        mask = self.mask
+        if (
+            isinstance(mask, Prefix)
+            and buffer.frozen
+            and not prefetch.is_scratch(buffer, self.defs)
+        ):
+            mask = Value(self.fn, mask.text, mask.type, mask.width)  # one instruction, not several
+        self._access(buffer, index, lambda at: loaded.append(at.load(type_, self.width, mask)))
         return loaded[0]
 
     def _store(self, buffer: Atom, position: Atom, atom: Atom, condition: Atom = TRUE) -> None:

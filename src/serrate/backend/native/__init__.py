@@ -4,11 +4,11 @@ from collections.abc import Callable
 from functools import partial
 
 from serrate.backend.llvm import Module
-from serrate.backend.native import memory, sorting, threads, tiles, totals
+from serrate.backend.native import memory, objects, sorting, threads, tiles, totals
 
 
 def _core(module: Module) -> None:
-    for part in (memory, threads, totals):
+    for part in (memory, objects, threads, totals):
         part.define(module)
 
 

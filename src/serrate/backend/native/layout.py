@@ -17,7 +17,7 @@ SIZE_CLASSES = 512
 
 
 class Run(IntEnum):
-    """One call of a compiled function. Python zeroes it, and the results follow it."""
+    """One call of a compiled function. The results follow it."""
 
     THREADS = 0
     FAILURE = 1

@@ -25,11 +25,13 @@ from serrate.ir.nodes import (
     Const,
     Func,
     If,
+    Load,
     Map,
     Prim,
     Slice,
     Span,
     Stmt,
+    Store,
     const,
     element,
     free_vars,
@@ -219,6 +221,13 @@ def _is_allocated(buffer: Atom, b: Builder) -> bool:
     return buffer in b.defs and isinstance(b.defs[buffer].op, Alloc)
 
 
+def _weight(stmt: Stmt) -> int:
+    """Cheap arithmetic is left out, since folding a constant must not move the cuts."""
+    if isinstance(stmt.op, Prim):
+        return 20 * (stmt.op.name in prims.MATH)
+    return 3 * isinstance(stmt.op, Load | Store | Accumulate)
+
+
 def _work(b: Builder, kernel: Stmt, outside: set[Atom]) -> Atom:
     """Rough time for a kernel, in additions, from the counts of its loops that are known ahead."""
     body, count = kernel.blocks[0], b.cast(kernel.args[0], F64)
@@ -234,9 +243,7 @@ def _work(b: Builder, kernel: Stmt, outside: set[Atom]) -> Atom:
         return means.get(atom) or const(survey.GUESSED_TRIPS, F64)
 
     def of_block(block: Block) -> Atom:
-        plain = [stmt for stmt in block.stmts if not stmt.blocks]
-        costs = (prims.cost(s.op, s.args) if isinstance(s.op, Prim) else 1 for s in plain)
-        total: Atom = const(sum(costs), F64)
+        total: Atom = const(sum(map(_weight, block.stmts)), F64)
         for stmt in block.stmts:
             for inner in stmt.blocks:
                 times = const(0.5, F64) if isinstance(stmt.op, If) else trips(stmt.args[0])

@@ -13,7 +13,7 @@ def dependents(stmts: list[Stmt], forward: Stmt, needed: Iterable[Atom]) -> list
     """The statements that follow from `forward`, if they can all wait and give nothing `needed`."""
     later = stmts[stmts.index(forward) + 1 :]
     names: set[Atom] = set(forward.results)
-    found, reads = [], set[Atom]()
+    found, reads = list[Stmt](), set[Atom]()
     for stmt in later:
         if found and isinstance(stmt.op, Fence):  # what waits may need it too
             found.append(replace(stmt))
