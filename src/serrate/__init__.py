@@ -9,7 +9,6 @@ from serrate.errors import CompileError, GradientError
 from serrate.frontend.from_source import function_from_source
 from serrate.interop.jsonl import read_jsonl, write_jsonl
 from serrate.interop.parquet import read_parquet, write_parquet
-from serrate.lazy import LazyArray, collect, scan_jsonl, scan_parquet
 from serrate.opdef import OpDef, OpDefError
 from serrate.runtime import eager as _eager
 from serrate.runtime.compiled import jit, rowwise
@@ -50,7 +49,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Loads two subpackages on first use. It also tells type checkers that the ops exist."""
+    """Loads some subpackages on first use. It also tells type checkers that the ops exist."""
     if name in ("programs", "strings"):
         return _import_module(f"serrate.{name}")
+    if name in ("LazyArray", "collect", "scan_jsonl", "scan_parquet"):
+        return getattr(_import_module("serrate.lazy"), name)
     raise AttributeError(f"module 'serrate' has no attribute {name!r}")

@@ -39,10 +39,6 @@ def _partial_result(name: Value, /, *args: Value) -> Value:
     return OPS[name](*args)
 
 
-def _is_dense(x: Any) -> bool:
-    return None not in shape_of(x)
-
-
 def _fold(
     name: str, merge: str, args: list[Any], example: Any, has_one_shape: bool = True
 ) -> Merge:
@@ -52,6 +48,12 @@ def _fold(
 
 
 # ---- Reductions ----
+
+
+@stands_for()
+def _present(x: Value, axes: Value) -> Value:
+    """How many elements are not null."""
+    return OPS["count_nonzero"](OPS["logical_not"](OPS["is_null"](x)), axes)
 
 
 @dataclass
@@ -69,8 +71,8 @@ class Reduction:
         return None not in [size for k, size in enumerate(shape_of(self.x)) if k not in self.axes]
 
     def count(self) -> Any:
-        """Of the elements that are not null."""
-        return op("sum", op("ones_like", self.x, np.int64), self.axes)
+        example = example_result(untyped(_present, [self.x, self.axes]))
+        return merged(_present, [self.x, self.axes], partial(merges.folded, "sum"), example)
 
     def spread_out(self, result: Node) -> Any:
         """A result as a constant, with axes that broadcast against `x`."""
@@ -104,11 +106,13 @@ def _reduction(*names: str) -> Callable[[Callable[[Reduction], Any]], None]:
 
 
 def _with_unit_axes(result: Node, axes: tuple[int, ...], example: Any) -> Any:
-    made = op("expand_dims", result, axes)
-    if (ragged := [k for k, size in enumerate(example.shape) if size is None]) and _is_dense(made):
-        smooth = made
-        made = reported(partial(array, ragged_rank=ragged[-1]), [smooth], example)
-        made.tangent = lambda: smooth
+    """A ragged axis that is kept stays ragged, even if there is only one row of it left."""
+    expanded = op("expand_dims", result, axes)
+    ragged = [k for k, size in enumerate(example.shape) if size is None]
+    if all(shape_of(expanded)[k] is None for k in ragged):
+        return expanded
+    made = reported(partial(array, ragged_rank=ragged[-1]), [expanded], example)
+    made.tangent = lambda: expanded
     return made
 
 
@@ -145,14 +149,13 @@ def _mean(r: Reduction) -> Any:
 
 @stands_for()
 def _moments(x: Value, axes: Value) -> Value:
-    count = OPS["sum"](OPS["ones_like"](x, np.int64), axes)
-    x = OPS["astype"](x, np.float64)
+    count, x = _present(x, axes), OPS["astype"](x, np.float64)
     return count, OPS["mean"](x, axes), OPS["multiply"](OPS["var"](x, axes), count)
 
 
 @_reduction("var", "std")
 def _variance(r: Reduction) -> Any:
-    example = (r.example.astype(np.int64), *[r.example.astype(np.float64)] * 2)
+    example = example_result(untyped(_moments, [r.x, r.axes]))
     count, mean, squares = unpacked(merged(_moments, [r.x, r.axes], merges.moments, example))
     r.with_slopes(squares, lambda _: op("multiply", op("subtract", r.x, r.spread_out(mean)), 2.0))
     variance = op("divide", squares, op("maximum", op("subtract", count, r.c["ddof"]), 0))
@@ -304,7 +307,7 @@ def _edges(ends: Any, dtype: np.dtype[Any], bins: Any, limits: Any) -> Any:
 
 @rule("histogram")
 def _histogram(c: OpCall) -> Any:
-    example, edges_example = c.example()
+    edges_example = c.example()[1]
     given = c.aligned(["x", "weights"])[0].arguments
     x, weights, bins, limits = given["x"], given.get("weights"), c["bins"], c["range"]
     ends = []
@@ -312,8 +315,8 @@ def _histogram(c: OpCall) -> Any:
         present = op("drop_null", op("ravel", x))
         ends = [_extremes(name, alias(present), None) for name in ("min", "max")]
     edges = reported(_edges, [ends, x.example.dtype, bins, limits], edges_example)
-    example = example.astype(np.int64 if weights is None else weights.example.dtype)
     args = [alias(x), edges if needs_ends else bins, limits, weights]
+    example = example_result(untyped(_counts, args))
     counts = merged(_counts, args, partial(merges.folded, "sum"), example, is_sum=True)
     if c["density"]:
         widths = op("astype", op("diff", edges), float)

@@ -46,17 +46,20 @@ def _over_rows(function: Rowwise, args: tuple[Any, ...], kwargs: dict[str, Any])
     callee = _as_of_now(function)
     args = tuple(array(arg) if type(arg) is list else arg for arg in args)
     places = [k for k, arg in enumerate(args) if not isinstance(arg, tuple) and rank_of(arg)]
-    shared = [arg for k, arg in enumerate(args) if k not in places], kwargs
-    if any(map(is_spread, trees.leaves(shared))):
-        raise refusal(
-            "Every row would share the whole of a lazy array.",
-            "Pass it by position, to split it by row, or `.collect()` it first.",
-        )
+    _check_shared(([arg for k, arg in enumerate(args) if k not in places], kwargs))
     if not any(map(is_spread, args)):
         return typed(callee, args, kwargs)
     columns, rows = lined_up([args[k] for k in places])
     cut = dict(zip(places, columns))
     return typed(callee, [cut.get(k, arg) for k, arg in enumerate(args)], kwargs, rows)
+
+
+def _check_shared(values: Any) -> None:
+    if any(map(is_spread, trees.leaves(values))):
+        raise refusal(
+            "Every row would share the whole of a lazy array.",
+            "Pass it by position, to split it by row, or `.collect()` it first.",
+        )
 
 
 def _as_of_now(function: Compiled) -> Any:
@@ -72,10 +75,9 @@ def _as_of_now(function: Compiled) -> Any:
         return snapshot(fixed, lambda value: values.get(id(value), value))
 
     fixed = snapshot(function, note)
-    # A name that the code only uses as an attribute may be that of a lazy global too.
-    captured = [each for each in captured if not is_spread(each._plan)]
     if not (nodes := nodes_in(captured)):
         return fixed
+    _check_shared(nodes)
     if any(node.varies for node in nodes):
         raise refusal(
             "A gradient over a lazy array cannot pass through a row function's closure.",
@@ -107,6 +109,11 @@ class _Table(np.ndarray[Any, Any]):
         if any(isinstance(leaf, LazyArray) for leaf in trees.leaves(key)):
             return OPS["getitem"](np.asarray(self), key)
         return super().__getitem__(key)
+
+    def take(self, ids: Any, axis: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(ids, LazyArray):
+            return OPS["take"](np.asarray(self), ids, axis)
+        return super().take(ids, axis, *args, **kwargs)
 
 
 def _as_input(value: Any) -> Any:

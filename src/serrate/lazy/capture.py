@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import dis
 import functools
 from collections.abc import Callable
 from contextlib import suppress
-from types import CellType, FunctionType, MethodType
+from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
 from serrate.frontend.outside import is_trusted
@@ -14,6 +15,12 @@ from serrate.lazy import trees
 from serrate.runtime.compiled import Compiled, Rowwise
 
 _ALWAYS = ("__name__", "__package__", "__builtins__", KEPT_SOURCE)
+
+
+@functools.lru_cache(maxsize=1024)
+def _globals(code: CodeType) -> list[str]:
+    steps = (step for each in (code, *nested_code(code)) for step in dis.get_instructions(each))
+    return sorted({step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")})
 
 
 def snapshot(value: Any, change: Callable[[Any], Any]) -> Any:
@@ -46,8 +53,7 @@ def snapshot(value: Any, change: Callable[[Any], Any]) -> Any:
         cells = tuple(CellType() for _ in code.co_freevars)
         names = {name: outside[name] for name in _ALWAYS if name in outside}
         new = copies[id(old)] = FunctionType(code, names, old.__name__, None, cells)
-        read = {name for each in (code, *nested_code(code)) for name in each.co_names}
-        names.update({name: copied(outside[name]) for name in sorted(read) if name in outside})
+        names.update({name: copied(outside[name]) for name in _globals(code) if name in outside})
         for cell, old_cell in zip(cells, old.__closure__ or ()):
             with suppress(ValueError):  # it has no value yet
                 cell.cell_contents = copied(old_cell.cell_contents)

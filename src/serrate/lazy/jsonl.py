@@ -56,7 +56,7 @@ class JsonlSource(Source):
                     blocks = [replace(blocks[0], rows=rows, bytes=size)]
                 spans += blocks
         self._spans: list[Span] = [replace(each, kind=self._kind) for each in spans if each.rows]
-        self.example = array(pa.array([], self._kind))
+        self.example = array(pa.nulls(0, self._kind))
 
     def _blocks(self, file: File) -> Iterator[_Lines]:
         start, line, row, size = 0, 1, 0, sources.PARTITION_BYTES

@@ -80,6 +80,12 @@ class _RowGroup(Span):
             raise ValueError(f"Cannot read {place}. {error}") from None
 
 
+def _empty(schema: Any) -> Array:
+    import pyarrow as pa
+
+    return array(pa.Table.from_batches([], schema))  # `empty_table` would import pandas
+
+
 def _types(node: nodes.Node, path: str = "") -> Iterator[tuple[str, str]]:
     """Each field's name and type. Order, and how Arrow stores lists and strings, do not count."""
     leaf = nodes.levels(node).leaf
@@ -98,11 +104,11 @@ class ParquetSource(Source):
     def __init__(self, paths: Path | Iterable[Path]) -> None:
         self.files, self.count = files_named(paths, ".parquet"), 0
         schema = _footer(self.files[0]).schema
-        self.example = array(schema.empty_table())
+        self.example = _empty(schema)
         for file in self.files:
             footer = _footer(file)
             if footer.schema != schema:
-                self._check_types(file, array(footer.schema.empty_table()))
+                self._check_types(file, _empty(footer.schema))
             self.count += footer.metadata.num_rows
 
     def _check_types(self, file: File, example: Array) -> None:

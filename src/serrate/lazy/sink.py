@@ -111,7 +111,7 @@ def _worth_a_dictionary(schema: Any) -> list[str]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    pq.write_table(schema.empty_table(), stream := pa.BufferOutputStream())
+    pq.write_table(pa.Table.from_batches([], schema), stream := pa.BufferOutputStream())
     columns = pq.read_metadata(pa.BufferReader(stream.getvalue())).schema
     return [each.path for each in columns if each.physical_type not in ("FLOAT", "DOUBLE")]
 
