@@ -1,8 +1,11 @@
 """`serrate run`, `explain`, `ops` and `cache`."""
 
+import contextlib
 import json
 import os
+import pty
 import resource
+import signal
 import subprocess
 import sys
 
@@ -45,6 +48,12 @@ def first(prices):
 
 def noisy(prices):
     print(prices)
+
+def slow(id):
+    level = 1.0 + id
+    for _ in range(100_000):
+        level = level**0.5 + 1
+    return level
 
 def misnamed(price):
     return price
@@ -145,6 +154,25 @@ def test_running_out_of_space_keeps_the_old_output():
     result = command("run jobs.py:spent long.parquet -o out.parquet", preexec_fn=limit)
     assert result.returncode == 1 and result.stderr == "Error: [Errno 27] File too large\n"
     assert pq.read_table("out.parquet").column_names == ["old"] and sorted(os.listdir()) == before
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_terminal_shows_progress_and_a_signal_leaves_nothing(number):
+    sr.write_parquet({"id": np.arange(10**6)}, "long.parquet", row_group_size=1000)
+    before, (ours, theirs) = sorted(os.listdir()), pty.openpty()
+    line = ["run", "jobs.py:slow", "long.parquet", "-o", "out.parquet"]
+    with subprocess.Popen([sys.executable, "-m", "serrate.cli", *line], stderr=theirs) as process:
+        os.close(theirs)
+        shown = b""
+        while b"Pass 1 of 1" not in shown:
+            shown += os.read(ours, 4096)
+        process.send_signal(number)
+        with contextlib.suppress(OSError):  # which is how a terminal ends
+            while more := os.read(ours, 4096):
+                shown += more
+    os.close(ours)
+    assert process.returncode == 128 + number and b"Traceback" not in shown
+    assert sorted(os.listdir()) == before
 
 
 def test_explain():

@@ -1,5 +1,6 @@
 """The same plans on a real cluster of processes, on loopback."""
 
+import gc
 import importlib
 import os
 import pickle
@@ -41,11 +42,17 @@ def paths(tmp_path_factory):
 
 
 def test_a_cluster_gives_the_same_bits_as_one_process(client, paths, tmp_path):
+    def twice(x):
+        return 2 * x
+
     t, scale = sr.scan_parquet(paths), 3.0
     lazy = (
         sr.rowwise(lambda row: [scale * value for value in row if value > 0])(t.v - t.v.mean()),
         t[t.n > 2],
         t.f.argmax(),
+        sr.op(sr.OpDef.parse("twice", ["x: float64"], ["y: float64"]), per="element")(twice)(t.f),
+        sr.strings.upper(t.name),
+        np.nextafter(t.f, 0),
         sr.grad(lambda w: np.sum(np.tanh(t.d @ w)))(np.ones(3)),
     )
     assert_same(sr.collect(lazy, client=client), sr.collect(lazy))
@@ -85,6 +92,21 @@ def test_a_function_from_a_notebook_takes_its_source_along(client, paths):
     total = pickle.loads(made.stdout)
     want = [sum(max(value, 1) for value in row) for row in TABLE["k"].to_pylist()]
     assert total(sr.scan_parquet(paths).k).collect(client=client).tolist() == want
+
+
+def _versions_staged():
+    from serrate.runtime.executable import Executable
+
+    return sum(isinstance(each, Executable) for each in gc.get_objects())
+
+
+def test_a_worker_compiles_a_function_once(client, tmp_path):
+    sr.write_parquet(TABLE, path := tmp_path / "even.parquet", row_group_size=3)
+    before = client.run(_versions_staged)
+    for scale in (2.0, 3.0):
+        lazy = sr.rowwise(lambda f, scale=scale: f * scale)(sr.scan_parquet(path).f)
+        assert_same(lazy.collect(client=client), sr.array(TABLE).f * scale)
+    assert all(count - before[name] <= 1 for name, count in client.run(_versions_staged).items())
 
 
 def test_the_command_runs_on_a_scheduler(client, paths, tmp_path):

@@ -4,9 +4,13 @@ import errno
 import gzip
 import json
 import math
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -14,6 +18,7 @@ import serrate as sr
 from lazy.tables import assert_same, make_table, write_in_parts
 from serrate.lazy import parquet, sink
 from serrate.lazy.reading import read_ahead
+from serrate.lazy.work import Work
 
 TABLE = make_table()
 
@@ -75,6 +80,20 @@ def test_paths_patterns_and_folders(tmp_path):
         sr.scan_parquet(tmp_path / "nothing*")
 
 
+def test_types_that_ride_along(tmp_path):
+    columns = {
+        "map": pa.array([[("a", 1)], None], pa.map_(pa.string(), pa.int8())),
+        "money": pa.array([1, 2], pa.decimal128(9, 2)),
+        "zoned": pa.array([1, 2], pa.timestamp("ms", "UTC")),
+        "kind": pa.array(["x", "y"]).dictionary_encode(),
+        "a.b": [1, 2],
+    }
+    pq.write_table(pa.table(columns), path := tmp_path / "in.parquet", row_group_size=1)
+    t = sr.scan_parquet(path)
+    t[t["a.b"] > 0].sink_parquet(out := tmp_path / "out.parquet")
+    assert sr.read_parquet(out).tolist() == pa.table(columns).to_pylist()
+
+
 def test_head_stops_reading(path):
     inverse = sr.rowwise(lambda i: 1 // (59 - int(i)))
     assert inverse(sr.scan_parquet(path).id).head(20).tolist() == [0] * 20
@@ -94,6 +113,28 @@ def test_reading_runs_ahead_within_its_bound():
     assert next(items) == 0 and is_full.wait(30)
     items.close()
     assert len(made) <= 7
+
+
+def test_a_huge_row_group_is_never_held_whole(tmp_path, monkeypatch):
+    x = sr.Array.from_lengths(np.random.default_rng(0).random(4_000_000), [40] * 100_000)
+    sr.write_parquet({"x": x}, path := tmp_path / "in.parquet", use_dictionary=False)
+    before, held, on = pa.total_allocated_bytes(), [], Work.on
+
+    def measuring(*args):
+        held.append(pa.total_allocated_bytes() - before)
+        return on(*args)
+
+    monkeypatch.setattr("serrate.lazy.sources.PARTITION_BYTES", 1 << 17)
+    monkeypatch.setattr(Work, "on", measuring)
+    assert sr.scan_parquet(path).x.sum().collect() == pytest.approx(x.sum())
+    assert pq.read_metadata(path).num_row_groups == 1 and max(held) < 12e6
+
+
+def test_the_benchmark_runs(tmp_path):
+    script = Path(__file__).parents[2] / "benchmarks" / "out_of_core.py"
+    args = [sys.executable, script, tmp_path, "--gigabytes", "0.001", "--repeats", "1"]
+    printed = subprocess.run(args, capture_output=True, text=True, check=True).stdout
+    assert "serrate run takes" in printed and not list(tmp_path.iterdir())
 
 
 # ---- Writing ----

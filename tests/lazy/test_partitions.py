@@ -107,6 +107,7 @@ EXACT = {
 }
 ROUNDED = {
     "sums": lambda t: (t.v.sum(), t.d.sum(axis=0), sr.logsumexp(t.v), t.f @ t.d, t.maybe.mean()),
+    "other means": lambda t: ((t.time - t.time[0]).mean(), t.deep.mean(axis=0, keepdims=True)),
     "means": lambda t: (t.k.mean(), t.v.mean(axis=0), t.d - t.d.mean(axis=0, keepdims=True)),
     "variances": lambda t: (t.v.var(), t.d.std(axis=0, ddof=1), t.v.var(axis=0), (t.f + 1e6).var()),
     "rounds": lambda t: (standardised(t.f), above_the_mean(t.v), sr.softmax(t.f)),
@@ -133,6 +134,19 @@ def test_a_large_row_group_is_read_in_several_partitions(tmp_path, monkeypatch):
     sr.write_parquet(TABLE, path := tmp_path / "one.parquet")
     for name in ("row numbers", "slices", "positions"):
         assert_same(sr.collect(EXACT[name](sr.scan_parquet(path))), EXACT[name](sr.array(TABLE)))
+
+
+def test_ops_see_the_dtype_that_all_rows_give_together(scans, tmp_path):
+    late = sr.rowwise(lambda i, k: [math.inf] if i == 59 else [value + 1 for value in k])
+    filled = sr.rowwise(lambda event: 0.5 if event.maybe is None else event.id)
+
+    def program(t):
+        return {"top": np.max(late(t.id, t.k), axis=1), "inverse": filled(t) // 0}
+
+    want = program(sr.array(TABLE))
+    assert_same(sr.collect(program(scans[0])), want)
+    program(scans[1])["inverse"].sink_parquet(tmp_path / "out.parquet")
+    assert_same(sr.read_parquet(tmp_path / "out.parquet")["value"], want["inverse"])
 
 
 def test_no_rows_at_all(tmp_path):
@@ -208,6 +222,27 @@ def test_independent_merges_share_a_pass(scans):
     x = scans[0].f
     assert sr.jit(lambda x: (x.sum(), x.max(), x.var()))(x).explain().count("pass ") == 1
     assert np.sum((x - x.mean()) ** 2).explain().count("pass ") == 2
+
+
+def test_a_value_that_was_needed_on_the_spot_is_not_computed_again(scans):
+    mean = scans[0].n.mean()
+    assert float(mean) == pytest.approx(np.mean(TABLE["n"]))
+    assert (scans[0].n - mean).explain().count("pass ") == 1
+
+
+def test_a_function_of_merged_values_stays_lazy(scans):
+    @sr.jit
+    def first_to_reach(counts, level):
+        for k, count in enumerate(counts):
+            if count >= level:
+                return k
+        return -1
+
+    def program(t):
+        return first_to_reach(np.histogram(t.f, 9, (-3, 3))[0], t.n.max())
+
+    assert program(scans[0]).explain().count("pass ") == 1
+    assert_same(program(scans[0]).collect(), program(sr.array(TABLE)))
 
 
 LIMIT = 0

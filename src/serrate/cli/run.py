@@ -45,7 +45,8 @@ def run(
         result = public(_kept(table, keep or [], made) | made)
         with _connected(scheduler) as client:
             if output is not None:
-                return result.sink_parquet(output, client=client)
+                result.sink_parquet(output, client=client)
+                return
             for row in result.head(_SHOWN_ROWS, client=client).tolist():
                 echo(json.dumps(row, ensure_ascii=False, default=str))
 

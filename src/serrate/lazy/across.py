@@ -301,7 +301,7 @@ def _counts(x: Value, bins: Value, limits: Value, weights: Value) -> Value:
 
 def _edges(ends: Any, dtype: np.dtype[Any], bins: Any, limits: Any) -> Any:
     """Those of the histogram of just the least and the greatest element, if there are any."""
-    present = np.array([end for end in ends if end is not None], dtype)
+    present = np.array(ends) if ends and ends[0] is not None else np.zeros(0, dtype)
     return dispatch.OPS["histogram"](array(present), bins, limits)[1]
 
 

@@ -15,12 +15,12 @@ from serrate.array.operators import Operators
 from serrate.interop.atomic import Path
 from serrate.lazy import across, sink, trees, within
 from serrate.lazy.building import count_of, rank_of, reported, shape_of, typed
-from serrate.lazy.graph import Known, Node, Rows, Table, is_spread, refusal
+from serrate.lazy.graph import Known, Node, Rows, Table, is_spread, nodes_of, refusal
 from serrate.lazy.jsonl import JsonlSource
 from serrate.lazy.kernels import UNKNOWN
 from serrate.lazy.parquet import ParquetSource
 from serrate.lazy.rules import op
-from serrate.lazy.running import evaluate
+from serrate.lazy.running import evaluate, evaluate_now
 from serrate.lazy.sources import Source
 from serrate.lazy.split import described, split
 from serrate.runtime.failures import OurFramesHidden
@@ -50,8 +50,7 @@ def collect(results: Any, *, client: Any = None) -> Any:
     """
     tree = nodes_in(results)
     with OurFramesHidden():
-        values = evaluate(_nodes_of(tree), client)
-    return trees.mapped(lambda leaf: values[leaf] if isinstance(leaf, Node) else leaf, tree)
+        return evaluate(tree, client)
 
 
 def nodes_in(value: Any) -> Any:
@@ -59,10 +58,6 @@ def nodes_in(value: Any) -> Any:
     if not any(isinstance(leaf, LazyArray) for leaf in trees.leaves(value)):
         return value
     return trees.mapped(lambda leaf: leaf._plan if isinstance(leaf, LazyArray) else leaf, value)
-
-
-def _nodes_of(tree: Any) -> list[Node]:
-    return [leaf for leaf in trees.leaves(tree) if isinstance(leaf, Node)]
 
 
 def public(tree: Any) -> Any:
@@ -92,29 +87,18 @@ class Runnable:
         and `row_group_size`, are those of `pyarrow.parquet.write_table`.
         """
         with OurFramesHidden():
-            sink.sink_parquet(_as_table(nodes_in(self)), path, client, options)
+            sink.sink_parquet(nodes_in(self), path, client, options)
 
     def head(self, count: int = 10, *, client: Any = None) -> Array:
         """The first rows, in memory. Reading stops once there are enough."""
         if operator.index(count) < 0:
             raise ValueError(f"`count` must not be negative, but is {count}.")
         with OurFramesHidden():
-            if is_spread(table := _as_table(nodes_in(self))):
-                return sink.head(table, count, client)
-            return sink.as_rows(self.collect(client=client))[:count]  # type: ignore[no-any-return]
+            return sink.head(nodes_in(self), count, client)
 
     def explain(self) -> str:
         """The passes over the data, with the columns that each reads and its calls."""
-        return described(split(_nodes_of(nodes_in(self))))
-
-
-def _as_table(tree: Any) -> Any:
-    """Several spread columns as one array of records."""
-    parts = trees.entries(tree)
-    if parts is None or not any(map(is_spread, trees.leaves(tree))):
-        return tree
-    names = getattr(tree, "_fields", None) or map(str, parts)
-    return op("zip", dict(zip(names, map(_as_table, parts.values()))), 1)
+        return described(split(nodes_of(nodes_in(self))))
 
 
 @cache
@@ -230,7 +214,15 @@ class LazyArray(Operators, Runnable, dispatch.Lazy):
                 "The gradient depends on this value, so it cannot become a plain number here.",
                 "Use NumPy's functions on it, as in `np.sqrt` for `math.sqrt`, and no `float`.",
             )
-        return self.collect()
+        with OurFramesHidden():
+            return evaluate_now(self._plan)
+
+    def item(self) -> Any:
+        return np.asarray(self._now()).item()
+
+    def tolist(self) -> Any:
+        value = self._now()
+        return value.tolist() if hasattr(value, "tolist") else value
 
     def __len__(self) -> int:
         if not self.ndim:

@@ -67,7 +67,7 @@ def untyped(
     example: Any = None,
 ) -> Call:
     """A call that runs in each partition of `rows`, or once if there are none."""
-    name = getattr(function, "__name__", type(function).__name__).strip("_")
+    name = getattr(function, "__name__", "_")
     parts = (function, tuple(args), tuple((kwargs or {}).items()))
     tree, leaves = trees.flattened(parts, Node)
     made = Call(name, tree, leaves, rows=rows, example=example)

@@ -8,18 +8,19 @@ compiled together later, a pass at a time.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from serrate.array import array
-from serrate.array.dispatch import OPS
+from serrate.array.dispatch import OPS, LazyOperand
 from serrate.lazy import gradients, trees
 from serrate.lazy.array import LazyArray, nodes_in, public
 from serrate.lazy.building import alias, lined_up, rank_of, reported, typed
 from serrate.lazy.capture import snapshot
-from serrate.lazy.graph import Known, Node, example_of, is_spread, refusal
+from serrate.lazy.graph import Known, Node, example_of, is_spread, nodes_of, refusal
 from serrate.lazy.rules import OpCall, apply_op
 from serrate.lazy.within import broadcast
 from serrate.runtime.compiled import Compiled, Rowwise
@@ -32,7 +33,7 @@ def defer(function: Compiled, args: Sequence[Any], kwargs: dict[str, Any]) -> An
     if isinstance(function, UserOp):
         return public(_user_op(function, *nodes_in((tuple(args), kwargs))))
     if (op := getattr(function, "op", None)) is None:
-        return public(_traced(function, args, kwargs))
+        return public(_over_arrays(function, args, kwargs))
     args, kwargs = nodes_in((tuple(args), kwargs))
     if op.name == "stop_gradient":
         return public(trees.mapped(lambda x: alias(x) if isinstance(x, Node) else x, *args))
@@ -51,7 +52,10 @@ def _over_rows(function: Rowwise, args: tuple[Any, ...], kwargs: dict[str, Any])
         return typed(callee, args, kwargs)
     columns, rows = lined_up([args[k] for k in places])
     cut = dict(zip(places, columns))
-    return typed(callee, [cut.get(k, arg) for k, arg in enumerate(args)], kwargs, rows)
+    made = typed(callee, [cut.get(k, arg) for k, arg in enumerate(args)], kwargs, rows)
+    for column in trees.leaves(made):
+        column.is_promoted = column.example.dtype.kind in "biuf"
+    return made
 
 
 def _check_shared(values: Any) -> None:
@@ -70,7 +74,7 @@ def _as_of_now(function: Compiled) -> Any:
         captured.extend([value] if isinstance(value, LazyArray) else ())
         return value
 
-    def filled(nodes: list[Any]) -> Any:
+    def bound(nodes: list[Any]) -> Any:
         values = dict(zip(map(id, captured), nodes))
         return snapshot(fixed, lambda value: values.get(id(value), value))
 
@@ -83,7 +87,7 @@ def _as_of_now(function: Compiled) -> Any:
             "A gradient over a lazy array cannot pass through a row function's closure.",
             "Give the row function that value as a keyword argument.",
         )
-    return reported(filled, [nodes], filled(list(map(example_of, nodes))))
+    return reported(bound, [nodes], bound(list(map(example_of, nodes))))
 
 
 def _user_op(function: UserOp, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -129,6 +133,15 @@ def _as_result(value: Any) -> Any:
     if isinstance(value, LazyArray) or value is None or isinstance(value, str):
         return nodes_in(value)
     return Known(example=array(value) if rank_of(value) else value)
+
+
+def _over_arrays(compiled: Compiled, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """A function of merged values alone is one node, and is compiled as it stands."""
+    given = nodes_in((tuple(args), kwargs))
+    if (nodes := nodes_of(given)) and not any(map(is_spread, nodes)):
+        with suppress(LazyOperand):  # it reads more lazy arrays from outside
+            return typed(snapshot(compiled, lambda value: value), *given)
+    return _traced(compiled, args, kwargs)
 
 
 def _traced(compiled: Compiled, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

@@ -105,6 +105,10 @@ class Call(Node):
     name: str
     tree: trees.Tree | None
     leaves: list[Any]
+    # A row function's numbers take the promotion of those that its rows return, so partitions may
+    # disagree. A run that finds they do sets the `dtype` that they must all have.
+    is_promoted: bool = False
+    dtype: str | None = None
 
     @property
     def inputs(self) -> Sequence[Node]:
@@ -120,7 +124,7 @@ class Report(Node):
 
     @property
     def inputs(self) -> Sequence[Node]:
-        return [leaf for leaf in trees.leaves(self.args) if isinstance(leaf, Node)]
+        return nodes_of(self.args)
 
 
 @dataclass(eq=False)
@@ -133,6 +137,7 @@ class Merge(Node):
     partial: Node
     combine: Callable[[Any, Any], Any]
     is_sum: bool = False  # of partial results of one shape, so that a cotangent passes unchanged
+    value: Any = None  # once it has been computed on the spot
 
     @property
     def inputs(self) -> Sequence[Node]:
@@ -154,6 +159,20 @@ def ancestry(
             seen.add(node)
             pending += [(node, True), *((each, False) for each in reversed(list(inputs(node))))]
     return order
+
+
+def needs(node: Node) -> Sequence[Node]:
+    """What must be computed for this node."""
+    return () if isinstance(node, Merge) and node.value is not None else node.inputs
+
+
+def nodes_of(tree: Any) -> list[Node]:
+    return [leaf for leaf in trees.leaves(tree) if isinstance(leaf, Node)]
+
+
+def filled(tree: Any, value: Callable[[Node], Any]) -> Any:
+    """`tree` with the value of each node in its place."""
+    return trees.mapped(lambda leaf: value(leaf) if isinstance(leaf, Node) else leaf, tree)
 
 
 def example_of(value: Any) -> Any:

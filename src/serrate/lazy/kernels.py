@@ -8,13 +8,16 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from serrate.errors import Position
+import numpy as np
+
+from serrate.errors import Position, Refusal
 from serrate.frontend import objects, stage_call, subscripts
 from serrate.frontend.natives import call
-from serrate.frontend.results import map_atoms, outgoing
+from serrate.frontend.results import Listed, map_atoms, outgoing
 from serrate.ir.nodes import ZERO, Atom, Var, const, placeholder
 from serrate.lazy import trees
 from serrate.lazy.graph import Call, Callee, Node, ancestry
+from serrate.ops import OPS
 from serrate.runtime.compiled import Compiled
 from serrate.runtime.executable import compiling
 from serrate.runtime.failures import OurFramesHidden
@@ -34,6 +37,7 @@ class Step(NamedTuple):
     tree: trees.Tree | None
     leaves: tuple[int | Callee, ...]  # a number is that of a step, or from -1 down of an argument
     where: Position | None
+    dtype: str | None
 
 
 class Kernel(NamedTuple):
@@ -56,6 +60,8 @@ class Kernel(NamedTuple):
                 made.append(function.staged(*given))
             else:
                 made.append(call(function, *given, **dict(keywords)))
+            if step.dtype:
+                made[-1] = OPS["astype"](made[-1], np.dtype(step.dtype))
         return tuple(map(value, self.outputs))
 
 
@@ -101,7 +107,7 @@ def kernel_of(
         if isinstance(node, Call) and is_inside(node):
             leaves = [leaf if isinstance(leaf, Callee) else number(leaf) for leaf in node.leaves]
             numbers[node] = len(steps)
-            steps.append(Step(node.name, node.tree, tuple(leaves), node.where))
+            steps.append(Step(node.name, node.tree, tuple(leaves), node.where, node.dtype))
     return Kernel(tuple(steps), tuple(map(number, outputs))), args
 
 
@@ -148,6 +154,8 @@ class _Typing:
             nonlocal found
             found = None
             result = outgoing(_records_as_dicts(self.kernel.staged(given)[0]))
+            if any(isinstance(each, Listed) for each in contents(result)):
+                raise Refusal("A lazy result cannot be a Python list.\nReturn an array.")
             found = Results(self._with_constants(_one_case(result)), ())
 
         self.versions.append((stage_call(len, apply, args, {}).bind, found))

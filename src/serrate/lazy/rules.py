@@ -73,7 +73,7 @@ class OpCall:
             keys = trees.entries(given) if name in self.sequences else None
             cls = trees.plain_class(given)
             arguments[name] = items[0] if keys is None else trees.rebuilt(cls, list(keys), items)
-        return inspect.BoundArguments(self.bound.signature, arguments), rows  # type: ignore[arg-type]
+        return inspect.BoundArguments(self.bound.signature, arguments), rows
 
     def local(self, *names: str, keeps_rows: bool = True, **how: Any) -> Any:
         """The same call in each partition, where the operands named have the rows."""

@@ -4,13 +4,25 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 from serrate.array import Array
 from serrate.interop.progress import progress_bar
-from serrate.lazy import cluster, trees
-from serrate.lazy.graph import Call, FirstRow, Known, Node, Report, Table, ancestry, is_spread
+from serrate.lazy import cluster, promotion
+from serrate.lazy.graph import (
+    Call,
+    FirstRow,
+    Merge,
+    Node,
+    Report,
+    Table,
+    ancestry,
+    filled,
+    is_spread,
+    needs,
+    nodes_of,
+)
 from serrate.lazy.kernels import compiled, kernel_of
 from serrate.lazy.merges import end_to_end
 from serrate.lazy.sources import Span, made_whole
@@ -61,19 +73,18 @@ class Run:
         """Of a shared node whose passes have run. Anything else is its own value."""
         if not isinstance(wanted, Node):
             return wanted
-        for node in ancestry([wanted], lambda each: () if each in self.values else each.inputs):
+        for node in ancestry([wanted], lambda each: () if each in self.values else needs(each)):
             if node not in self.values:
                 self.values[node] = self._computed(node)
         return self.values[wanted]
 
     def _computed(self, node: Node) -> Any:
         if isinstance(node, Report):
-            return node.function(*trees.mapped(self.value, node.args))
+            return node.function(*filled(node.args, self.value))
         if isinstance(node, Call):
             kernel, args = kernel_of([node], lambda each: each is node)
             return compiled(kernel)(*map(self.value, args))[0]
-        assert isinstance(node, Known)
-        return node.example
+        return node.value if isinstance(node, Merge) else node.example
 
     def work(self, each: Pass) -> Work:
         kernel, args = each.work
@@ -82,7 +93,7 @@ class Run:
             [None if is_spread(arg) else self.value(arg) for arg in args],
             [k for k, arg in enumerate(args) if isinstance(arg, Table)],
             [k for k, arg in enumerate(args) if isinstance(arg, FirstRow)],
-            [merge.combine for merge in each.merges],
+            [merge.combine for merge in each.all_merges],
             each.source.example,
             each.fields,
         )
@@ -107,16 +118,28 @@ class Run:
                 partials = _run_here(work, tasks, take)
             else:
                 partials = cluster.run(self.client, work, tasks, take)
-        self.values.update(zip(each.merges, partials))
+        self.values.update(zip(each.all_merges, partials))
+        promotion.settle({node: self.values[merge] for node, merge in each.watches.items()})
 
 
-def evaluate(outputs: Sequence[Node], client: Any = None) -> dict[Node, Any]:
-    """The values of these nodes, in memory."""
-    run = Run(outputs, client)
-    for each in run.passes:
-        parts: list[dict[Node, Array]] = []
-        run.run_pass(each, parts.append)
-        for node in each.kept:
-            whole = end_to_end(*[part.pop(node) for part in parts])
-            run.values[node] = made_whole(whole, whole)
-    return {node: run.value(node) for node in outputs}
+def evaluate(tree: Any, client: Any = None) -> Any:
+    """`tree` with the value of each node in its place, in memory."""
+    while True:
+        with suppress(promotion.Promoted):
+            run = Run(nodes_of(tree), client)
+            for each in run.passes:
+                parts: list[dict[Node, Array]] = []
+                run.run_pass(each, parts.append)
+                for node in each.kept:
+                    whole = end_to_end(*[part.pop(node) for part in parts])
+                    run.values[node] = made_whole(whole, whole)
+            return filled(tree, run.value)
+
+
+def evaluate_now(node: Node) -> Any:
+    """A shared value that Python cannot wait for. Its merges are kept, to spare later passes."""
+    merges = [each for each in ancestry([node], needs) if isinstance(each, Merge)]
+    value, merged = evaluate((node, merges))
+    for merge, found in zip(merges, merged):
+        merge.value = found
+    return value

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -13,9 +13,11 @@ from serrate.array.arrow import to_arrow_table
 from serrate.interop.atomic import Path, atomic_write
 from serrate.interop.parquet import write_parquet
 from serrate.lazy import trees
-from serrate.lazy.graph import Node, Table, ancestry, is_spread
+from serrate.lazy.building import lined_up, rank_of
+from serrate.lazy.graph import Node, Table, ancestry, filled, is_spread, nodes_of
 from serrate.lazy.merges import end_to_end
-from serrate.lazy.running import Keep, Run, evaluate
+from serrate.lazy.promotion import Promoted
+from serrate.lazy.running import Run, evaluate
 from serrate.lazy.widening import common_type, widened
 
 _GROUP_BYTES = 32 << 20  # of each row group that is written
@@ -29,26 +31,44 @@ def as_rows(value: Any) -> Array:
     return array(dict(zip(names, map(as_rows, parts.values()))))
 
 
-def _stream(run: Run, keep: Keep) -> None:
+def _columns(result: Any) -> Any:
+    """The arrays of a result, lined up to be the columns of one table. None if none is spread."""
+    found = list(trees.leaves(result))
+    if not any(map(is_spread, found)):
+        return None
+    if not all(map(rank_of, found)):
+        raise ValueError("A table cannot have a single value beside columns. Compute it apart.")
+    cut = iter(lined_up(found)[0])
+    return trees.mapped(lambda _: next(cut), result)
+
+
+def _stream(columns: Any, client: Any, take: Callable[[Array], None]) -> None:
+    run = Run(nodes_of(columns), client)
     for each in run.passes:
-        run.run_pass(each, keep)
+        run.run_pass(each, lambda kept: take(as_rows(filled(columns, kept.__getitem__))))
 
 
 class _Enough(Exception):
     pass
 
 
-def head(node: Node, count: int, client: Any) -> Array:
+def head(result: Any, count: int, client: Any) -> Array:
+    if (columns := _columns(result)) is None:
+        return as_rows(evaluate(result, client))[:count]  # type: ignore[no-any-return]
     parts: list[Array] = []
+    left = count
 
-    def keep(kept: dict[Node, Array]) -> None:
-        nonlocal count
-        parts.append(kept[node][:count])
-        if (count := count - len(parts[-1])) <= 0:
+    def take(rows: Array) -> None:
+        nonlocal left
+        parts.append(rows[:left])
+        if not (left := left - len(parts[-1])):
             raise _Enough
 
-    with suppress(_Enough):
-        _stream(Run([node], client), keep)
+    try:
+        with suppress(_Enough):
+            _stream(columns, client, take)
+    except Promoted:
+        return head(result, count, client)
     return end_to_end(*parts)
 
 
@@ -65,6 +85,7 @@ class _Writer:
         self.pool = ThreadPoolExecutor(1, "serrate-write")
         self.writing: Future[None] | None = None
         self.writer: Any = None
+        self.empty_kind: Any = None
         self.tables: list[Any] = []
         self.bytes = 0
 
@@ -73,15 +94,17 @@ class _Writer:
 
         table = to_arrow_table(rows._node)
         kind = pa.struct(table.schema)
+        if not len(table):  # its type counts only if no rows ever come
+            self.empty_kind = kind
+            return
         self.kind = self.kind or kind
-        if kind != self.kind and len(table):
+        if kind != self.kind:
             if (wider := common_type(self.kind, kind)) != self.kind:
                 raise _Wider(wider)
             data = widened(table.to_struct_array().combine_chunks(), self.kind)
             table = pa.Table.from_struct_array(data)
-        if len(table):
-            self.tables.append(table)
-            self.bytes += table.get_total_buffer_size()
+        self.tables.append(table)
+        self.bytes += table.get_total_buffer_size()
         if self.bytes >= _GROUP_BYTES:
             self.flush()
 
@@ -99,7 +122,7 @@ class _Writer:
         import pyarrow.parquet as pq
 
         if self.writer is None:
-            schema = pa.schema(self.kind)
+            schema = pa.schema(self.kind or self.empty_kind)
             options = {"use_dictionary": _worth_a_dictionary(schema), **self.options}
             self.writer = pq.ParquetWriter(self.file, schema, **options)
         if tables:
@@ -141,17 +164,15 @@ def _check_not_an_input(path: Path, nodes: list[Node]) -> None:
 
 
 def sink_parquet(result: Any, path: Path, client: Any, options: dict[str, Any]) -> None:
-    """`result` is one spread node, or any tree of shared ones."""
-    nodes = [leaf for leaf in trees.leaves(result) if isinstance(leaf, Node)]
-    _check_not_an_input(path, nodes)
-    if not is_spread(result):
-        values = evaluate(nodes, client)
-        found = trees.mapped(lambda leaf: values[leaf] if isinstance(leaf, Node) else leaf, result)
-        return write_parquet(as_rows(found), path, **options)
+    _check_not_an_input(path, nodes_of(result))
+    if (columns := _columns(result)) is None:
+        return write_parquet(as_rows(evaluate(result, client)), path, **options)
     kind = None
-    while True:
+    while True:  # it starts again only if a row function gave integers at first, and later floats
         try:
             with _writing(path, kind, options) as writer:
-                return _stream(Run(nodes, client), lambda kept: writer.add(kept[result]))
-        except _Wider as wider:  # rare: a row function gave integers so far, and now a float
+                return _stream(columns, client, writer.add)
+        except _Wider as wider:
             kind = wider.args[0]
+        except Promoted:
+            kind = None

@@ -13,7 +13,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from serrate.lazy.graph import Merge, Node, Table, ancestry, example_of, is_spread
+from serrate.lazy import promotion
+from serrate.lazy.graph import Call, Merge, Node, Table, ancestry, example_of, is_spread, needs
 from serrate.lazy.kernels import Kernel, compiled, kernel_of
 from serrate.lazy.sources import Fields, Source
 
@@ -25,9 +26,17 @@ class Pass:
     kept: list[Node] = field(default_factory=list)  # results that stay in rows
 
     @cached_property
+    def watches(self) -> dict[Call, Merge]:
+        return promotion.watches(self.merges, self.kept)
+
+    @property
+    def all_merges(self) -> list[Merge]:
+        return [*self.merges, *self.watches.values()]
+
+    @cached_property
     def work(self) -> tuple[Kernel, list[Any]]:
         """The kernel, which gives the partial results and then the kept ones, and its operands."""
-        return kernel_of([*(merge.partial for merge in self.merges), *self.kept], is_spread)
+        return kernel_of([*(merge.partial for merge in self.all_merges), *self.kept], is_spread)
 
     @cached_property
     def fields(self) -> Fields:
@@ -52,9 +61,9 @@ def split(outputs: Sequence[Node]) -> list[Pass]:
         assert node.rows is not None
         return passes.setdefault((levels[node], node.rows.source), Pass(node.rows.source))
 
-    for node in ancestry(outputs):
-        levels[node] = max((levels[each] for each in node.inputs), default=0)
-        if isinstance(node, Merge):
+    for node in ancestry(outputs, needs):
+        levels[node] = max((levels[each] for each in needs(node)), default=0)
+        if isinstance(node, Merge) and needs(node):
             pass_for(node.partial).merges.append(node)
             levels[node] += 1
     spread = list(dict.fromkeys(filter(is_spread, outputs)))
@@ -68,13 +77,13 @@ def split(outputs: Sequence[Node]) -> list[Pass]:
 def described(passes: Sequence[Pass]) -> str:
     lines = []
     for number, each in enumerate(passes, 1):
-        results = [f"merges {len(each.merges)}"] * bool(each.merges)
-        results += [f"keeps the rows of {len(each.kept)}"] * bool(each.kept)
-        calls = [step.name for step in each.work[0].steps if step.name != "Pick"]
+        places = dict.fromkeys(str(merge.where) for merge in each.merges)
+        calls = [step.name for step in each.work[0].steps if not step.name.startswith("_")]
         lines += [
             f"pass {number} over {each.source} ({each.source.count:,} rows)",
             f"  reads: {', '.join(each.source.columns(each.fields)) or 'no columns'}",
             f"  calls: {', '.join(calls) or 'nothing'}",
-            f"  results: {', '.join(results)}",
+            *(f"  merges for: {place}" for place in places),
+            *[f"  keeps: the rows of {len(each.kept)} of the results"] * bool(each.kept),
         ]
     return "\n".join(lines) or "no pass over the data"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import inspect
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
@@ -149,6 +150,8 @@ def function_of(op: Op) -> OpFunction:
 
 
 def _named(name: str) -> OpFunction:
+    if namespace := name.rpartition(".")[0]:  # in another process, it may not be loaded yet
+        importlib.import_module(f"serrate.{namespace}")
     return function_of(OPS[name])
 
 

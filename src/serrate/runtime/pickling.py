@@ -11,10 +11,13 @@ import linecache
 import marshal
 import pickle
 import sys
+from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any
 
 from serrate.frontend.source import KEPT_SOURCE
+
+_PLAIN_MARSHAL = 2  # the last version whose bytes do not depend on reference counts
 
 
 def is_importable(obj: Any) -> bool:
@@ -23,6 +26,12 @@ def is_importable(obj: Any) -> bool:
     for part in getattr(obj, "__qualname__", "").split("."):
         found = getattr(found, part, None)
     return found is obj
+
+
+@lru_cache(maxsize=1024)
+def _code(marshalled: bytes) -> Any:
+    """The same object each time, so that what was compiled for it still applies."""
+    return marshal.loads(marshalled)
 
 
 def _initialise(compiled: Any, args: tuple[Any, ...]) -> None:
@@ -40,7 +49,7 @@ def dumps(value: Any) -> bytes:
                 cls, args = obj.by_value()  # in two steps, since its globals may lead back to it
                 return object.__new__, (cls,), args, None, None, _initialise
             if isinstance(obj, CodeType):  # cloudpickle would drop the name of its file
-                return marshal.loads, (marshal.dumps(obj),)
+                return _code, (marshal.dumps(obj, _PLAIN_MARSHAL),)
             reduced = super().reducer_override(obj)
             if isinstance(obj, FunctionType) and reduced is not NotImplemented:
                 file, kept = obj.__code__.co_filename, obj.__globals__.get(KEPT_SOURCE)

@@ -71,11 +71,8 @@ class UserOp(Compiled):
         """Only compiled code promotes the inputs and lifts the body, so Python has no such call."""
         raise TypeError(f"{self.definition.name}: to run the body in Python, call its `.function`")
 
-    def __reduce__(self) -> str | tuple[Any, ...]:
-        found = super().__reduce__()
-        return (
-            found if isinstance(found, str) else (UserOp, (self.declared, self.function, self.rule))
-        )
+    def by_value(self) -> tuple[type, tuple[Any, ...]]:
+        return UserOp, (self.declared, self.function, self.rule)
 
     def __repr__(self) -> str:
         return f"<op {self.definition.name}>"
