@@ -260,7 +260,8 @@ class Inputs(Binder):
             if k == 1:
                 rows = rows or (twin and twin.rows) or self.size(length, count, f"{hint}_rows")
                 elements = functools.reduce(items_under, later, length)
-                self._tables.append((1 + elements, f"{count}, {name}.total"))
+                deepest = [n for each, n in zip(later, names) if isinstance(each, Offsets)][-1]
+                self._tables.append((1 + elements, f"{count}, {deepest}.total"))
             label = f"{hint}_offsets{k if k > 1 else ''}"
             param = twin.param if twin else self.param(I64.buffer, f"{name}.array", label)
             self._offsets.append(_KnownOffsets(axis, name, param, rows if k == 1 else None))

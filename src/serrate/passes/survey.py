@@ -49,6 +49,39 @@ def has_loops(block: Block) -> bool:
     return any(map(is_loop, walk(block)))
 
 
+def _is_math(stmt: Stmt) -> bool:
+    return isinstance(stmt.op, Prim) and stmt.op.name in prims.MATH
+
+
+def has_math(block: Block) -> bool:
+    return any(map(_is_math, walk(block)))
+
+
+def repeats_math(block: Block) -> bool:
+    """Whether some loop calls the math library on every trip."""
+    return any(any(map(_is_math, s.blocks[0].stmts)) for s in walk(block) if is_loop(s))
+
+
+def looks_up(body: Block) -> bool:
+    """Whether the body reads at positions that it has read, for which vectors must gather."""
+    read: set[Atom] = set()
+    for stmt in walk(body):
+        if isinstance(stmt.op, Load) and read.intersection(stmt.args):
+            return True
+        if read.intersection(stmt.args) or (isinstance(stmt.op, Load) and _varies(stmt, body)):
+            read.update(stmt.results)
+    return False
+
+
+def strays(body: Block) -> bool:
+    """Whether the lanes of a map would read their rows at different places, and so by gathers."""
+    varying = varying_names(body)
+    loads = [
+        s for loop in outer_loops(body) for s in walk(loop.blocks[0]) if isinstance(s.op, Load)
+    ]
+    return 2 * sum(set(load.args) <= varying for load in loads) >= len(loads) > 0
+
+
 def outer_loops(block: Block) -> list[Stmt]:
     """The loops and maps in `block` that no other is around."""
     arms = [arm for stmt in block.stmts if isinstance(stmt.op, If) for arm in stmt.blocks]

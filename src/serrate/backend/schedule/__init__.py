@@ -17,10 +17,12 @@ from dataclasses import replace
 
 from serrate.backend.schedule.buffers import place_outputs
 from serrate.backend.schedule.fission import split_loop
+from serrate.backend.schedule.flatten import Flattening
 from serrate.backend.schedule.kernels import Kernel
 from serrate.backend.schedule.ordering import lower_accumulations, mark_ordered
 from serrate.backend.schedule.plan import Decision, Plan, Rows, Way, classify_rows
-from serrate.ir.nodes import Atom, Block, Func, Loop, Map, Span, Stmt, Var, walk
+from serrate.backend.schedule.tabulation import Column, tabulated
+from serrate.ir.nodes import Atom, Block, Const, Func, Loop, Map, Span, Stmt, Var, walk
 from serrate.passes import survey
 from serrate.passes.calls import over_callees
 from serrate.passes.dead_code import remove_dead_code
@@ -33,18 +35,37 @@ def schedule(func: Func, plan: Plan) -> tuple[Func, list[Decision]]:
     decisions: list[Decision] = []
 
     def one(each: Func) -> Func:
-        scheduled = _Scheduler(plan, decisions).run(place_outputs(mark_ordered(each)))
+        each, columns = _with_tables(place_outputs(mark_ordered(each)), plan)
+        scheduled = _Scheduler(plan, decisions, columns).run(each)
         return remove_dead_code(lower_accumulations(scheduled))
 
     return over_callees(func, one), decisions
 
 
+def _with_tables(func: Func, plan: Plan) -> tuple[Func, dict[Var, list[Column]]]:
+    """The columns are listed by their kernel's index."""
+    columns: dict[Var, list[Column]] = {}
+
+    def kernel(stmt: Stmt) -> Stmt:
+        way = plan.choose(stmt)[0] if isinstance(stmt.op, Map) else None
+        if way is Way.LANES or (way is Way.SPLIT and not Flattening(stmt).takes_all_math):
+            stmt, columns[stmt.blocks[0].params[0]] = tabulated(stmt)
+        return stmt
+
+    stmts = tuple(map(kernel, func.body.stmts)) if plan.rows is Rows.SHORT else ()
+    if any(columns.values()):
+        func = remove_dead_code(Func(func.name, func.body._replace(stmts=stmts)))
+    return func, columns
+
+
 class _Scheduler(Rewriter):
     """Chooses on the way into a map, and rewrites it on the way out."""
 
-    def __init__(self, plan: Plan, decisions: list[Decision]) -> None:
+    def __init__(
+        self, plan: Plan, decisions: list[Decision], columns: dict[Var, list[Column]]
+    ) -> None:
         super().__init__({Map: [_schedule_map], Loop: [_schedule_loop]})
-        self.plan, self.decisions = plan, decisions
+        self.plan, self.decisions, self.columns = plan, decisions, columns
         self.ways = [Way.IN_TURN]  # for each open block, that of the nearest map around it
         self.chosen: dict[Var, tuple[Way, str]] = {}  # for each kernel, by its index
 
@@ -77,15 +98,26 @@ def _is_innermost(stmt: Stmt) -> bool:
 def _schedule_loop(stmt: Stmt, r: _Scheduler) -> Sequence[Atom] | None:
     if r.ways[-1] not in (Way.SPLIT, Way.IN_TURN) or r.plan.forced == "scalar":
         return None
+    if r.ways[-1] is Way.SPLIT and r.plan.rows is Rows.SHORT and _follows_rows(stmt.args[0], r):
+        return None
     with r.copying():
         return split_loop(stmt, r, r.plan.vector_map)
+
+
+def _follows_rows(count: Atom, r: _Scheduler, depth: int = 12) -> bool:
+    """Whether a count is made of rows' lengths, and so is likely to be as short as they are."""
+    if count in r.defs and isinstance(r.defs[count].op, Span):
+        return True
+    name, args = r.prim_of(count)
+    moving = [arg for arg in args[name == "select" :] if not isinstance(arg, Const)]
+    return bool(depth and moving) and all(_follows_rows(arg, r, depth - 1) for arg in moving)
 
 
 def _schedule_map(stmt: Stmt, r: _Scheduler) -> Sequence[Atom] | None:
     assert isinstance(stmt.op, Map)
     body, count = stmt.blocks[0], stmt.args[0]
     if r.ways[-1] is Way.SPLIT and _is_innermost(stmt):
-        is_row = count in r.defs and isinstance(r.defs[count].op, Span)
+        is_row = _follows_rows(count, r)
         how = r.plan.vector_map(body, count, is_row)
         return r.append(replace(stmt, op=replace(how, outputs=stmt.op.outputs)))
     if r.ways[-1] is not Way.IN_TURN:
@@ -94,7 +126,7 @@ def _schedule_map(stmt: Stmt, r: _Scheduler) -> Sequence[Atom] | None:
     if way is Way.IN_TURN:
         r.decisions.append(Decision(stmt.where, way.value, reason))
         return None
-    kernel = Kernel(r, r.plan, stmt, way, reason)
+    kernel = Kernel(r, r.plan, stmt, way, reason, r.columns.get(body.params[0], ()))
     with r.copying():
         results = kernel.emit()
     r.decisions += kernel.decisions

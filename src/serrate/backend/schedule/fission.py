@@ -13,14 +13,16 @@ from serrate.ir.nodes import (
     Loop,
     Map,
     Prim,
+    Slice,
     Span,
     Stmt,
     element,
     free_vars,
     walk,
 )
+from serrate.ir.types import Buffer
 from serrate.passes.rewrite import Env, Rewriter
-from serrate.passes.survey import cost
+from serrate.passes.survey import cost, has_math, outer_loops
 
 _WORTH_SPLITTING = 20  # additions: one call of the math library
 _TILE = 1024  # trips, so that scratch stays small however long the loop
@@ -36,7 +38,7 @@ def parts(loop: Stmt) -> tuple[Block, Block] | None:
     rest: list[Stmt] = []
     guarded = True  # until a check stays behind, which later loads may rely on
     for inner in body.stmts:
-        reads = isinstance(inner.op, Load | Span) and inner.args[0].frozen and guarded
+        reads = isinstance(inner.op, Load | Span | Slice) and inner.args[0].frozen and guarded
         if (reads or isinstance(inner.op, Prim | Check)) and stateful.isdisjoint(inner.args):
             ahead.append(inner)
         else:
@@ -45,13 +47,21 @@ def parts(loop: Stmt) -> tuple[Block, Block] | None:
             guarded &= not any(isinstance(s.op, Check) for s in walk(Block((), (inner,), ())))
     needed = {*body.results, *(var for inner in rest for var in free_vars(inner))}
     passed = [var for inner in ahead for var in inner.results if var in needed]
+    if any(isinstance(var.type, Buffer) for var in passed):
+        return None
     first = Block(body.params[:1], tuple(ahead), tuple(passed))
     return (first, body._replace(stmts=tuple(rest))) if cost(first) >= _WORTH_SPLITTING else None
 
 
 def is_mostly_stateless(loop: Stmt) -> bool:
+    if len(inner := outer_loops(loop.blocks[0])) == 1 and not has_math(_without(loop, inner[0])):
+        return is_mostly_stateless(inner[0])
     found = parts(loop) if isinstance(loop.op, Loop) else None
     return found is not None and cost(found[0]) > 8 * cost(found[1])
+
+
+def _without(loop: Stmt, inner: Stmt) -> Block:
+    return Block((), tuple(stmt for stmt in loop.blocks[0].stmts if stmt is not inner), ())
 
 
 def split_loop(

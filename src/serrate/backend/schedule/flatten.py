@@ -41,7 +41,7 @@ from serrate.ir.nodes import (
 from serrate.ir.types import Buffer
 from serrate.passes.aliases import Aliases
 from serrate.passes.rewrite import Env, Rewriter
-from serrate.passes.survey import cost, has_loops, row_offsets
+from serrate.passes.survey import cost, has_loops, has_math, outer_loops, row_offsets
 
 _WORTH_A_STAGE = 4  # additions; a cheaper fold is done row by row
 
@@ -87,6 +87,13 @@ class Flattening:
     def ignores_rows(self) -> bool:
         """Whether all the work is flat, so that the rows' lengths do not matter."""
         return not any(stage.rows or (stage.flat and stage.flat.results) for stage in self.stages)
+
+    @property
+    def takes_all_math(self) -> bool:
+        left = Block((), tuple(stmt for stage in self.stages for stmt in stage.rows), ())
+        return bool(self.stages) and not any(
+            map(has_math, (s.blocks[0] for s in outer_loops(left)))
+        )
 
     def _place(self, stmt: Stmt) -> None:
         is_cheap = isinstance(stmt.op, Span | Slice | Prim) and cost(Block((), (stmt,), ())) <= 1

@@ -9,6 +9,7 @@ from serrate.backend.schedule import cuts
 from serrate.backend.schedule.flatten import Flattening
 from serrate.backend.schedule.ordering import Tables
 from serrate.backend.schedule.plan import Decision, Plan, Rows, Way
+from serrate.backend.schedule.tabulation import Column
 from serrate.ir.nodes import (
     FOLDS,
     ZERO,
@@ -36,12 +37,21 @@ Body = Callable[[Atom], list[Output] | None]
 
 
 class Kernel:
-    def __init__(self, r: Rewriter, plan: Plan, stmt: Stmt, way: Way, reason: str) -> None:
+    def __init__(
+        self,
+        r: Rewriter,
+        plan: Plan,
+        stmt: Stmt,
+        way: Way,
+        reason: str,
+        columns: Sequence[Column] = (),
+    ) -> None:
         self.r, self.plan, self.stmt, self.way, self.reason = r, plan, stmt, way, reason
         self.count, self.offsets = stmt.args[0], survey.row_offsets(stmt.blocks[0])
         self.sums: dict[int, Atom] = {}  # for each float sum, the buffer of its terms
         self.decisions: list[Decision] = []
-        self.env: Env = {}  # what stands for the buffers that the present chunk adds to
+        self.columns = columns
+        self.env: Env = {}  # what stands for the tables of the present chunk and tile
         assert isinstance(stmt.op, Map)
         self.is_ordered = stmt.op.ordered
 
@@ -154,13 +164,21 @@ class Kernel:
             run = run if guarded is in_order else cuts.in_tiles(r, _SORTED_TILE, guarded)
         elif self.is_ordered:
             text += ", in blocks that each add to their own table"
-        elif self.way is Way.SPLIT and offsets:
+        elif self.way is Way.SPLIT and offsets and not self.columns:
             flat = Flattening(self.stmt)
             if flat.stages and (is_short or flat.ignores_rows):
                 text = f"split loop, flat over tiles of {_FLAT_TILE} rows"
                 run = cuts.in_tiles(r, _FLAT_TILE, partial(flat.run, r, plan.vector_map))
+        if self.columns:
+            text += f", after its costly math has run flat over {_FLAT_TILE} rows"
+            run = cuts.in_tiles(r, _FLAT_TILE, partial(self._with_tables, run))
         self.decisions.append(Decision(self.stmt.where, text, self.reason))
         return run
+
+    def _with_tables(self, run: cuts.Runner, lo: Atom, hi: Atom) -> list[Output]:
+        for column in self.columns:
+            self.env |= column.bound(self.r, lo, hi, self.plan.vector_map)
+        return run(lo, hi)
 
     def _unless_too_long(self, in_lanes: cuts.Runner, alone: cuts.Runner) -> cuts.Runner:
         """Every lane's buffers are as long as the longest, so rows with large ones run alone."""

@@ -73,6 +73,8 @@ class Plan(NamedTuple):
         splits_well = rows is not Rows.SHORT and all(map(is_mostly_stateless, ordered))
         if not ordered or splits_well or _cost(maps) > _cost(ordered):
             return Way.SPLIT, "most of its work needs no carried state"
+        if rows is Rows.SHORT and survey.strays(body) and not survey.repeats_math(body):
+            return Way.SPLIT, "lanes would gather, and it has no costly math to share"
         if rows in (Rows.FEW, Rows.HUGE) and survey.row_offsets(body):
             return Way.SPLIT, f"the rows are {rows.value}"
         return Way.LANES, "its loops carry state from one element to the next"
@@ -80,7 +82,8 @@ class Plan(NamedTuple):
     def vector_map(self, body: Block, count: Atom | None = None, is_row: bool = False) -> Map:
         """The schedule of a map whose iterations fill the lanes. It may be over one row."""
         if is_row and self.rows is Rows.SHORT:
-            return Map(lanes=_SHORT_LANES, short=True)
+            gathers = survey.looks_up(body) and not survey.has_math(body)
+            return Map() if gathers else Map(lanes=_SHORT_LANES, short=True)
         lanes = self.vector_bytes // survey.widest_element(body)
         # Two registers at once hide the latency of carried state, and halve a light loop's trips.
         if survey.has_loops(body) or survey.cost(body) <= 4:
