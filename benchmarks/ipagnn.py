@@ -50,7 +50,8 @@ def jax_loss(parameters: Any, batch: Any) -> Any:
         states, pointer = carried
         c, h = jnp.split(states, 2, -1)
         for token in inputs:
-            i, f, g, o = jnp.split(token + h @ p["recurrent"], 4, -1)
+            product = h.reshape(count * nodes, -1) @ p["recurrent"]
+            i, f, g, o = jnp.split(token + product.reshape(token.shape), 4, -1)
             c = jax.nn.sigmoid(f) * c + jax.nn.sigmoid(i) * jnp.tanh(g)
             h = jax.nn.sigmoid(o) * jnp.tanh(c)
         proposed = jnp.where(is_exit, states, jnp.concatenate([c, h], -1))
@@ -62,7 +63,8 @@ def jax_loss(parameters: Any, batch: Any) -> Any:
         return (jnp.where(runs[..., None], merged, states), jnp.where(runs, arrived, pointer)), None
 
     first = jnp.zeros((count, nodes, len(p["answer"]))), jnp.zeros((count, nodes)).at[:, 0].set(1)
-    (states, _), _ = jax.lax.scan(step, first, batch["clock"])
+    # On a CPU, running each step again is quicker than keeping all that it computed.
+    (states, _), _ = jax.lax.scan(jax.checkpoint(step, prevent_cse=False), first, batch["clock"])
     logits = states[jnp.arange(count), batch["end"]] @ p["answer"] + p["answer_bias"]
     return -jax.nn.log_softmax(logits)[jnp.arange(count), batch["answer"]].mean()
 
