@@ -34,10 +34,10 @@ def sigmoid(x):
 
 def lstm(state, tokens, w):
     """The state after reading the tokens. A state is the cell, followed by the output."""
-    cell, output = np.reshape(state, (2, -1))
+    cell, output = np.split(state, 2)
     for token in tokens:
         gates = w["token_gates"][token] + output @ w["recurrent"]
-        write, keep, new, show = np.reshape(gates, (4, -1))
+        write, keep, new, show = np.split(gates, 4)
         cell = sigmoid(keep) * cell + sigmoid(write) * np.tanh(new)
         output = sigmoid(show) * np.tanh(cell)
     return np.concatenate((cell, output))
