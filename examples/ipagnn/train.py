@@ -13,7 +13,7 @@ import serrate as sr
 
 MODELS = {"IPA-GNN": models.ipagnn, "Line-by-line RNN": models.line_rnn}
 BATCH = 32
-RATES = (0.003, 0.01, 0.03)
+RATES = (0.001, 0.003, 0.01)
 LARGEST_NORM = 5.0  # of a gradient
 
 
