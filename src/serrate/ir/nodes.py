@@ -279,6 +279,7 @@ class Map(Op):
     threads: bool = False
     short: bool = False  # a hint that `count` seldom exceeds `lanes`
     ordered: bool = False
+    reach: int = 0  # how many elements ahead the lanes should prefetch their rows
 
 
 @dataclass(frozen=True, slots=True)

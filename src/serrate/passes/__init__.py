@@ -7,6 +7,7 @@ from serrate.ir.nodes import Func, const
 from serrate.passes.aliases import freeze_unwritten
 from serrate.passes.calls import inline_calls, over_callees
 from serrate.passes.dead_code import remove_dead_code
+from serrate.passes.factoring import factor_sums, is_way_back
 from serrate.passes.fusion import inline_cheap_maps, join_maps
 from serrate.passes.gradients import expand_gradients
 from serrate.passes.rewrite import substitute
@@ -29,8 +30,10 @@ def optimise(func: Func, *, exact: bool = False, hopeful: bool = False) -> Func:
     """
     func = over_callees(func, rely_on_hopes) if hopeful else func
 
-    func = expand_gradients(func, partial(_fused, exact=exact), exact)
-    return checked_sizes(_fused(func, exact=exact))
+    expanded = expand_gradients(func, partial(_fused, exact=exact), exact)
+    if expanded is not func:
+        expanded = over_callees(expanded, partial(_factored, exact=exact))
+    return checked_sizes(_fused(expanded, exact=exact))
 
 
 def with_constants(func: Func, values: Mapping[int, int]) -> Func:
@@ -38,6 +41,11 @@ def with_constants(func: Func, values: Mapping[int, int]) -> Func:
     params = func.body.params
     body = substitute(func.body, {params[k]: const(value) for k, value in values.items()})
     return _settle(Func(func.name, body), [])
+
+
+def _factored(func: Func, exact: bool) -> Func:
+    """It comes after all derivatives are taken, and before the user's code is inlined beside it."""
+    return factor_sums(_fused(func, exact=False)) if is_way_back(func) and not exact else func
 
 
 def _fused(func: Func, budget: int = 0, *, exact: bool) -> Func:

@@ -9,10 +9,11 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 
-from serrate.backend.llvm import Cell, Function, Value, greatest, intrinsic, least, select
-from serrate.ir.prims import SUM_PARTIALS, fold_identity
+from serrate.backend.llvm import Function, Value, greatest, intrinsic, least, select
+from serrate.ir.prims import SUM_BLOCK, SUM_PARTIALS, fold_identity
 from serrate.ir.types import F64, I64, SIGNED, Scalar
 
+_FEW = 8  # partial sums
 _COMBINE: dict[str, Callable[[Value, Value], Value]] = {
     "add": operator.add,
     "mul": operator.mul,
@@ -66,24 +67,32 @@ class FloatSum:
     """The order of `prims.ordered_sum`. The map calls `begin` and `end` around each block.
 
     Across lanes the partials are registers that take turns; which is first makes no difference
-    to folding by halves. Otherwise they are in memory, a vector for each partial.
+    to folding by halves. Otherwise they are in memory, a vector for each partial, and those that a
+    short row never reaches are left out.
     """
 
     def __init__(self, fn: Function, type_: Scalar, width: int, across: bool) -> None:
         self.fn, self.type, self.width, self.across = fn, type_, width, across
         self.zero = fn.const(0, type_, width)
         self.total = fn.cell(fn.const(0, F64), 1 if across else width)
-        self.answer = Cell(fn, type_, 1 if across else width)
+        self.answer = fn.cell(fn.const(0, type_), 1 if across else width)
         if across:
             self.registers = [fn.cell(self.zero) for _ in range(SUM_PARTIALS // width)]
         else:
             self.memory = fn.stack(SUM_PARTIALS * width * type_.size)
 
-    def begin(self) -> None:
-        if not self.across:
-            return self.memory.store(self.fn.const(0, self.type, SUM_PARTIALS * self.width))
-        for register in self.registers:
-            register.set(self.zero)
+    def _places(self, first: int, stop: int) -> list[Value]:
+        return [self.memory.at(k * self.width, self.type) for k in range(first, stop)]
+
+    def begin(self, count: Value) -> None:
+        if self.across:
+            for register in self.registers:
+                register.set(self.zero)
+            return
+        self.memory.store(self.fn.const(0, self.type, _FEW * self.width))
+        with self.fn.when(count > _FEW):
+            rest = self.fn.const(0, self.type, (SUM_PARTIALS - _FEW) * self.width)
+            self._places(_FEW, _FEW + 1)[0].store(rest)
 
     def add(self, value: Value, mask: Value | None, index: Value, width: int) -> None:
         # A partial is never -0.0, so adding 0.0 for an idle lane changes nothing.
@@ -96,26 +105,21 @@ class FloatSum:
             partial = self.memory.at((index & (SUM_PARTIALS - 1)) * self.width, self.type)
             partial.store(partial.load(self.type, self.width) + value)
 
-    def end(self) -> None:
-        self.total.set(self.total.get() + self._block().cast(F64))
-
-    def finish_one_block(self) -> None:
-        self.answer.set(self._block())
-
-    def _block(self) -> Value:
+    def end(self, count: Value) -> None:
+        """The sum of a lone block is the answer, and need not wait for `total`."""
         if self.across:
-            partials = [register.get() for register in self.registers]
-        elif self.width == 1:
-            partials = [self.memory.load(self.type, SUM_PARTIALS).fold(operator.add)]
+            (vector,) = _halved([register.get() for register in self.registers])
+            self.answer.set(vector.fold(operator.add))
         else:
-            places = [self.memory.at(k * self.width, self.type) for k in range(SUM_PARTIALS)]
-            partials = [place.load(self.type, self.width) for place in places]
-        while (half := len(partials) // 2) > 0:
-            partials = [a + b for a, b in zip(partials[:half], partials[half:])]
-        return partials[0].fold(operator.add) if self.across else partials[0]
-
-    def finish(self) -> None:
-        self.answer.set(self.total.get().cast(self.type))
+            with self.fn.when(count > _FEW):
+                partials = [at.load(self.type, self.width) for at in self._places(0, SUM_PARTIALS)]
+                for place, partial in zip(self._places(0, _FEW), _halved(partials, _FEW)):
+                    place.store(partial)
+            partials = [at.load(self.type, self.width) for at in self._places(0, _FEW)]
+            self.answer.set(*_halved(partials))
+        with self.fn.when(count > SUM_BLOCK, rarely=True):
+            self.total.set(self.total.get() + self.answer.get().cast(F64))
+            self.answer.set(self.total.get().cast(self.type))
 
     def only(self, value: Value, mask: Value) -> None:
         """The whole sum, when one vector holds every element and so the other partials are zero."""
@@ -123,3 +127,9 @@ class FloatSum:
 
     def result(self) -> Value:
         return self.answer.get()
+
+
+def _halved(partials: list[Value], left: int = 1) -> list[Value]:
+    while (half := len(partials) // 2) >= left:
+        partials = [a + b for a, b in zip(partials[:half], partials[half:])]
+    return partials

@@ -136,6 +136,7 @@ class SerialMap:
         self.count, self.outputs = e.value(stmt.args[0]), map_outputs(stmt)
         self.across = e.width == 1 and stmt.op.lanes > 1
         self.width = stmt.op.lanes if self.across else e.width
+        self.reach = stmt.op.reach
         self.is_short = stmt.op.short and self.across
         self.polls = e.plan_polling(stmt, self.count)
         self.sinks = {var: self._sink(var, output) for var, output in self.outputs.items()}
@@ -166,12 +167,10 @@ class SerialMap:
         if sums := [sink for sink in self.sinks.values() if isinstance(sink, FloatSum)]:
             with fn.count(longest, SUM_BLOCK) as first:
                 for sink in sums:
-                    sink.begin()
+                    sink.begin(longest)
                 self._trips(first, least(first + SUM_BLOCK, longest))
                 for sink in sums:
-                    sink.end()
-            for sink in sums:
-                sink.finish()
+                    sink.end(longest)
         else:
             self._trips(fn.const(0, I64), longest)
         fn.place(done)
@@ -184,14 +183,14 @@ class SerialMap:
     def _unrolled(self, count: int) -> None:
         fn, sums = self.e.fn, [sink for sink in self.sinks.values() if isinstance(sink, FloatSum)]
         for sink in sums:
-            sink.begin()
+            sink.begin(self.count)
         for first in range(0, count, self.width):
             left = count - first
             self._trip(
                 fn.const(first, I64), Prefix(fn, left, self.width) if left < self.width else None
             )
         for sink in sums:
-            sink.finish_one_block()
+            sink.end(self.count)
         self.e.values.update({var: sink.result() for var, sink in self.sinks.items()})
 
     def _trips(self, first: Value, stop: Value) -> None:
@@ -217,7 +216,9 @@ class SerialMap:
             suits_windows = self.width >= COLUMNS and has_loops(self.body)
             e.window_rows = windowed_rows(self.body) if suits_windows else {}
         with e.lanes(self.width, mask):
+            outer, e.reach = e.reach, e.reach or self.reach
             e.block(self.body)
+            e.reach = outer
             for var, sink in self.sinks.items():
                 values = [e.value(atom) for atom in self.outputs[var].atoms]
                 if isinstance(sink, _Keep):

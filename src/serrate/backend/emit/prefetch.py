@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from serrate.backend.llvm import Value, select
-from serrate.ir.nodes import Atom, Load, Prim, Slice, Stmt, element
+from serrate.ir.nodes import Atom, Load, Prim, Slice, Span, Stmt, element
 from serrate.ir.types import I32, U64
 from serrate.passes.survey import leading_to
 
@@ -37,6 +37,12 @@ def is_scratch(buffer: Atom, defs: Mapping[Atom, Stmt]) -> bool:
     while buffer in defs and isinstance(defs[buffer].op, Slice):
         buffer = defs[buffer].args[0]
     return buffer in defs
+
+
+def is_next_row(piece: Stmt, defs: Mapping[Atom, Stmt]) -> bool:
+    """Whether a slice is a ragged row. A short one has no access wide enough to prefetch."""
+    start = defs.get(piece.args[1])
+    return len(piece.args) == 4 and start is not None and isinstance(start.op, Span)
 
 
 class Lookup(NamedTuple):

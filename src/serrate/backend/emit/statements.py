@@ -18,6 +18,7 @@ from serrate.backend.emit.windows import Use, Window
 from serrate.backend.llvm import PTR, Cell, Function, Prefix, Value, greatest, select
 from serrate.backend.native.layout import Run, read
 from serrate.ir.nodes import (
+    ONE,
     TRUE,
     ZERO,
     Alloc,
@@ -87,6 +88,7 @@ class Emitter:
         self.windows: dict[Atom, Window] = {}
         self.privates: dict[Atom, Private] = {}  # by group of aliases
         self.sizes: dict[Atom, Value] = {}  # of the parameters that are asked for theirs
+        self.reach = 0  # that of the maps around here
         self.streams: dict[Atom, Stmt] = {}  # for each buffer, the access that prefetches it
         self.lookups: dict[Stmt, tuple[prefetch.Lookup, Value]] = {}
         # Buffers that are made at the end of a growing output, and how to make room there.
@@ -235,6 +237,10 @@ class Emitter:
     def _span(self, offsets: Atom, first: Atom, count: Atom) -> Value:
         if first is ZERO:  # offsets start at 0
             return self._load(offsets, self.held(count))
+        row = self.held(first)
+        row = row.start if isinstance(row, Linear) else row
+        if count is ONE and row.width == 1 and not prefetch.is_scratch(offsets, self.defs):
+            prefetch.next_page(self.value(offsets).at(row, I64), I64.size * self.width, False)
         end = self._load(offsets, self._sum(self.held(first), self.held(count)))
         return end - self._load(offsets, self.held(first))
 
@@ -242,10 +248,12 @@ class Emitter:
         row, type_ = stmt.results[0], element(stmt.args[0])
         start = self.value(stmt.args[0]).at(self.value(stmt.args[1]), type_)
         self.windows.pop(row, None)
+        if start.width == 1 and prefetch.is_next_row(stmt, self.defs):
+            prefetch.next_page(start, 1, not row.frozen)
         if row in self.window_rows and start.width > 1:
             length = self.value(stmt.args[2])
             length = length if self.mask is None else select(self.mask, length, 0)
-            self.windows[row] = Window(start, length, type_, self.window_rows[row])
+            self.windows[row] = Window(start, length, type_, self.window_rows[row], self.reach)
         return start
 
     def _prefetch(self, access: Stmt) -> None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from enum import Enum, auto
 
-from serrate.backend.llvm import Function, Value, select
-from serrate.backend.native.tiles import COLUMNS, DATA, LENGTHS, STARTS, TAGS, TILES
+from serrate.backend.llvm import Function, Value, greatest, least, select
+from serrate.backend.native.tiles import AHEAD, COLUMNS, DATA, LENGTHS, STARTS, TAGS, TILES
 from serrate.ir.nodes import (
     TRUE,
     Atom,
@@ -23,6 +23,7 @@ from serrate.ir.nodes import (
 from serrate.ir.types import I64, Scalar
 from serrate.passes.survey import varying_names
 
+_NEAR = 384  # bytes to prefetch along a row
 _MOST_WINDOWS = 12  # they live on the stack, and should fit the first-level cache
 
 
@@ -76,17 +77,21 @@ def _fills(loop: Stmt, row: Stmt, store: Stmt) -> bool:
 
 
 class Window:
-    def __init__(self, starts: Value, lengths: Value, type_: Scalar, use: Use) -> None:
-        """`lengths` is 0 in idle lanes."""
+    def __init__(self, starts: Value, lengths: Value, type_: Scalar, use: Use, reach: int) -> None:
+        """`lengths` is 0 in idle lanes. `reach` is that of the map."""
         self.fn: Function = starts.fn
         self.type, self.lanes, self.use = type_, starts.width, use
         self.address = self.fn.stack(DATA + TILES * COLUMNS * self.lanes * type_.size)
         self.address.at(TAGS).store(self.fn.const(-1, I64, TILES))
+        self.address.at(AHEAD).store(self.fn.const(reach * type_.size or _NEAR, I64))
+        self.lengths = lengths
         self.address.at(STARTS).store(starts)
         self.address.at(LENGTHS).store(lengths.spread(self.lanes))
 
     def _move(self, action: str, tile: Value) -> None:
-        self.fn.call(f"serrate_tile{self.type.size}_{action}", None, self.address, tile, self.lanes)
+        group = 16 if self.type.size < 8 and self.lanes >= 16 else 8
+        name = f"serrate_tile{self.type.size}x{group}_{action}"
+        self.fn.call(name, None, self.address, tile, self.lanes)
 
     def _column(self, index: Value) -> Value:
         tile = index >> (COLUMNS.bit_length() - 1)
@@ -113,7 +118,8 @@ class Window:
 
     def close(self) -> None:
         if self.use is not Use.READ:
-            with self.fn.count(TILES) as entry:
+            tiles = (self.lengths.fold(greatest) + (COLUMNS - 1)) >> (COLUMNS.bit_length() - 1)
+            with self.fn.count(least(tiles, TILES)) as entry:
                 held = self.address.at(TAGS).at(entry, I64).load(I64)
                 with self.fn.when(held >= 0):
                     self._move("save", held)

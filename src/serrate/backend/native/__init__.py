@@ -15,7 +15,11 @@ def _core(module: Module) -> None:
 # Each library is compiled when a kernel first needs it.
 LIBRARIES: dict[str, Callable[[Module], None]] = {
     "core": _core,
-    **{f"tile{size}": partial(tiles.define, size=size) for size in (1, 2, 4, 8)},
+    **{
+        f"tile{size}x{group}": partial(tiles.define, size=size, group=group)
+        for size in (1, 2, 4, 8)
+        for group in (8, 16)
+    },
     **{f"sort{size}": partial(sorting.define, size=size) for size in (4, 8)},
 }
 

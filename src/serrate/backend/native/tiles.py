@@ -8,25 +8,26 @@ It is a small direct-mapped cache of such tiles, so loops may go backwards, or g
 from __future__ import annotations
 
 from serrate.backend.llvm import PTR, Function, Module, Value, greatest, least, select
-from serrate.ir.types import I32, I64, UNSIGNED
+from serrate.ir.types import BOOL, I32, I64, U8, UNSIGNED
 
 COLUMNS, TILES, MOST_LANES = 8, 8, 32
 # Byte offsets in a window. A tag is the number of the tile held, or -1.
-TAGS, STARTS, LENGTHS = 0, 64, 64 + 8 * MOST_LANES
+TAGS, AHEAD, STARTS, LENGTHS = 0, 64, 128, 128 + 8 * MOST_LANES
 DATA = LENGTHS + 8 * MOST_LANES
-_AHEAD = 192  # bytes to prefetch
 
 
-def define(module: Module, size: int) -> None:
-    """Each function takes `(window, tile, lanes)`."""
-    name = f"serrate_tile{size}"
-    _move(Function(module, f"{name}_fetch", [PTR, I64, I64]), size, inwards=True)
-    _move(Function(module, f"{name}_save", [PTR, I64, I64]), size, inwards=False)
+def define(module: Module, size: int, group: int) -> None:
+    """Each function takes `(window, tile, lanes)`, and moves `group` lanes at a time."""
+    name = f"serrate_tile{size}x{group}"
+    _move(Function(module, f"{name}_fetch", [PTR, I64, I64]), size, group, inwards=True)
+    _move(Function(module, f"{name}_save", [PTR, I64, I64]), size, group, inwards=False)
 
 
 def _transposed(vectors: list[Value]) -> list[Value]:
+    """Eight vectors, each with a row of one or two squares side by side."""
+    width = vectors[0].width
     for step in (1, 2, 4):
-        low = [lane + (COLUMNS - step) * bool(lane & step) for lane in range(COLUMNS)]
+        low = [lane + (width - step) * bool(lane & step) for lane in range(width)]
         high = [lane + step for lane in low]
         for k in range(COLUMNS):
             if not k & step:
@@ -35,34 +36,41 @@ def _transposed(vectors: list[Value]) -> list[Value]:
     return vectors
 
 
-def _move(fn: Function, size: int, inwards: bool) -> None:
+def _move(fn: Function, size: int, group: int, inwards: bool) -> None:
     """Load a tile, or store it. Masks keep to each row's own elements."""
     window, tile, lanes = fn.params
     type_, first, entry = UNSIGNED[size], tile * COLUMNS, tile & (TILES - 1)
     with fn.when(tile < 0):
         fn.ret()
-    data = window.at(DATA).at(entry * lanes * COLUMNS, type_)
-    counts = fn.stack(4 * COLUMNS)
-    with fn.count(lanes, COLUMNS) as lane:
-        left = window.at(LENGTHS).at(lane, I64).load(I64, COLUMNS) - first
-        # A volatile store makes each count a broadcast from memory, which needs no shuffle.
-        fn.write(f"store volatile {greatest(least(left, COLUMNS), 0).cast(I32)}, {counts}, align 4")
-        rows, masks = [], []
-        for k in range(COLUMNS):
-            start = window.at(STARTS).at(lane + k, I64).load(PTR)
-            count = counts.at(k, I32).load(I32)
-            # An ended row aims at the window, as even a masked access of a bad page is slow.
-            rows.append(select(count > 0, start.at(first, type_), window))
-            masks.append(fn.lanes(COLUMNS, I32) < count)
+    data, ahead = window.at(DATA).at(entry * lanes * COLUMNS, type_), window.at(AHEAD).load(I64)
+    places, bits = fn.stack(8 * group), fn.stack(4 * group)
+    with fn.count(lanes, group) as lane:
+        left = window.at(LENGTHS).at(lane, I64).load(I64, group) - first
+        starts = window.at(STARTS).at(lane, I64).load(I64, group) + first * size
+        counts = greatest(least(left, COLUMNS), 0).cast(I32)
+        # An ended row aims at the window, as even a masked access of a bad page is slow.
+        starts = select(left > 0, starts, window.bitcast(I64))
+        # Through memory, each row's address and mask is one load, and needs no shuffle.
+        fn.write(f"store volatile {starts}, {places}, align 8")
+        fn.write(f"store volatile {(counts.like(1) << counts) - 1}, {bits}, align 4")
+        rows = [places.at(k, I64).load(PTR) for k in range(group)]
+        masks = [_mask(bits.at(k, I32).load(U8)) for k in range(group)]
         columns = [data.at(lanes * k + lane, type_) for k in range(COLUMNS)]
         if inwards:
             loaded = [row.load(type_, COLUMNS, mask) for row, mask in zip(rows, masks)]
+            if group > COLUMNS:
+                loaded = [a.shuffle(range(group), b) for a, b in zip(loaded, loaded[COLUMNS:])]
             for column, vector in zip(columns, _transposed(loaded)):
                 column.store(vector)
-            for row in rows:
-                hints = [fn.const(hint, I32) for hint in (0, 3, 1)]  # read, keep, data
-                fn.call("llvm.prefetch.p0", None, row.at(_AHEAD), *hints)
         else:
-            vectors = _transposed([column.load(type_, COLUMNS) for column in columns])
-            for row, vector, mask in zip(rows, vectors, masks):
-                row.store(vector, mask)
+            vectors = _transposed([column.load(type_, group) for column in columns])
+            for k, (row, mask) in enumerate(zip(rows, masks)):
+                square = k - k % COLUMNS
+                row.store(vectors[k % COLUMNS].shuffle(range(square, square + COLUMNS)), mask)
+        for row in rows:
+            hints = [fn.const(hint, I32) for hint in (int(not inwards), 3, 1)]  # data, to keep
+            fn.call("llvm.prefetch.p0", None, row.at(ahead), *hints)
+
+
+def _mask(bits: Value) -> Value:
+    return bits.fn.emit(f"bitcast {bits} to <{COLUMNS} x i1>", BOOL, COLUMNS)

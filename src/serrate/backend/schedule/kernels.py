@@ -29,7 +29,7 @@ from serrate.ir.prims import SUM_BLOCK
 from serrate.passes import survey
 from serrate.passes.rewrite import Env, Rewriter
 
-_FLAT_TILE, _SORTED_TILE = 256, 512  # rows
+_TILE = 256  # rows
 _MOST_IN_LANES = 1 << 15  # elements in a buffer of which each lane has one
 _POLLED_TILE = 1 << 24  # iterations, between looks for Ctrl-C
 
@@ -159,19 +159,19 @@ class Kernel:
         run: cuts.Runner = in_order
         if self.way is Way.LANES:
             if offsets and not (is_short or "keep" in self.stmt.op.outputs):
-                text, run = f"{text}, sorted by length in groups of {_SORTED_TILE}", by_length
+                text, run = f"{text}, sorted by length in groups of {_TILE}", by_length
             guarded = self._unless_too_long(run, partial(in_order, how=Map()))
-            run = run if guarded is in_order else cuts.in_tiles(r, _SORTED_TILE, guarded)
+            run = run if guarded is in_order else cuts.in_tiles(r, _TILE, guarded)
         elif self.is_ordered:
             text += ", in blocks that each add to their own table"
         elif self.way is Way.SPLIT and offsets and not self.columns:
             flat = Flattening(self.stmt)
             if flat.stages and (is_short or flat.ignores_rows):
-                text = f"split loop, flat over tiles of {_FLAT_TILE} rows"
-                run = cuts.in_tiles(r, _FLAT_TILE, partial(flat.run, r, plan.vector_map))
+                text = f"split loop, flat over tiles of {_TILE} rows"
+                run = cuts.in_tiles(r, _TILE, partial(flat.run, r, plan.vector_map))
         if self.columns:
-            text += f", after its costly math has run flat over {_FLAT_TILE} rows"
-            run = cuts.in_tiles(r, _FLAT_TILE, partial(self._with_tables, run))
+            text += f", after its costly math has run flat over {_TILE} rows"
+            run = cuts.in_tiles(r, _TILE, partial(self._with_tables, run))
         self.decisions.append(Decision(self.stmt.where, text, self.reason))
         return run
 

@@ -17,6 +17,7 @@ class Rows(Enum):
     """What the row lengths of a call are like. Each kind may get its own machine code."""
 
     SHORT = "short"
+    MEDIUM = "medium"
     LONG = "long"
     FEW = "too few to fill the lanes"
     HUGE = "few and huge"
@@ -27,7 +28,11 @@ def classify_rows(rows: int, elements: int, threads: int) -> Rows:
         return Rows.SHORT
     if rows < 2 * threads and elements > rows << 17:
         return Rows.HUGE
-    return Rows.FEW if rows < 8 else Rows.LONG
+    return Rows.FEW if rows < 8 else Rows.MEDIUM if elements < 128 * rows else Rows.LONG
+
+
+# How many elements ahead lanes prefetch. Medium rows are sorted, so it is the whole next tile.
+_REACH = {Rows.SHORT: 512, Rows.MEDIUM: 12_288}
 
 
 class Way(Enum):
@@ -93,7 +98,7 @@ class Plan(NamedTuple):
         return Map(lanes=min(lanes, 32))
 
     def row_lanes(self) -> Map:
-        return Map(lanes=16 if self.vector_bytes == 64 else 8)
+        return Map(lanes=16 if self.vector_bytes == 64 else 8, reach=_REACH.get(self.rows, 0))
 
 
 def _is_tiny(count: Atom) -> bool:
