@@ -120,6 +120,9 @@ def _factored_sums(stmt: Stmt, r: _Factoring) -> Sequence[Atom] | None:
     scope = Scope(body.params, stmts=list(body.stmts))
     rest = {var: output for var, output in outputs.items() if var not in sums}
 
+    def scaled(first: Atom, factors: Sequence[Atom]) -> Atom:
+        return reduce(lambda a, b: r.prim("scale", a, b), factors, first)
+
     def total(factors: Sequence[Atom], like: Var) -> Atom:
         """The sum of the product of what varies. Equal sums are made once."""
         buffers = tuple(_buffer_of(r, factor, body) or factor for factor in factors)
@@ -127,7 +130,7 @@ def _factored_sums(stmt: Stmt, r: _Factoring) -> Sequence[Atom] | None:
         found = r.table.get(key) or (_sum_of(r, buffers[0], stmt) if len(buffers) == 1 else None)
         if found is None:
             with r.inside(scope):
-                term = reduce(lambda a, b: r.prim("scale", a, b), factors, const(1, element(like)))  # type: ignore[arg-type]
+                term = scaled(const(1, element(like)), factors)
             rest[found := like.copy()] = Output("add", (term,))
         r.remember(key, found)
         return found
@@ -137,7 +140,7 @@ def _factored_sums(stmt: Stmt, r: _Factoring) -> Sequence[Atom] | None:
 
     def value(product: _Product, summed: Atom) -> tuple[Atom, _Polynomial]:
         fixed = [factor for factor in product.factors if not varies(factor)]
-        found = r.mul(reduce(lambda a, b: r.prim("scale", a, b), fixed, summed), product.sign)
+        found = r.mul(scaled(summed, fixed), product.sign)
         for factor in fixed[
             : len(fixed) - len([*takewhile(fixed.__contains__, product.factors[::-1])])
         ]:

@@ -60,7 +60,7 @@ def _symbol(name: str, target: machine.Machine) -> int:
         return _address
     if name in NUMPY_API:
         table = _pointer_in(np._core.multiarray._ARRAY_API, None)  # type: ignore[attr-defined]
-        return int((ctypes.c_void_p * (1 + NUMPY_API[name])).from_address(table)[-1])
+        return ctypes.c_int64.from_address(table + 8 * NUMPY_API[name]).value
     return int(_library(native.library_of(name), target)[name])
 
 

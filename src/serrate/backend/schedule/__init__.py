@@ -54,7 +54,7 @@ def _with_tables(func: Func, plan: Plan) -> tuple[Func, dict[Var, list[Column]]]
 
     stmts = tuple(map(kernel, func.body.stmts)) if plan.rows is Rows.SHORT else ()
     if any(columns.values()):
-        func = remove_dead_code(Func(func.name, func.body._replace(stmts=stmts)))
+        func = Func(func.name, func.body._replace(stmts=stmts))
     return func, columns
 
 

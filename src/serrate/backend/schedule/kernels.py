@@ -51,6 +51,7 @@ class Kernel:
         self.sums: dict[int, Atom] = {}  # for each float sum, the buffer of its terms
         self.decisions: list[Decision] = []
         self.columns = columns
+        self.outer: Env = dict(zip([a for each in columns for a in each.reads()], stmt.args[1:]))
         self.env: Env = {}  # what stands for the tables of the present chunk and tile
         assert isinstance(stmt.op, Map)
         self.is_ordered = stmt.op.ordered
@@ -177,7 +178,7 @@ class Kernel:
 
     def _with_tables(self, run: cuts.Runner, lo: Atom, hi: Atom) -> list[Output]:
         for column in self.columns:
-            self.env |= column.bound(self.r, lo, hi, self.plan.vector_map)
+            self.env |= column.bound(self.r, self.outer, lo, hi, self.plan.vector_map)
         return run(lo, hi)
 
     def _unless_too_long(self, in_lanes: cuts.Runner, alone: cuts.Runner) -> cuts.Runner:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from serrate.ir import prims
-from serrate.ir.builder import Builder, Scope
+from serrate.ir.builder import Builder
 from serrate.ir.nodes import (
     ONE,
     ZERO,
@@ -24,6 +24,7 @@ from serrate.ir.nodes import (
     Stmt,
     Var,
     element,
+    free_vars,
     operands,
     walk,
 )
@@ -45,18 +46,26 @@ class Column:
     position: Var = field(default_factory=lambda: Var(I64, "i"))
     tables: dict[Atom, Var] = field(default_factory=dict)
 
-    def bound(self, r: Rewriter, lo: Atom, hi: Atom, vector_map: Callable[[Block], Map]) -> Env:
-        """Emit the tables for the rows `lo <= i < hi`."""
-        first, size = lo, r.sub(hi, lo)
+    def recipe(self) -> Block:
+        computed = Block((self.position,), tuple(self.flat.scopes[0].stmts), ())
+        return survey.leading_to(computed, *self.tables)
+
+    def reads(self) -> list[Atom]:
+        recipe = Stmt(Map(), (), (self.recipe(),), ())
+        return [*free_vars(recipe), *filter(None, [self.offsets])]
+
+    def bound(
+        self, r: Rewriter, outer: Env, lo: Atom, hi: Atom, vector_map: Callable[[Block], Map]
+    ) -> Env:
+        """Emit the tables for the rows `lo <= i < hi`. `outer` has the names of what it `reads`."""
+        first, size, recipe = lo, r.sub(hi, lo), self.recipe()
         if self.offsets is not None:
-            first, size = r.span(self.offsets, ZERO, lo), r.span(self.offsets, lo, size)
-        recipe = survey.leading_to(
-            Scope((self.position,), stmts=self.flat.scopes[0].stmts).block(), *self.tables
-        )
+            offsets = outer[self.offsets]
+            first, size = r.span(offsets, ZERO, lo), r.span(offsets, lo, size)
         buffers = [r.alloc(element(atom), size) for atom in self.tables]
 
         def fill(j: Atom) -> None:
-            for buffer, value in zip(buffers, r.inline(recipe, [r.add(j, first)])):
+            for buffer, value in zip(buffers, r.inline(recipe, [r.add(j, first)], outer)):
                 r.store(buffer, j, value)
 
         r.map(size, fill, vector_map(recipe))
@@ -75,7 +84,10 @@ class _OfElement:
 
 
 def tabulated(kernel: Stmt) -> tuple[Stmt, list[Column]]:
-    """The kernel with loads in place of such math, and the tables that it now needs."""
+    """The kernel with loads in place of such math, and the tables that it now needs.
+
+    What the tables read follows the kernel's count, so that later rewrites keep those names right.
+    """
     body = kernel.blocks[0]
     found = {} if survey.checks_its_index(body) else _of_elements(body)
     stmts = list(walk(body))
@@ -84,6 +96,10 @@ def tabulated(kernel: Stmt) -> tuple[Stmt, list[Column]]:
     chosen = {var: value for var, value in found.items() if value.is_costly and var in needed}
     if not chosen:
         return kernel, []
+    kept = set(needed)
+    for stmt in reversed(stmts):
+        if kept.intersection(stmt.results) and stmt.results[0] not in chosen:
+            kept.update(stmt.args)
     views: dict[tuple[Column, Atom], Atom] = {}
     cutting = Builder()
 
@@ -101,6 +117,8 @@ def tabulated(kernel: Stmt) -> tuple[Stmt, list[Column]]:
             if stmt.results and (value := chosen.get(stmt.results[0])):
                 index = value.index if value.row else made.sub(value.index, value.column.first)
                 stmt = replace(stmt, op=Load(), args=(view_of(value), index))
+            elif stmt.results and stmt.results[0] in found and stmt.results[0] not in kept:
+                continue
             made.append(replace(stmt, blocks=tuple(map(block, stmt.blocks))))
         return old._replace(stmts=tuple(made.scopes[0].stmts))
 
@@ -108,7 +126,8 @@ def tabulated(kernel: Stmt) -> tuple[Stmt, list[Column]]:
     spans = [stmt for stmt in new.stmts if rows.intersection(stmt.results)]
     ordered = (*spans, *cutting.scopes[0].stmts, *(stmt for stmt in new.stmts if stmt not in spans))
     columns = list(dict.fromkeys(value.column for value in chosen.values()))
-    return replace(kernel, blocks=(new._replace(stmts=ordered),)), columns
+    args = (*kernel.args, *(atom for column in columns for atom in column.reads()))
+    return replace(kernel, args=args, blocks=(new._replace(stmts=ordered),)), columns
 
 
 def _of_elements(body: Block) -> dict[Atom, _OfElement]:
@@ -124,8 +143,8 @@ def _of_elements(body: Block) -> dict[Atom, _OfElement]:
     rows: dict[Atom, Stmt] = {}
     for stmt in body.stmts:
         if isinstance(stmt.op, Slice) and stmt.args[0].frozen and stmt.args[0] not in local:
-            offsets, *start = spans.get(stmt.args[1], (i,))
-            is_row = start == [ZERO, i] and spans.get(stmt.args[2]) == (offsets, i, ONE)
+            offsets, *before = spans.get(stmt.args[1], (i,))
+            is_row = before == [ZERO, i] and spans.get(stmt.args[2]) == (offsets, i, ONE)
             rows |= {stmt.results[0]: stmt} if is_row and offsets not in local else {}
 
     def loaded(offsets: Atom | None, buffer: Atom, index: Atom, *row: Atom) -> _OfElement:
