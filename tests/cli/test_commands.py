@@ -67,6 +67,10 @@ def dear(prices):
     return prices.flat_values[prices.flat_values > 1]
 
 @sr.jit
+def count(id):
+    return len(id)
+
+@sr.jit
 def ranked(id):
     return np.sort(id)
 """
@@ -126,6 +130,8 @@ def test_run_prints_what_it_would_write(function, first_row, count):
         ("jobs.py:spent in.parquet --keep absent", "there is no column 'absent'"),
         ("jobs.py:dear in.parquet --keep id", "one result for each row"),
         ("jobs.py:spent in.parquet -o in.parquet", "both an input and the output"),
+        ("jobs.py:count in.parquet -o ./in.parquet", "both an input and the output"),
+        ("jobs.py:spent in.parquet -o jobs.py", "both an input and the output"),
         ("jobs.py:spent in.parquet -o absent/out.parquet", "No such file or directory"),
     ],
 )
@@ -156,7 +162,7 @@ def test_running_out_of_space_keeps_the_old_output():
     assert pq.read_table("out.parquet").column_names == ["old"] and sorted(os.listdir()) == before
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_terminal_shows_progress_and_a_signal_leaves_nothing(number):
     sr.write_parquet({"id": np.arange(10**6)}, "long.parquet", row_group_size=1000)
     before, (ours, theirs) = sorted(os.listdir()), pty.openpty()

@@ -59,7 +59,7 @@ EXACT = {
         np.nonzero(t.k),
         t.k.row_ids(),
     ),
-    "slices": lambda t: (t.id[5:40:3], t.id[t.n > 0][-7:], t.id[:9] + t.n[:9], t.v[-3], t[4]),
+    "slices": lambda t: (t.id[5:40:3], t.id[t.n > 0][-7:], t.id[:9] + t.n[0:9], t.v[-3], t[4]),
     "picks": lambda t: (t.name[np.argmax(t.f)], t.d[np.arange(ROWS), t.n % 3], *looked_up(t)),
     "rowwise": lambda t: (ends(t.v, pad=1.0), summary(t), ends(t.k, pad=t.n.max())),
     "nulls": lambda t: (
@@ -68,6 +68,7 @@ EXACT = {
         t.maybe.sum(),
         t.maybe.argmax(),
         np.histogram(t.maybe, 3),
+        np.histogram(t.id + 100 * sr.is_null(t.maybe), 3, weights=t.maybe),
     ),
     "strings and time": lambda t: (
         sr.strings.upper(t.name),

@@ -43,12 +43,16 @@ def blaming_the_program() -> Iterator[None]:
         raise ValueError("\n".join([f"{kind}{error}".strip(": "), *notes])) from None
 
 
+def script_of(target: str) -> Path:
+    return Path(target.rpartition(":")[0]).expanduser().resolve()
+
+
 def load_function(target: str) -> tuple[str, Compiled]:
     """The name, and the function. A plain one is taken as `rowwise`."""
     file, _, name = target.rpartition(":")
     if not file or not name:
         raise ValueError(f"Name the function as FILE.py:FUNCTION, not {target!r}.")
-    if not (path := Path(file).expanduser().resolve()).is_file():
+    if not (path := script_of(target)).is_file():
         raise ValueError(f"There is no file {file}.")
     sys.path.insert(0, str(path.parent))  # as when Python runs a script
     try:

@@ -16,10 +16,13 @@ from serrate.cli.functions import (
     columns_of,
     load_function,
     scan,
+    script_of,
 )
 from serrate.cli.terminal import failing_cleanly
 from serrate.lazy import LazyArray, cluster, trees
-from serrate.lazy.array import public
+from serrate.lazy.array import nodes_in, public
+from serrate.lazy.graph import nodes_of
+from serrate.lazy.sources import check_not_among, files_named
 
 _SHOWN_ROWS = 10
 
@@ -40,6 +43,9 @@ def run(
     """Stream Parquet or JSON Lines files through a function."""
     with failing_cleanly(), blaming_the_program():
         name, function = load_function(target)
+        if output is not None:  # a result such as `len(x)` no longer knows its files
+            files = [file.name for file in files_named(inputs, ".parquet")]
+            check_not_among(output, [script_of(target), *files])
         table = scan(inputs)
         made = _as_columns(name, function(*arguments(name, function, table)))
         result = public(_kept(table, keep or [], made) | made)
@@ -71,10 +77,7 @@ def _kept(table: LazyArray, names: list[str], made: dict[str, Any]) -> dict[str,
         if name in made:
             raise ValueError(f"--keep: the result has a column {name!r} of its own.")
     kept = {name: columns[name]() for name in names}
-    if (
-        len({leaf._plan.rows for leaf in trees.leaves((kept, made)) if leaf is not None}) > 1
-        and kept
-    ):
+    if kept and len({node.rows for node in nodes_of(nodes_in((kept, made)))}) > 1:
         raise ValueError("--keep needs a function that gives one result for each row of the input.")
     return kept
 

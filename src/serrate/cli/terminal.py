@@ -8,13 +8,15 @@ from contextlib import contextmanager
 
 import typer
 
+_ENDINGS = (signal.SIGTERM, signal.SIGHUP)
 _SIGNAL_BEHIND = {KeyboardInterrupt: signal.SIGINT, SystemExit: signal.SIGTERM}
 
 
 @contextmanager
 def failing_cleanly() -> Iterator[None]:
     """Bad input ends in one line and status 1. A `kill` unwinds, as Ctrl-C does, so drafts go."""
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    heeded = [each for each in _ENDINGS if signal.getsignal(each) != signal.SIG_IGN]  # see `nohup`
+    previous = {each: signal.signal(each, lambda n, _: sys.exit(128 + n)) for each in heeded}
     previous_hook, sys.unraisablehook = sys.unraisablehook, _interrupt_again
     try:
         yield
@@ -22,7 +24,8 @@ def failing_cleanly() -> Iterator[None]:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from None
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
         sys.unraisablehook = previous_hook
 
 

@@ -312,7 +312,9 @@ def _histogram(c: OpCall) -> Any:
     x, weights, bins, limits = given["x"], given.get("weights"), c["bins"], c["range"]
     ends = []
     if needs_ends := limits is None and not rank_of(bins):
-        present = op("drop_null", op("ravel", x))
+        # An element whose weight is null does not count.
+        counted = x if weights is None else op("add", x, op("zeros_like", weights, x.example.dtype))
+        present = op("drop_null", op("ravel", counted))
         ends = [_extremes(name, alias(present), None) for name in ("min", "max")]
     edges = reported(_edges, [ends, x.example.dtype, bins, limits], edges_example)
     args = [alias(x), edges if needs_ends else bins, limits, weights]

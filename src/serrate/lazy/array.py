@@ -13,8 +13,9 @@ from numpy.lib.array_utils import normalize_axis_index
 from serrate.array import Array, dispatch
 from serrate.array.operators import Operators
 from serrate.interop.atomic import Path
-from serrate.lazy import across, sink, trees, within
+from serrate.lazy import across, indexing, sink, tracing, trees, within
 from serrate.lazy.building import count_of, rank_of, reported, shape_of, typed
+from serrate.lazy.capture import frozen
 from serrate.lazy.graph import Known, Node, Rows, Table, is_spread, nodes_of, refusal
 from serrate.lazy.jsonl import JsonlSource
 from serrate.lazy.kernels import UNKNOWN
@@ -58,6 +59,12 @@ def nodes_in(value: Any) -> Any:
     if not any(isinstance(leaf, LazyArray) for leaf in trees.leaves(value)):
         return value
     return trees.mapped(lambda leaf: leaf._plan if isinstance(leaf, LazyArray) else leaf, value)
+
+
+def operands(value: Any) -> Any:
+    """The same for what a call is given, which later writes to a list or an array do not reach."""
+    tracing.check_outside_try()
+    return trees.mapped(frozen, nodes_in(value))
 
 
 def public(tree: Any) -> Any:
@@ -172,7 +179,8 @@ class LazyArray(Operators, Runnable, dispatch.Lazy):
         return self._to_padded(fill)
 
     def __getitem__(self, key: Any) -> Any:
-        return public(op("getitem", self._plan, nodes_in(key)))
+        made = op("getitem", self._plan, operands(key))
+        return public(made if indexing.names_fields(key) else tracing.note_call(made))
 
     def __getattr__(self, name: str) -> Any:
         """A field. What is shared also has the attributes that it has in compiled code."""
@@ -187,6 +195,13 @@ class LazyArray(Operators, Runnable, dispatch.Lazy):
         if not callable(getattr(np.ndarray, name)):
             return public(within.attribute(self._plan, name))
         return partial(_on_nodes, within.method, self, name)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        is_in_place = isinstance(kwargs.get("out", [None])[0], np.ndarray)
+        if is_in_place:  # as in `totals += x.sum(axis=0)`, which cannot wait
+            values = [np.asarray(x) if isinstance(x, LazyArray) else x for x in inputs]
+            return getattr(ufunc, method)(*values, **kwargs)
+        return super().__array_ufunc__(ufunc, method, *inputs, **kwargs)
 
     def __array_function__(
         self, function: Callable[..., Any], types: Any, args: Any, kwargs: dict[str, Any]
@@ -207,6 +222,7 @@ class LazyArray(Operators, Runnable, dispatch.Lazy):
     # ---- Where Python needs the value itself, it is computed on the spot ----
 
     def _now(self, is_constant: bool = False) -> Any:
+        tracing.check_outside_try()
         if self._plan.rows:
             raise dispatch.LazyOperand(self)
         if self._plan.varies and not is_constant:
@@ -214,6 +230,7 @@ class LazyArray(Operators, Runnable, dispatch.Lazy):
                 "The gradient depends on this value, so it cannot become a plain number here.",
                 "Use NumPy's functions on it, as in `np.sqrt` for `math.sqrt`, and no `float`.",
             )
+        tracing.note_use(self._plan)
         with OurFramesHidden():
             return evaluate_now(self._plan)
 
@@ -243,15 +260,23 @@ class LazyArray(Operators, Runnable, dispatch.Lazy):
     def __float__(self) -> float:
         return float(self._now())
 
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self._now(is_constant=True), digits)
+
+    def __format__(self, spec: str) -> str:
+        is_needed = spec or (tracing.is_tracing() and not self._plan.rows)
+        return format(self._now(is_constant=True), spec) if is_needed else repr(self)
+
+    def __str__(self) -> str:
+        return format(self)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(self._now(), dtype)
 
     def __iter__(self) -> Any:
+        tracing.check_outside_try()
         if self._plan.rows:
-            raise refusal(
-                "A loop over the rows of a lazy array cannot be split over partitions.",
-                "Write its body as a `rowwise` function, and reduce the result with an op.",
-            )
+            raise tracing.loop_refusal()
         return (self[k] for k in range(len(self)))
 
     def __reduce__(self) -> NoReturn:
@@ -264,4 +289,24 @@ class LazyArray(Operators, Runnable, dispatch.Lazy):
 
 
 def _on_nodes(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    return public(function(*nodes_in(args), **nodes_in(kwargs)))
+    return public(function(*operands(args), **operands(kwargs)))
+
+
+def _keeping_python_numbers(name: str, is_reflected: bool) -> None:
+    """A size is Python's `int`, and so is what it makes with another: it widens no float32."""
+    method = f"__{'r' * is_reflected}{name}__"
+
+    def apply(self: LazyArray, *other: Any) -> Any:
+        given = (*other, self) if is_reflected else (self, *other)
+        examples = (x._plan.example if isinstance(x, LazyArray) else x for x in given)
+        if all(type(each) in (bool, int, float) for each in examples):
+            return _on_nodes(typed, getattr(operator, name), given)
+        return getattr(Operators, method)(self, *other)
+
+    setattr(LazyArray, method, apply)
+
+
+_keeping_python_numbers("neg", is_reflected=False)
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
+    _keeping_python_numbers(_name, is_reflected=False)
+    _keeping_python_numbers(_name, is_reflected=True)

@@ -27,7 +27,7 @@ from serrate.lazy.graph import (
     is_spread,
     refusal,
 )
-from serrate.lazy.kernels import Pick, example_result
+from serrate.lazy.kernels import Pick, example_result, watch_outside
 from serrate.ops import OPS
 from serrate.staged.control import check
 from serrate.staged.convert import listed_array
@@ -80,10 +80,13 @@ def typed(
     args: Sequence[Any],
     kwargs: dict[str, Any] | None = None,
     rows: Rows | None = None,
+    is_users: bool = False,
 ) -> Any:
     """Such a call with its type worked out. A tuple or a dict comes back as one of nodes."""
     made = untyped(function, args, kwargs, rows)
     made.example = example_result(made)
+    if is_users:
+        made.is_unchanged = watch_outside(made)
     made.traces = _traces(made.inputs, made.example)
     return unpacked(made)
 
@@ -171,6 +174,7 @@ def start_of(x: Node) -> Node:
     if rows.origin is None:
         return first
     counts = merged(_first_and_count, [first, x], _joined_columns)
+    counts.is_by_partition = True
     table = reported(_as_columns, [counts], (np.zeros(0, np.int64),) * 2)
     return untyped(_count_before, [table, first], rows=rows, example=0)
 

@@ -16,10 +16,11 @@ import numpy as np
 
 from serrate.array import array
 from serrate.array.dispatch import OPS, LazyOperand
-from serrate.lazy import gradients, trees
-from serrate.lazy.array import LazyArray, nodes_in, public
+from serrate.frontend.natives import call, stands_for
+from serrate.lazy import gradients, tracing, trees
+from serrate.lazy.array import LazyArray, nodes_in, operands, public
 from serrate.lazy.building import alias, lined_up, rank_of, reported, typed
-from serrate.lazy.capture import snapshot
+from serrate.lazy.capture import frozen, snapshot
 from serrate.lazy.graph import Known, Node, example_of, is_spread, nodes_of, refusal
 from serrate.lazy.rules import OpCall, apply_op
 from serrate.lazy.within import broadcast
@@ -28,31 +29,38 @@ from serrate.runtime.user_ops import UserOp
 
 
 def defer(function: Compiled, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    return public(tracing.note_call(_deferred(function, args, kwargs)))
+
+
+def _deferred(function: Compiled, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    op = getattr(function, "op", None)
+    if op is None and not isinstance(function, Rowwise | UserOp):
+        return _over_arrays(function, args, kwargs)
+    args, kwargs = operands((tuple(args), kwargs))
     if isinstance(function, Rowwise):
-        return public(_over_rows(function, *nodes_in((tuple(args), kwargs))))
+        return _over_rows(function, args, kwargs)
     if isinstance(function, UserOp):
-        return public(_user_op(function, *nodes_in((tuple(args), kwargs))))
-    if (op := getattr(function, "op", None)) is None:
-        return public(_over_arrays(function, args, kwargs))
-    args, kwargs = nodes_in((tuple(args), kwargs))
+        return _user_op(function, args, kwargs)
+    assert op is not None
     if op.name == "stop_gradient":
-        return public(trees.mapped(lambda x: alias(x) if isinstance(x, Node) else x, *args))
-    return public(apply_op(op, args, kwargs))
+        return trees.mapped(lambda x: alias(x) if isinstance(x, Node) else x, *args)
+    return apply_op(op, args, kwargs)
 
 
 # ---- rowwise ----
 
 
-def _over_rows(function: Rowwise, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _over_rows(function: Rowwise, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     callee = _as_of_now(function)
     args = tuple(array(arg) if type(arg) is list else arg for arg in args)
     places = [k for k, arg in enumerate(args) if not isinstance(arg, tuple) and rank_of(arg)]
     _check_shared(([arg for k, arg in enumerate(args) if k not in places], kwargs))
     if not any(map(is_spread, args)):
-        return typed(callee, args, kwargs)
+        return typed(callee, args, kwargs, is_users=True)
     columns, rows = lined_up([args[k] for k in places])
     cut = dict(zip(places, columns))
-    made = typed(callee, [cut.get(k, arg) for k, arg in enumerate(args)], kwargs, rows)
+    args = [cut.get(k, arg) for k, arg in enumerate(args)]
+    made = typed(callee, args, kwargs, rows, is_users=True)
     for column in trees.leaves(made):
         column.is_promoted = column.example.dtype.kind in "biuf"
     return made
@@ -90,13 +98,13 @@ def _as_of_now(function: Compiled) -> Any:
     return reported(bound, [nodes], bound(list(map(example_of, nodes))))
 
 
-def _user_op(function: UserOp, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _user_op(function: UserOp, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     if not any(map(is_spread, trees.leaves((args, kwargs)))):
-        return typed(function, args, kwargs)
+        return typed(function, args, kwargs, is_users=True)
     declared = function.declared
     sequences = [arg.name for arg in declared.definition.inputs if arg.is_sequence]
     bound = function.__signature__.bind(*args, **kwargs)
-    c = OpCall(declared.definition.name, function, bound, sequences)
+    c = OpCall(declared.definition.name, function, bound, sequences, is_users=True)
     ranks = [rank_of(x) for name in declared.ragged for x in c.operands(name)]
     if declared.per == "array" or (declared.per == "row" and min(ranks, default=0) < 2):
         raise c.crosses_rows()
@@ -120,6 +128,15 @@ class _Table(np.ndarray[Any, Any]):
         return super().take(ids, axis, *args, **kwargs)
 
 
+def _is_instance(value: Any, classes: Any) -> bool:
+    """A lazy array is also whatever it would be in memory."""
+    return isinstance(value, classes) or isinstance(example_of(nodes_in(value)), classes)
+
+
+# For the row functions that a `jit` function defines or calls.
+stands_for(_is_instance, takes_unions=True)(lambda *args: call(isinstance, *args))
+
+
 def _as_input(value: Any) -> Any:
     if type(value) is not np.ndarray:
         return value
@@ -130,23 +147,25 @@ def _as_input(value: Any) -> Any:
 
 def _as_result(value: Any) -> Any:
     """A result that needed no lazy array can be collected all the same."""
-    if isinstance(value, LazyArray) or value is None or isinstance(value, str):
+    if isinstance(value, LazyArray | str | None):
         return nodes_in(value)
     return Known(example=array(value) if rank_of(value) else value)
 
 
 def _over_arrays(compiled: Compiled, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """A function of merged values alone is one node, and is compiled as it stands."""
-    given = nodes_in((tuple(args), kwargs))
+    args, kwargs = trees.mapped(frozen, (tuple(args), kwargs))
+    given = nodes_in((args, kwargs))
     if (nodes := nodes_of(given)) and not any(map(is_spread, nodes)):
         with suppress(LazyOperand):  # it reads more lazy arrays from outside
-            return typed(snapshot(compiled, lambda value: value), *given)
+            return typed(snapshot(compiled), *given, is_users=True)
     return _traced(compiled, args, kwargs)
 
 
 def _traced(compiled: Compiled, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    function, args, kwargs = snapshot((compiled.function, tuple(args), kwargs), _as_input)
+    given = (compiled.function, tuple(args), kwargs)
+    function, args, kwargs = snapshot(given, _as_input, isinstance=_is_instance)
     if isinstance(function, partial) and function.func in gradients.TAKERS:
         function = partial(gradients.TAKERS[function.func], *function.args)
     with np.errstate(all="ignore"):
-        return trees.mapped(_as_result, function(*args, **kwargs))
+        return tracing.traced(lambda: trees.mapped(_as_result, function(*args, **kwargs)))

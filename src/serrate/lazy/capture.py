@@ -9,6 +9,8 @@ from contextlib import suppress
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
+import numpy as np
+
 from serrate.frontend.outside import is_trusted
 from serrate.frontend.source import KEPT_SOURCE, nested_code
 from serrate.lazy import trees
@@ -23,10 +25,25 @@ def _globals(code: CodeType) -> list[str]:
     return sorted({step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")})
 
 
-def snapshot(value: Any, change: Callable[[Any], Any]) -> Any:
-    """A copy of the containers and the user's functions in `value`, at any depth.
+def frozen(value: Any) -> Any:
+    """A NumPy array that someone could still write to is copied."""
+    owner = value
+    while isinstance(owner, np.ndarray) and not owner.flags.writeable:
+        owner = owner.base
+    if not isinstance(owner, np.ndarray):
+        return value
+    made = value.copy()
+    made.flags.writeable = False
+    return made
 
-    That takes in their globals, closures and defaults. All else goes through `change`.
+
+def snapshot(
+    value: Any, change: Callable[[Any], Any] = lambda value: value, **builtins: Any
+) -> Any:
+    """A copy of the containers, arrays and the user's functions in `value`, at any depth.
+
+    That takes in their globals, closures and defaults. What is not opened goes through `change`.
+    The copies see `builtins` in place of Python's.
     """
     copies: dict[int, Any] = {}
 
@@ -46,12 +63,14 @@ def snapshot(value: Any, change: Callable[[Any], Any]) -> Any:
             return functools.partial(copied(obj.func), *copied(obj.args), **copied(obj.keywords))
         if isinstance(obj, MethodType) and isinstance(obj.__func__, FunctionType):
             return MethodType(leaf(obj.__func__), copied(obj.__self__))
+        if isinstance(obj, np.ndarray):
+            return copies.setdefault(id(obj), change(frozen(obj)))
         return change(obj)
 
     def function(old: FunctionType) -> FunctionType:
         code, outside = old.__code__, old.__globals__
         cells = tuple(CellType() for _ in code.co_freevars)
-        names = {name: outside[name] for name in _ALWAYS if name in outside}
+        names = builtins | {name: outside[name] for name in _ALWAYS if name in outside}
         new = copies[id(old)] = FunctionType(code, names, old.__name__, None, cells)
         names.update({name: copied(outside[name]) for name in _globals(code) if name in outside})
         for cell, old_cell in zip(cells, old.__closure__ or ()):

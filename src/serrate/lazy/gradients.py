@@ -17,7 +17,7 @@ from serrate.array import array, is_array_type
 from serrate.errors import GradientError
 from serrate.frontend.gradients import pulled_back
 from serrate.frontend.natives import Native
-from serrate.lazy import merges, trees
+from serrate.lazy import merges, tracing, trees
 from serrate.lazy.array import LazyArray, nodes_in
 from serrate.lazy.building import alias, rank_of, typed, unpacked, untyped
 from serrate.lazy.graph import (
@@ -163,6 +163,7 @@ def _differentiate(
             raise GradientError.at(caller(), f"{problem}\nReduce it with `np.sum`.")
         if any(each.is_open for each in loss.traces - {trace}):
             raise _nested()
+        tracing.note_use(loss)
         totals = _cotangents(loss, variables)
     finally:
         trace.is_open = False

@@ -11,6 +11,7 @@ import itertools
 import sys
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from types import FrameType
 from typing import Any, NamedTuple
 
 from serrate.errors import CompileError, Position
@@ -22,10 +23,14 @@ class SplitError(CompileError):
     """The program cannot be run a partition at a time."""
 
 
+def is_ours(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith(("serrate.", "numpy."))
+
+
 def caller() -> Position | None:
     """The place in the user's code that is running."""
     frame: Any = sys._getframe()
-    while frame and str(frame.f_globals.get("__name__")).startswith(("serrate.", "numpy.")):
+    while frame and is_ours(frame):
         frame = frame.f_back
     if frame is None:
         return None
@@ -66,6 +71,7 @@ class Node(trees.Leaf):
     traces: frozenset[Trace] = frozenset()
     # Makes a node with the same derivative, for one that cannot be differentiated as it stands.
     tangent: Callable[[], Node] | None = None
+    checks: tuple[Node, ...] = ()  # shared values that are computed with it, for their errors
 
     @property
     def inputs(self) -> Sequence[Node]:
@@ -109,6 +115,8 @@ class Call(Node):
     # disagree. A run that finds they do sets the `dtype` that they must all have.
     is_promoted: bool = False
     dtype: str | None = None
+    # Whether what the user's function reads from outside is still as it was at the call.
+    is_unchanged: Callable[[], bool] = lambda: True
 
     @property
     def inputs(self) -> Sequence[Node]:
@@ -137,6 +145,7 @@ class Merge(Node):
     partial: Node
     combine: Callable[[Any, Any], Any]
     is_sum: bool = False  # of partial results of one shape, so that a cotangent passes unchanged
+    is_by_partition: bool = False  # so it holds only for the run that cut the partitions
     value: Any = None  # once it has been computed on the spot
 
     @property
@@ -164,6 +173,12 @@ def ancestry(
 def needs(node: Node) -> Sequence[Node]:
     """What must be computed for this node."""
     return () if isinstance(node, Merge) and node.value is not None else node.inputs
+
+
+def checks_of(outputs: Sequence[Node]) -> list[Node]:
+    """What must be computed with these outputs, for its errors."""
+    found = ancestry(outputs, lambda node: (*needs(node), *node.checks))
+    return list(dict.fromkeys(check for node in found for check in node.checks))
 
 
 def nodes_of(tree: Any) -> list[Node]:

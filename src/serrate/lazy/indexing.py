@@ -9,6 +9,7 @@ import numpy as np
 
 from serrate.array import array
 from serrate.frontend.natives import stands_for
+from serrate.lazy import tracing
 from serrate.lazy.building import (
     count_of,
     lined_up,
@@ -33,7 +34,7 @@ from serrate.staged.values import Value, number
 _ALL = slice(None)
 
 
-def _names_fields(key: Any) -> bool:
+def names_fields(key: Any) -> bool:
     names = key if isinstance(key, list) else [key]
     return bool(names) and all(isinstance(name, str) for name in names)
 
@@ -55,9 +56,9 @@ def _spelled_out(keys: list[Any], rank: int) -> list[Any]:
 @rule("getitem")
 def _getitem(c: OpCall) -> Any:
     x, given = c["x"], list(c["key"]) if isinstance(c["key"], tuple) else [c["key"]]
-    for name in filter(_names_fields, given):
+    for name in filter(names_fields, given):
         x = typed(c.function, [x, name], rows=x.rows if isinstance(x, Node) else None)
-    if not (keys := [key for key in given if not _names_fields(key)]):
+    if not (keys := [key for key in given if not names_fields(key)]):
         return x
     example = example_result(untyped(c.function, [x, tuple(keys)]))  # a bad key raises here
     first, *rest = _spelled_out(keys, rank_of(x)) or [_ALL]
@@ -70,7 +71,8 @@ def _getitem(c: OpCall) -> Any:
     if first is None or is_moved or any(map(is_spread, arrays)):
         raise c.crosses_rows()
     if not isinstance(first, slice):
-        return unpacked(reported(_item, [_row(x, first), tuple(rest)], example))
+        item = reported(_item, [_row(x, first), tuple(rest)], example)
+        return tracing.picked(item) if tracing.is_tracing() and not item.varies else unpacked(item)
     x = x if _is_all(first) else _window(x, first)
     return typed(c.function, [x, (_ALL, *rest)], rows=x.rows) if rest else x
 
@@ -116,8 +118,8 @@ def _positions(x: Value) -> Value:
 
 
 def _window(x: Node, key: slice) -> Any:
-    rows, ends = rows_of(x), (key.start, key.stop, key.step)
-    if isinstance(key.step, Node) or (key.step or 1) < 0:
+    rows, ends = rows_of(x), (key.start or 0, key.stop, key.step or 1)
+    if isinstance(key.step, Node) or ends[2] < 0:
         raise refusal("Rows cannot be reversed a partition at a time.")
     # Only a position from the end needs the number of rows.
     is_forward = all(end is None or (not isinstance(end, Node) and end >= 0) for end in ends)

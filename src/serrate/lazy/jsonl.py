@@ -29,7 +29,7 @@ class _Lines(Span):
     kind: Any = None
 
     def read(self, fields: Fields) -> Iterator[Array]:
-        self.file.check_unchanged()
+        self.file.check_unchanged(may_be_a_copy=True)
         name, line, left = self.file.name, self.first_line, self.rows
         for block in read_blocks(name, self.block_bytes, self.start):
             rows = parse_block(name, block, line)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from serrate.frontend.natives import call
 from serrate.frontend.results import Listed, map_atoms, outgoing
 from serrate.ir.nodes import ZERO, Atom, Var, const, placeholder
 from serrate.lazy import trees
-from serrate.lazy.graph import Call, Callee, Node, ancestry
+from serrate.lazy.graph import Call, Callee, Node, ancestry, example_of
 from serrate.ops import OPS
 from serrate.runtime.compiled import Compiled
 from serrate.runtime.executable import compiling
@@ -139,10 +140,13 @@ class _Typing:
         self.kernel, self.is_spread = kernel, is_spread
         self.versions: deque[tuple[Callable[..., Any], Results | None]] = deque(maxlen=16)
 
-    def example(self, args: Sequence[Any]) -> Any:
+    def version(self, args: Sequence[Any]) -> tuple[Callable[..., Any], Results | None]:
         with compiling(), OurFramesHidden():
             known = (each for each in self.versions if each[0](args, {}) is not None)
-            bind, results = next(known, None) or self._staged(args)
+            return next(known, None) or self._staged(args)
+
+    def example(self, args: Sequence[Any]) -> Any:
+        bind, results = self.version(args)
         if results is None:  # it always fails, and running it says why
             return compiled(self.kernel)(*args)[0]
         return results.make(Outcome((), bind(args, {})[2:], args))
@@ -193,8 +197,27 @@ def _one_case(value: Value) -> Value:
 _typing = lru_cache(maxsize=1024)(_Typing)
 
 
+def _typing_of(node: Call) -> tuple[_Typing, list[Any]]:
+    kernel, args = kernel_of([node], lambda each: each is node)
+    return _typing(kernel, node.rows is not None), list(map(example_of, args))
+
+
 def example_result(node: Call) -> Any:
     """A value of the type that this call returns. A call that cannot be right raises here."""
-    kernel, args = kernel_of([node], lambda each: each is node)
-    examples = [arg.example if isinstance(arg, Node) else arg for arg in args]
-    return _typing(kernel, node.rows is not None).example(examples)
+    typing, examples = _typing_of(node)
+    return typing.example(examples)
+
+
+def watch_outside(node: Call) -> Callable[[], bool]:
+    """A test that all which this call reads, through any object or module, is as it is now."""
+    typing, examples = _typing_of(node)
+    bind = typing.version(examples)[0]
+
+    def read() -> list[Any]:
+        return [
+            zlib.crc32(np.ascontiguousarray(each)) if isinstance(each, np.ndarray) else repr(each)
+            for each in bind(examples, {}) or ()
+        ]
+
+    before = read()
+    return lambda: read() == before

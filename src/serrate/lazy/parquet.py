@@ -59,7 +59,7 @@ class _RowGroup(Span):
     partition_rows: int
 
     def read(self, fields: Fields) -> Iterator[Array]:
-        self.file.check_unchanged()
+        self.file.check_unchanged(may_be_a_copy=True)
         footer, done = _footer(self.file), 0
         if not (leaves := footer.chosen(fields)):
             for start in range(0, self.rows, self.partition_rows):
@@ -129,8 +129,6 @@ class ParquetSource(Source):
         found: list[Span] = []
         first_row = 0
         for file in self.files:
-            if File.at(file.name) != file:
-                raise ValueError(f"{file.name} has changed since it was scanned. Scan it again.")
             footer, row_in_file = _footer(file), 0
             leaves = footer.chosen(fields)
             for number in range(footer.metadata.num_row_groups):

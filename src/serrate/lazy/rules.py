@@ -31,6 +31,7 @@ class OpCall:
     function: Callable[..., Any]
     bound: inspect.BoundArguments
     sequences: Sequence[str] = ()  # the parameters that take several arrays
+    is_users: bool = False
 
     def __getitem__(self, name: str) -> Any:
         return self.bound.arguments.get(name, self.bound.signature.parameters[name].default)
@@ -78,9 +79,8 @@ class OpCall:
     def local(self, *names: str, keeps_rows: bool = True, **how: Any) -> Any:
         """The same call in each partition, where the operands named have the rows."""
         bound, rows = self.aligned(names, **how)
-        return typed(
-            self.function, bound.args, bound.kwargs, rows if keeps_rows else rows.changed()
-        )
+        rows = rows if keeps_rows else rows.changed()
+        return typed(self.function, bound.args, bound.kwargs, rows, self.is_users)
 
 
 Rule = Callable[[OpCall], Any]

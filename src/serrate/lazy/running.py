@@ -18,10 +18,12 @@ from serrate.lazy.graph import (
     Report,
     Table,
     ancestry,
+    checks_of,
     filled,
     is_spread,
     needs,
     nodes_of,
+    refusal,
 )
 from serrate.lazy.kernels import compiled, kernel_of
 from serrate.lazy.merges import end_to_end
@@ -66,6 +68,14 @@ class Run:
     def __init__(self, outputs: Sequence[Node], client: Any = None) -> None:
         self.passes, self.client = split(outputs), client
         self.values: dict[Node, Any] = {}
+        self.checks = checks_of(outputs)
+        for node in ancestry([*outputs, *self.checks], needs):
+            if isinstance(node, Call) and not node.is_unchanged():
+                raise refusal(
+                    f"What `{node.name}` reads from an object or a module changed after this call.",
+                    "Collect the result before the change, or pass that value as an argument.",
+                    node.where,
+                )
         if client is not None:
             cluster.check_client(client)
 
@@ -99,6 +109,8 @@ class Run:
         )
 
     def run_pass(self, each: Pass, keep: Keep) -> None:
+        for file in each.source.files:
+            file.check_unchanged()
         source, work, done = each.source, self.work(each), 0
         # Row numbers carry over from pass to pass, so all must cut the source alike.
         tasks = _tasks(source.spans(union(*(p.fields for p in self.passes if p.source == source))))
@@ -120,6 +132,8 @@ class Run:
                 partials = cluster.run(self.client, work, tasks, take)
         self.values.update(zip(each.all_merges, partials))
         promotion.settle({node: self.values[merge] for node, merge in each.watches.items()})
+        for check in self.checks if each is self.passes[-1] else ():
+            self.value(check)
 
 
 def evaluate(tree: Any, client: Any = None) -> Any:
@@ -138,7 +152,8 @@ def evaluate(tree: Any, client: Any = None) -> Any:
 
 def evaluate_now(node: Node) -> Any:
     """A shared value that Python cannot wait for. Its merges are kept, to spare later passes."""
-    merges = [each for each in ancestry([node], needs) if isinstance(each, Merge)]
+    behind = ancestry([node], needs)
+    merges = [each for each in behind if isinstance(each, Merge) and not each.is_by_partition]
     value, merged = evaluate((node, merges))
     for merge, found in zip(merges, merged):
         merge.value = found

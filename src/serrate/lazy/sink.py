@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -14,10 +13,11 @@ from serrate.interop.atomic import Path, atomic_write
 from serrate.interop.parquet import write_parquet
 from serrate.lazy import trees
 from serrate.lazy.building import lined_up, rank_of
-from serrate.lazy.graph import Node, Table, ancestry, filled, is_spread, nodes_of
+from serrate.lazy.graph import ancestry, checks_of, filled, is_spread, nodes_of
 from serrate.lazy.merges import end_to_end
 from serrate.lazy.promotion import Promoted
 from serrate.lazy.running import Run, evaluate
+from serrate.lazy.sources import check_not_among
 from serrate.lazy.widening import common_type, widened
 
 _GROUP_BYTES = 32 << 20  # of each row group that is written
@@ -155,16 +155,10 @@ def _writing(path: Path, kind: Any, options: dict[str, Any]) -> Iterator[_Writer
         writer.writer.close()
 
 
-def _check_not_an_input(path: Path, nodes: list[Node]) -> None:
-    name = os.path.expanduser(path)
-    tables = [node for node in ancestry(nodes) if isinstance(node, Table) and node.rows]
-    for file in (file for table in tables if table.rows for file in table.rows.source.files):
-        if os.path.exists(name) and os.path.samefile(name, file.name):
-            raise ValueError(f"{name} is both an input and the output. Write to another file.")
-
-
 def sink_parquet(result: Any, path: Path, client: Any, options: dict[str, Any]) -> None:
-    _check_not_an_input(path, nodes_of(result))
+    nodes = ancestry([*nodes_of(result), *checks_of(nodes_of(result))])
+    sources = {node.rows.source for node in nodes if node.rows}
+    check_not_among(path, (file.name for source in sources for file in source.files))
     if (columns := _columns(result)) is None:
         return write_parquet(as_rows(evaluate(result, client)), path, **options)
     kind = None

@@ -31,10 +31,17 @@ class File(NamedTuple):
         status = os.stat(name)
         return File(os.path.abspath(name), status.st_size, status.st_mtime_ns)
 
-    def check_unchanged(self) -> None:
-        """Another machine may hold a copy with another time, so only the size must agree."""
-        if os.stat(self.name).st_size != self.size:
+    def check_unchanged(self, may_be_a_copy: bool = False) -> None:
+        """Another machine may hold a copy with another time, and then only the size must agree."""
+        now = File.at(self.name)
+        if now.size != self.size or (now != self and not may_be_a_copy):
             raise ValueError(f"{self.name} has changed since it was scanned. Scan it again.")
+
+
+def check_not_among(output: Path, inputs: Iterable[Path]) -> None:
+    name = os.path.expanduser(output)
+    if os.path.exists(name) and any(os.path.samefile(name, each) for each in inputs):
+        raise ValueError(f"{name} is both an input and the output. Write to another file.")
 
 
 def files_named(paths: Path | Iterable[Path], suffix: str) -> tuple[File, ...]:

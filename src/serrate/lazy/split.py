@@ -14,7 +14,17 @@ from functools import cached_property
 from typing import Any
 
 from serrate.lazy import promotion
-from serrate.lazy.graph import Call, Merge, Node, Table, ancestry, example_of, is_spread, needs
+from serrate.lazy.graph import (
+    Call,
+    Merge,
+    Node,
+    Table,
+    ancestry,
+    checks_of,
+    example_of,
+    is_spread,
+    needs,
+)
 from serrate.lazy.kernels import Kernel, compiled, kernel_of
 from serrate.lazy.sources import Fields, Source
 
@@ -61,7 +71,7 @@ def split(outputs: Sequence[Node]) -> list[Pass]:
         assert node.rows is not None
         return passes.setdefault((levels[node], node.rows.source), Pass(node.rows.source))
 
-    for node in ancestry(outputs, needs):
+    for node in ancestry([*outputs, *checks_of(outputs)], needs):
         levels[node] = max((levels[each] for each in needs(node)), default=0)
         if isinstance(node, Merge) and needs(node):
             pass_for(node.partial).merges.append(node)
