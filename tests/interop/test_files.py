@@ -202,3 +202,10 @@ def test_permissions_and_links(tmp_path):
     link.symlink_to(new)
     sr.write_jsonl([2], link)
     assert link.is_symlink() and new.read_text() == "2\n" and new.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(("early", "late"), [(None, [1]), ([], [{"b": 1}])])
+def test_a_field_that_is_filled_only_late_in_a_long_file(tmp_path, early, late):
+    rows = [{"a": early, "text": "x" * 5000}] * 300 + [{"a": late, "text": ""}]
+    sr.write_jsonl(rows, tmp_path / "rows.jsonl")
+    assert sr.read_jsonl(tmp_path / "rows.jsonl").tolist() == rows

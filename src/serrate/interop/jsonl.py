@@ -61,8 +61,9 @@ def _parsed(opened: Callable[[], Any], first_line: int) -> Any:
 
     try:
         return _read_objects(opened)
-    except pa.ArrowInvalid:
-        # Arrow declines lines that are lists, hold NaN or are very long, and names no line.
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        # Arrow declines lines that are lists, hold NaN or are very long, and names no line. Nor
+        # can it put lists or objects in a field that held nothing in an earlier block of lines.
         return _read_values(opened, first_line)
 
 
