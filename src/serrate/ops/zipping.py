@@ -24,7 +24,7 @@ from serrate.staged.compound import (
     unmasked,
     with_nulls,
 )
-from serrate.staged.control import fail
+from serrate.staged.control import fail, split
 from serrate.staged.convert import any_array, held_by, listed_array
 from serrate.staged.lifting import indexed
 from serrate.staged.numbers import static, type_name
@@ -101,7 +101,12 @@ def zip_(fields: Value, /, depth: Value = None) -> Value:
     depth: How many axes the records have, along which the arrays' lengths must match. The default
       is as many as all the arrays have, and 1 makes a table.
     """
-    entries = {str(name): _field_from(value) for name, value in _entries(fields).items()}
+    entries = _entries(fields)
+    columns = [split(_field_from, value) for value in entries.values()]
+    return split(lambda *cases: _zipped(dict(zip(map(str, entries), cases)), depth), *columns)
+
+
+def _zipped(entries: dict[str, Value], depth: Value) -> Value:
     if not (ranks := [x.ndim for x in entries.values() if is_array(x)]):
         fail(ValueError, "zip: `fields` needs at least one array")
     depth = static(depth, "`depth`") or min(ranks)
@@ -145,4 +150,4 @@ def with_field(x: Value, /, name: Value, values: Value) -> Value:
         made = replace(unmasked(x), own={**unmasked(x).own, name: new})
         return with_nulls(made, valid) if valid else made
 
-    return _with_null_rows([x, _field_from(values)], x.ndim, make)
+    return split(lambda new: _with_null_rows([x, new], x.ndim, make), _field_from(values))
