@@ -26,7 +26,7 @@ axes may also be one axis.
 # The modules behind each section. A namespace, or any other module, has a section of its own.
 SECTIONS = {
     "Elementwise": "elementwise conversions special complex_ops filling",
-    "Reductions": "reductions histogram",
+    "Reductions": "reductions derived averages histogram",
     "Indexing and structure": "indexing gathering joining positions repeating structure",
     "Records and nulls": "zipping missing",
     "Segments": "segments",

@@ -102,6 +102,8 @@ CASES = {
         lambda x: sr.quantile(x, np.array([0.5, 1]), 1),
         [[2, N], [3, N]],
     ),
+    "matmul": (GRID, lambda x: x @ np.array([1, 10]), [1, N, 43]),
+    "arange": ([2, N, 0], lambda n: sr.arange(1, n + 1), [[1, 2], N, []]),
     "lengths": (ROWS, lambda x: x.lengths(), [3, N, 0, 1, 2, 3]),
     "local_index": ([[7, N], N], sr.local_index, [[0, 1], N]),
     "is_null": (
@@ -159,10 +161,21 @@ def test_what_lies_under_a_null_is_not_data():
 
 
 def test_an_op_with_no_rule_raises_only_for_actual_nulls():
-    scaled = sr.jit(lambda x, limit: sr.where(x < limit, x, None) @ np.ones(2))
-    assert scaled(np.ones((1, 2)), 2).tolist() == [2.0]
-    with pytest.raises(TypeError, match=r"holds nulls.*matmul.*fill_null"):
-        scaled(np.ones((1, 2)), 0)
+    counted = sr.jit(lambda x, limit: np.bincount(sr.where(x < limit, x, None)))
+    assert counted(np.array([1, 1]), 2).tolist() == [0, 2]
+    with pytest.raises(TypeError, match=r"holds nulls.*bincount.*fill_null"):
+        counted(np.array([1, 1]), 0)
+
+
+def test_a_users_op_takes_nulls():
+    definition = sr.OpDef.parse("f", ["x: T"], ["y: T"], ["T: realnumbertype"])
+    inverse = sr.op(definition, per="element")(lambda x: 12 // int(x))
+    assert inverse(ROWS[0]).tolist() == [4, N, 12]
+    assert inverse(sr.array(GRID)).tolist() == [[12, N], N, [4, 3]]
+    shifted = sr.op(definition, per="row")(lambda x: x + np.sum(x))
+    assert shifted(sr.array(DEEP)).tolist() == [[[2, N], N, [4]], N, [], [[], [10, 11]]]
+    total = sr.op(definition)(lambda x: np.sum(x, axis=1))
+    assert total(sr.array(ROWS)).tolist() == [4, N, 0, 0, 9, 4]
 
 
 def test_null_rows_that_operands_share_are_not_copied_around():

@@ -316,3 +316,24 @@ def test_other_libraries_objects_are_taken_directly():
         assert total(data).tolist() == total.reference(data).tolist() == [4.5, 2.0]
     assert total(duckdb.from_arrow(table)).tolist() == [4.5, 2.0]
     assert sr.sum(pl.from_arrow(table)["v"], axis=1).tolist() == [3.5, 0.0]
+
+
+def test_a_column_whose_dtype_depends_on_the_data_becomes_a_field():
+    total = sr.rowwise(lambda row: sum(row))  # the int 0, if every row is empty
+
+    @sr.jit
+    def table(x):
+        made = sr.array({"sum": total(x), "inner": {"sum": total(x)}})
+        return sr.with_field(made, "more", {"sum": total(x)})
+
+    want = [{"sum": v, "inner": {"sum": v}, "more": {"sum": v}} for v in (1.5, 0)]
+    assert table(sr.array([[1.5], []])).tolist() == want
+
+
+def test_asking_for_one_field_depends_on_no_other():
+    has = sr.rowwise(
+        lambda row: ("a" in row, row.get("b", 5), hasattr(row, "a"), getattr(row, "a", 0))
+    )
+    for other in "cd":
+        assert [column[0] for column in has(sr.array([{"a": 3, other: 1}]))] == [True, 5, True, 3]
+    assert len(has.versions) == 1

@@ -49,6 +49,7 @@ FUNCTIONS = {
     "classes": lambda s: (s.isalpha(), s.isdigit(), s.isspace(), s.islower(), s.istitle()),
     "pad": lambda s: (s.zfill(5), s.center(6, "é"), s.ljust(3), f"{s}:{len(s) - 2}", str(len(s))),
     "format": lambda s: ("{1}{{{k}}}{0}".format(s, 2, k=len(s)), s.encode()),  # noqa: UP032
+    "percent": lambda s: ("%s: %d%%" % (s, len(s) / 2), f"{s or None}"),  # noqa: UP031
     "built_up": built_up,
     "table": lambda s: ({"a": 1, "aaa": 2}.get(s, 0), s in {"abba", "٣"}, s or "nothing"),
 }
@@ -122,6 +123,37 @@ def test_bytes():
     assert_like_python(lambda b: (len(b), b[1:] + b"!", sum(b), b.split(), b.upper()), rows)
 
 
+def test_decoding():
+    assert_like_python(lambda b: b.decode()[::-1], [text.encode() for text in WIDE])
+    decoded = sr.rowwise(lambda b: b.decode())
+    for bad in (b"\x80", b"a\xc3", b"\xc3a", b"\xe0\x80\x80", b"\xed\xa0\x80", b"\xf4\x90\x80\x80"):
+        with pytest.raises(ValueError, match="UTF-8"):
+            decoded([bad])
+
+
+@pytest.mark.parametrize(
+    ("compile", "function"),
+    [
+        (sr.rowwise, lambda words, word: [each.split(word) for each in words]),
+        (sr.rowwise, lambda words, word: Counter(words)[word]),
+        (sr.jit, lambda words, word: words[words != word]),
+    ],
+)
+def test_a_new_string_needs_no_new_code(compile, function):
+    compiled, x = compile(function), sr.array(DOCUMENTS)
+    for word in ("the", "é", "zz"):
+        assert plain(compiled(x, word=word)) == plain(compiled.reference(x, word=word))
+    assert len(compiled.versions) == 1
+
+
+def test_a_string_that_must_be_constant_stays_so():
+    records = sr.array([{"a": 1, "key": "a"}])
+    picked = sr.rowwise(lambda row, name: (row[name], row.key == name))
+    assert [plain(picked(records, name=n)) for n in ("a", "key")] == [[[1], [1]], [["a"], [0]]]
+    size = sr.rowwise(lambda s, mode: len(s) if mode == "count" else 0.5)
+    assert [size(["ab"], mode=mode).dtype.kind for mode in ("count", "other")] == ["i", "f"]
+
+
 def test_strings_pass_between_ops_and_rows():
     initials = sr.rowwise(lambda words: "".join([word[0] for word in words]))
     both = sr.jit(lambda x: sr.strings.upper(initials(sr.strings.split(x))))
@@ -160,6 +192,7 @@ def test_a_large_vocabulary():
         (lambda s: s[9], IndexError),
         (lambda s: s.index("z"), ValueError),
         (lambda s: s + 1, TypeError),
+        (lambda s: s % 1, sr.CompileError),
         (lambda s: s < 1, TypeError),
         (lambda s: s.split(""), ValueError),
         (lambda s: list(set(s)), sr.CompileError),

@@ -39,7 +39,8 @@ INPUTS = {
 }
 
 REDUCTIONS = "sum prod min max mean var std logsumexp"
-BELOW_ONE = "sqrt rsqrt log log2 log10 log1p arcsin arccos arctanh"
+BELOW_ONE = "sqrt rsqrt log log2 log10 log1p arcsin arccos arctanh logit"
+ALONG_ROWS = "cummin cummax ptp nansum nanprod nanmean nanvar nanstd nanmin nanmax"
 SEGMENTS = "sum prod min max mean sqrt_n"
 CALLS = {
     **{name: f"{name}(u)" for name in BELOW_ONE.split()},
@@ -54,6 +55,10 @@ CALLS = {
     },
     **{name: f"{name}(x, axis=1), sr.{name}(d, axis=0)" for name in ["cumsum", "cumprod", "sort"]},
     **{name: f"{name}(x, axis=1), sr.{name}(x)" for name in ["softmax", "log_softmax", "median"]},
+    **{name: f"{name}(x, axis=1)" for name in ALONG_ROWS.split()},
+    "average": "average(x, 1, w), sr.average(d, 1, v * v)",
+    "percentile": "percentile(x, 30, axis=1)",
+    "log_ndtr": "log_ndtr(x), sr.log_ndtr(w * -20)",
     "arccosh": "arccosh(w)",
     "power": "power(w, x), x**3, x**2, u**0.5, 2.0**x",
     "float_power": "float_power(w, x)",

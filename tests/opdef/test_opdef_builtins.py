@@ -65,7 +65,8 @@ def test_importing_parses_nothing_and_leaves_scipy_alone():
 
 
 def test_an_op_looks_like_a_function():
-    assert str(inspect.signature(sr.sum)) == "(x, /, axis=None, dtype=None, *, keepdims=False)"
+    keywords = "keepdims=False, initial=None, where=True"
+    assert str(inspect.signature(sr.sum)) == f"(x, /, axis=None, dtype=None, *, {keywords})"
     assert "x1 : integer; may be ragged" in sr.gcd.__doc__
     assert sr.sum.definition.attr("keepdims").default is False
     assert pickle.loads(pickle.dumps(sr.sum)) is sr.sum

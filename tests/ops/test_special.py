@@ -11,7 +11,7 @@ import serrate as sr
 special = pytest.importorskip("scipy.special")
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
-NAMES = ["erf", "erfc", "gammaln", "digamma", "expit", "log_expit"]
+NAMES = ["erf", "erfc", "gammaln", "digamma", "expit", "log_expit", "logit", "ndtr", "log_ndtr"]
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -24,6 +24,21 @@ def test_scipys_ufuncs_dispatch_and_agree(name):
         got = flat(function(sr.Array.from_lengths(x, [3, 0, len(x) - 3])))
         assert got.dtype == dtype
         np.testing.assert_allclose(got, function(x.astype(float)).astype(dtype), tolerance, 1e-37)
+
+
+@pytest.mark.parametrize("name", ["xlogy", "xlog1py"])
+def test_products_with_logarithms(name):
+    edges = np.array([0, -0.5, -1, -2, 1, 3, np.inf, -np.inf, np.nan])
+    function, x = getattr(special, name), edges[:, None]
+    np.testing.assert_allclose(function(sr.array(x), edges), function(x, edges), 1e-15)
+    slopes = sr.grad(lambda x, y: np.sum(function(x, y)), (0, 1))(np.zeros(2), edges[[5, 2]])
+    np.testing.assert_allclose(slopes, [[function(1, 3), 0], [0, 0]])
+
+
+def test_softmax_in_compiled_code():
+    both = sr.jit(lambda x: (special.softmax(x, axis=1), special.log_softmax(x, axis=1)))
+    shares, logs = both(sr.array([[1.0, 2.0], []]))
+    np.testing.assert_allclose([shares[0], np.exp(logs[0])], [special.softmax([1, 2])] * 2)
 
 
 def test_accuracy_beside_the_zeros():

@@ -30,15 +30,14 @@ def test_numpy_spellings(call):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda x: np.take(x, [9], mode="clip"),
         lambda x: np.ravel(x, order="F"),
         lambda x: np.sum(x, out=np.zeros(())),
-        lambda x: np.var(x, 1, np.float32),
+        lambda x: np.add(x, 1, casting="no"),
     ],
 )
 def test_an_argument_that_the_op_lacks_is_never_ignored(call):
     with pytest.raises(TypeError):
-        call(sr.array(DENSE))
+        call(sr.array(DENSE.tolist()))  # ragged, so NumPy cannot take over
 
 
 def test_an_operand_that_is_no_array_is_named():

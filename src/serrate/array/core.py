@@ -244,9 +244,12 @@ class Array(Operators):
         return self._getitem(key)
 
     def __getattr__(self, name: str) -> Any:
-        """`x.pt` is `x["pt"]`, for a name that arrays do not have themselves."""
+        """`x.pt` is `x["pt"]`, and dense numbers have NumPy's other attributes, such as `T`."""
         if not name.startswith("_") and name in self.fields:
             return self[name]
+        is_numpys = not name.startswith("_") and hasattr(np.ndarray, name)
+        if is_numpys and (dense := self._dense()) is not None:
+            return getattr(dense, name)
         return object.__getattribute__(self, name)  # which raises as it did the first time
 
     def __setattr__(self, name: str, value: Any = None) -> NoReturn:
@@ -281,8 +284,11 @@ class Array(Operators):
     def __dlpack_device__(self) -> Callable[[], Any]:
         return self._tensor().__dlpack_device__
 
+    def _dense(self) -> NDArray[Any] | None:
+        return dense_view(self._node)
+
     def _tensor(self) -> NDArray[Any]:
-        dense = dense_view(self._node)
+        dense = self._dense()
         if dense is None or dense.dtype.kind in "mM":
             raise AttributeError(
                 "DLPack takes only dense numbers with no nulls. Pass x.flat_values and x.offsets, "

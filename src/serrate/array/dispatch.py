@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 OPS: dict[str, Callable[..., Any]] = {}
 """Ops by name, for methods and indexing."""
 
@@ -11,6 +13,34 @@ NUMPY: dict[Callable[..., Any], Callable[..., Any]] = {}
 
 FINDERS: list[Callable[[Callable[..., Any]], Callable[..., Any] | None]] = []
 """Each gives the op for a function that is not yet in `NUMPY`, or None."""
+
+UFUNC_METHODS: dict[tuple[np.ufunc, str], str] = {
+    (np.add, "reduce"): "sum",
+    (np.multiply, "reduce"): "prod",
+    (np.minimum, "reduce"): "min",
+    (np.maximum, "reduce"): "max",
+    (np.fmin, "reduce"): "nanmin",
+    (np.fmax, "reduce"): "nanmax",
+    (np.logical_or, "reduce"): "any",
+    (np.logical_and, "reduce"): "all",
+    (np.logaddexp, "reduce"): "logsumexp",
+    (np.add, "accumulate"): "cumsum",
+    (np.multiply, "accumulate"): "cumprod",
+    (np.minimum, "accumulate"): "cummin",
+    (np.maximum, "accumulate"): "cummax",
+}
+"""The names of the ops that methods of ufuncs amount to."""
+
+
+def along_first_axis(args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The keywords of such a method, with its default axis, which is not that of the op."""
+    return kwargs if len(args) > 1 else {"axis": 0} | kwargs
+
+
+class Unsupported(TypeError):
+    """A call that NumPy could make and no op can."""
+
+    __module__ = "serrate"
 
 
 def find(function: Callable[..., Any]) -> Callable[..., Any] | None:

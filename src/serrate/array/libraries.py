@@ -57,11 +57,7 @@ def from_frame(frame: Any, build: Build) -> Node:
 def from_tensor(tensor: Any, build: Build) -> Node:
     import torch
 
-    if tensor.requires_grad:
-        raise TypeError(
-            "This tensor requires a gradient, which would be lost. Pass it as an argument of an "
-            "`sr.to_torch` function, or use `tensor.detach()`."
-        )
+    tensor = tensor.detach()
     if not tensor.is_nested:
         if tensor.dtype == torch.bfloat16:  # which NumPy lacks
             tensor = tensor.float()

@@ -1,12 +1,13 @@
 """Operators, methods and NumPy's protocols, all of which hand over to the tables of `dispatch`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import NDArray
 
-from serrate.array.dispatch import NUMPY, OPS, find
+from serrate.array.dispatch import NUMPY, OPS, UFUNC_METHODS, Unsupported, along_first_axis, find
 
 
 def _method(name: str) -> Callable[..., Any]:
@@ -22,36 +23,76 @@ def _method(name: str) -> Callable[..., Any]:
 
 def _unsupported(name: str) -> TypeError:
     return TypeError(
-        f"`{name}` does not take Serrate arrays. Apply it to np.asarray(x.flat_values) or "
-        "np.asarray(x.to_padded(fill)), or write it with sr.rowwise."
+        f"`{name}` does not take Serrate arrays, except dense numbers with no nulls. Apply it to "
+        "x.flat_values or x.to_padded(fill), or write it with sr.rowwise."
     )
+
+
+def _takes_no_out(name: str) -> TypeError:
+    return TypeError(
+        f"`{name}` takes `out=` only if that is a NumPy array and the operands are dense. Use its "
+        "result: write `a = a + x` for `a += x`."
+    )
+
+
+def _in_numpy(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], refusal: TypeError
+) -> Any:
+    """NumPy's own result, if it can view each of our arrays. Otherwise `refusal` is raised."""
+    views: list[NDArray[Any] | None] = []
+
+    def viewed(value: Any) -> Any:
+        if isinstance(value, Operators):
+            views.append(value._dense())
+            return views[-1]
+        return type(value)(map(viewed, value)) if type(value) in (list, tuple) else value
+
+    viewed(kwargs.get("out"))
+    writes_ours = bool(views)
+    args, kwargs = viewed(tuple(args)), {name: viewed(value) for name, value in kwargs.items()}
+    if writes_ours or not views or any(view is None for view in views):
+        raise refusal
+    return function(*args, **kwargs)
 
 
 class Operators(NDArrayOperatorsMixin):
     """What an array can compute. NumPy's mixin turns each operator into its ufunc."""
 
+    def _dense(self) -> NDArray[Any] | None:
+        """The array as NumPy's, if that loses nothing and copies nothing."""
+        return None
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        if method != "__call__":
-            raise _unsupported(f"{ufunc.__name__}.{method}")
-        if "out" in kwargs:
-            raise TypeError(
-                f"`{ufunc.__name__}` takes no `out=` with Serrate arrays. Use its result: "
-                "write `a = a + x` for `a += x`."
-            )
-        if (op := NUMPY.get(ufunc) or find(ufunc)) is None:
-            raise _unsupported(ufunc.__name__)
-        return op(*inputs, **kwargs)
+        if method == "__call__":
+            op, options = NUMPY.get(ufunc) or find(ufunc), kwargs
+        else:
+            op = OPS.get(UFUNC_METHODS.get((ufunc, method), ""))
+            options = along_first_axis(inputs, kwargs)
+        try:
+            if op is not None and "out" not in kwargs:
+                return op(*inputs, **options)
+            name = f"{ufunc.__name__}.{method}".removesuffix(".__call__")
+            refusal = _takes_no_out(name) if "out" in kwargs else _unsupported(name)
+        except Unsupported as error:
+            refusal = error
+        if method == "at" and isinstance(inputs[0], Operators):  # NumPy would write to it
+            raise refusal
+        return _in_numpy(getattr(ufunc, method), inputs, kwargs, refusal)
 
     def __array_function__(
         self, function: Callable[..., Any], types: Any, args: Any, kwargs: dict[str, Any]
     ) -> Any:
-        if kwargs.get("out") is not None:
-            raise TypeError(f"`{function.__name__}` takes no `out=` with Serrate arrays.")
-        if (op := NUMPY.get(function) or find(function)) is not None:
-            return op(*args, **kwargs)
         if function in (np.shape, np.ndim, np.size) and len(args) + len(kwargs) == 1:
             return getattr(self, function.__name__)
-        raise _unsupported(f"{function.__module__}.{function.__name__}")
+        if kwargs.get("out") is not None:
+            return _in_numpy(function, args, kwargs, _takes_no_out(function.__name__))
+        try:
+            if (op := NUMPY.get(function) or find(function)) is not None:
+                return op(*args, **kwargs)
+            refusal = _unsupported(f"{function.__module__}.{function.__name__}")
+        except Unsupported as error:
+            refusal = error
+        return _in_numpy(function, args, kwargs, refusal)
 
     def _rebind(self, other: Any) -> Any:
         """Decline to work in place, so that Python runs `x += y` as `x = x + y`."""

@@ -233,6 +233,9 @@ def _getattr(value: Value, name: str, *default: Value) -> Value:
 
 @stands_for(hasattr)
 def _hasattr(value: Value, name: str) -> Value:
+    name = static(name, "The name")
+    if objects.is_record(value) and value.has(name):
+        return True
     if objects.is_instance(value):
         in_class = objects.has_attribute(value.cls, name)
         return in_class or lists.fields_of(value, lambda fields: name in fields.entries)

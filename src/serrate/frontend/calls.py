@@ -8,8 +8,10 @@ from __future__ import annotations
 import ast
 import enum
 import functools
+import inspect
 import types
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from serrate.errors import Refusal
 from serrate.frontend import dicts, messages, objects, operators, subscripts
@@ -24,6 +26,7 @@ from serrate.frontend.natives import (
     evaluate,
     is_library,
     is_plain,
+    naming_refusals,
     plain,
 )
 from serrate.frontend.operators import truth
@@ -57,11 +60,8 @@ def call(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Va
     if isinstance(function, Outside):
         return _outside(function, args, kwargs)
     if (known := op_for(function, args, kwargs) or _registered(function)) is not None:
-        if not isinstance(known, Op) and str(getattr(function, "__module__", "")).startswith(
-            "numpy"
-        ):
-            args = [without_nulls(arg, f"`np.{function.__name__}`") for arg in args]
-        return call(known, args, kwargs)
+        is_numpy = str(getattr(function, "__module__", "")).startswith("numpy")
+        return _numpy(function, known, args, kwargs) if is_numpy else call(known, args, kwargs)
     if isinstance(function, types.FunctionType) and is_library(
         function.__code__, function.__module__
     ):
@@ -85,6 +85,14 @@ def call(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Va
     if not callable(function):
         fail(TypeError, f"'{type_name(function)}' object is not callable")
     raise _unknown(function)
+
+
+def _numpy(function: Any, known: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
+    name = f"{function.__module__.replace('numpy', 'np')}.{function.__name__}"
+    if not isinstance(known, Op):
+        args = [without_nulls(arg, f"`{name}`") for arg in args]
+    with naming_refusals(name):
+        return call(known, args, kwargs)
 
 
 def _registered(function: Value) -> Value:
@@ -129,7 +137,8 @@ def _native(function: Native | Op, args: Sequence[Value], kwargs: dict[str, Valu
             else split(one, *args, *kwargs.values())
         )
     except TypeError:
-        if not (problem := accepts(function.body, args, kwargs)):
+        signature = getattr(function, "signature", None) or inspect.signature(function.body)
+        if not (problem := accepts(signature, args, kwargs)):
             raise
     raise Refusal(
         f"Serrate cannot make a call with these arguments: {problem}.\n"

@@ -16,7 +16,6 @@ import numpy as np
 from serrate.array import Array, Layout, Offsets, array
 from serrate.array.nodes import split
 from serrate.errors import Refusal
-from serrate.frontend.ufuncs import op_for, ufunc_op
 from serrate.ir.nodes import ZERO, Atom, Const
 from serrate.ir.types import I64, U64, Scalar, Type
 from serrate.ops.complex_ops import part_type
@@ -32,8 +31,6 @@ from serrate.staged.pools import Pools
 from serrate.staged.stage import current
 from serrate.staged.tensor import Axis, Ragged, Tensor, as_length, size_of
 from serrate.staged.values import Num, Value, as_num, number
-
-__all__ = ["call_on_host", "op_for", "ufunc_op"]
 
 
 @dataclass(eq=False)

@@ -23,7 +23,7 @@ from serrate.frontend.binder import Binder
 from serrate.frontend.natives import FUNCTIONS, Method, from_python, is_library, is_plain
 from serrate.frontend.outside import Outside, OutsideSet
 from serrate.frontend.sources import BadInput, blaming_input, read_node
-from serrate.ir.nodes import Atom, Const, Var, const
+from serrate.ir.nodes import ZERO, Atom, Const, Var, const
 from serrate.ir.types import I64, SCALARS, U8, Scalar
 from serrate.ops import BY_NUMPY
 from serrate.staged.compound import marked
@@ -36,12 +36,18 @@ from serrate.staged.values import STORAGE, Num, Value, is_number
 _PARTS = ("real", "imag")
 _SMALL_AXIS = 8  # an inner axis up to this size is a constant
 _MOST_DEPTH = 32
+_CONSTANT = "a constant"
 _FEW_STRINGS = 512  # a longer list of strings or complex numbers is read as an array
 
 
 def as_array(data: Any) -> Array:
     with blaming_input():
         return array(data)
+
+
+@functools.lru_cache(64)
+def _alone(text: str | bytes) -> Array:
+    return array([text])
 
 
 def _in_order(values: np.ndarray) -> np.ndarray:
@@ -75,6 +81,8 @@ class Inputs(Binder):
         self._carriers = itertools.count(1)
         self._strings: dict[tuple[str | bytes, ...], Parts] = {}
         self.fields_read: dict[tuple[str, ...], bool] = {}  # see `Program`
+        self._given_strings: dict[int, Hashable] = {}  # by id, the lesson that would let each vary
+        self.strings_as_data: set[Hashable] = set()  # those lessons, for the ones looked into
         self.host_numbers = itertools.count()
 
     def binder(self) -> Callable[..., Any]:
@@ -102,7 +110,7 @@ class Inputs(Binder):
 
     def constant(self, obj: Any) -> Value:
         """An object that no later call can have changed."""
-        return self.read(obj, self.name_of(obj), "a constant", "constant")
+        return self.read(obj, self.name_of(obj), _CONSTANT, "constant")
 
     def _read(self, obj: Any, place: str, role: str, hint: str) -> Value:
         cls = type(obj)
@@ -121,6 +129,11 @@ class Inputs(Binder):
             self.require(f"{place}.dtype == {self.name_of(obj.dtype)}")
             count = self.param(I64, f"{place}.view('i8').item()", hint)
             return of_parts(obj.dtype, [Num(count, I64)])
+        if cls in (str, bytes) and self._depth == 1 and role != _CONSTANT:
+            lesson = self._given_strings[id(obj)] = ("varies", hint, role)
+            if lesson in self.lessons.marks:
+                one = self.read(_alone(obj), f"{self.name_of(_alone)}({place})", role, hint)
+                return one.row(ZERO)
         if cls in (str, np.str_, bytes, np.bytes_, range) or isinstance(
             obj, np.dtype | np.finfo | np.iinfo
         ):
@@ -138,6 +151,8 @@ class Inputs(Binder):
             self.require(f"{self.name_of(_is_long_and_parted)}({place})")
             return self.read(as_array(obj), f"{self.name_of(array)}({place})", role, hint)
         if is_array_type(cls) and cls is not np.matrix:
+            if hasattr(cls, "requires_grad"):
+                self._require_detached(obj, place)
             return self.read(as_array(obj), f"{self.name_of(array)}({place})", role, hint)
         if isinstance(obj, tuple) or cls is list:
             return captured.sequence(self, obj, place, role, hint)
@@ -152,6 +167,20 @@ class Inputs(Binder):
         if cls is types.FunctionType:
             self.require(f"{place}.__code__ is {self.name_of(obj.__code__)}")
         return outside
+
+    def _require_detached(self, tensor: Any, place: str) -> None:
+        if tensor.requires_grad:
+            message = (
+                "This tensor requires a gradient, which would be lost. Pass it as an argument of "
+                "an `sr.to_torch` function, or use `tensor.detach()`."
+            )
+            raise BadInput(TypeError(message))
+        self.require(f"not {place}.requires_grad")
+
+    def note_as_data(self, constant: Value) -> None:
+        """The code looks into this string. If it is the caller's, it had better not be constant."""
+        if id(constant) in self._given_strings:
+            self.strings_as_data.add(self._given_strings[id(constant)])
 
     def is_pinned(self, role: str, hint: str) -> bool:
         """Whether an earlier attempt found that the code needs this input to be a constant."""
@@ -277,6 +306,8 @@ class Inputs(Binder):
     def strings(self, constants: tuple[str | bytes, ...]) -> Parts:
         """Constant strings of one kind, as an array."""
         if constants not in self._strings:
+            for constant in constants:
+                self.note_as_data(constant)
             self._strings[constants] = self.constant(as_array(list(constants)))
         return self._strings[constants]
 

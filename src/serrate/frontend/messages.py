@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+import re
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,12 +12,14 @@ from typing import NoReturn
 
 from serrate.errors import MOST_DETAILS
 from serrate.frontend import objects
-from serrate.frontend.natives import METHODS, call, evaluate, is_plain, plain
+from serrate.frontend.natives import METHODS, call, evaluate, is_plain, method_of, plain
 from serrate.ir.nodes import FALSE, Atom
 from serrate.staged.control import Caught, check, fail, narrow, plain_text, split
 from serrate.staged.numbers import to_float, type_name
 from serrate.staged.stage import changed, current
 from serrate.staged.values import Composite, Num, Value, cases_of, is_number, number
+
+_PERCENT_FIELD = re.compile(r"%([%srdi]|\.\d+[efg]|[efg])")
 
 
 @dataclass(eq=False)
@@ -71,8 +74,9 @@ def formatted(value: Value, conversion: str = "", spec: str = "") -> Value:
     is_as_is = not spec and conversion in ("", "!s")
     if isinstance(value, Message):
         return Message(value.template, value.details, None, is_as_is and value.is_exact)
-    if is_as_is and all(isinstance(case, str) or _is_string(case) for case in cases_of(value)):
-        return value
+    if is_as_is and all(isinstance(c, str | None) or _is_string(c) for c in cases_of(value)):
+        may_be_none = any(case is None for case in cases_of(value))
+        return split(lambda case: "None" if case is None else case, value) if may_be_none else value
     if all(map(is_number, cases_of(value))):
         atom = value.atom if isinstance(value, Num) else to_float(value)
         is_exact = is_as_is and isinstance(value, Num) and value.type.is_integer
@@ -117,6 +121,30 @@ def interpolated(template: str, args: Sequence[Value], kwargs: dict[str, Value])
             value = named.get(field or next(unnamed), Message("..."))
             pieces.append(formatted(value, f"!{conversion}" if conversion else "", spec))
     return joined(pieces)
+
+
+@method_of(str, name="__mod__")
+def _percent_formatted(template: Value, values: Value) -> Value:
+    """`template % values`, for a constant template with a field for each value."""
+    values = values if isinstance(values, tuple) else (values,)
+    parts = _PERCENT_FIELD.split(template) if isinstance(template, str) else ["%"]
+    literals, fields = parts[::2], parts[1::2]
+    if "%" in "".join(literals) or len(fields) - fields.count("%") != len(values):
+        objects.refuse("", "`%`")
+    given, pieces = iter(values), [literals[0]]
+    for field, literal in zip(fields, literals[1:]):
+        pieces += ["%" if field == "%" else _percent_field(field, next(given)), literal]
+    return joined(pieces)
+
+
+def _percent_field(field: str, value: Value) -> Value:
+    if is_plain(known := plain(narrow(value))):
+        return evaluate(str.__mod__, f"%{field}", (known,))
+    if field in ("s", "r"):
+        return formatted(value, f"!{field}")
+    if not all(map(is_number, cases_of(value))):
+        objects.refuse("", "`%`")
+    return formatted(call(int, value)) if field in ("d", "i") else formatted(value, "", field)
 
 
 def new_exception(cls: type[BaseException], args: Sequence[Value]) -> Message:

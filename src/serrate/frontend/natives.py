@@ -8,13 +8,15 @@ from __future__ import annotations
 
 import enum
 import inspect
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any, TypeVar
 
 import numpy as np
 
+from serrate.errors import Refusal
 from serrate.ir.nodes import const
 from serrate.ir.types import SCALARS
 from serrate.staged import lists
@@ -58,9 +60,7 @@ class Method(Composite):
 
 def is_library_module(module: str) -> bool:
     """Whether this is one of our modules that is written to be compiled, as users' code is."""
-    return module.startswith(
-        ("serrate.frontend.library", "serrate.strings.kernels", "serrate.ops.bodies")
-    )
+    return module.startswith(("serrate.frontend.library", "serrate.strings.kernels"))
 
 
 def is_library(code: CodeType, module: str) -> bool:
@@ -110,6 +110,20 @@ def call(function: Value, /, *args: Value, **kwargs: Value) -> Value:
     return current().frontend.call(function, *args, **kwargs)
 
 
+@contextmanager
+def naming_refusals(name: str) -> Iterator[None]:
+    """If the user's own call of the function `name` is refused, the message says which it was."""
+    frontend = current().frontend
+    is_users, node = not frontend.in_library, frontend.node
+    try:
+        yield
+    except Refusal as refusal:
+        is_named = f"{name.rpartition('.')[2]}`" in str(refusal).partition("\n")[0]
+        if is_users and frontend.node is node and type(refusal) is Refusal and not is_named:
+            raise Refusal(f"`{name}`: {refusal}") from None
+        raise
+
+
 # ---- Values that are known in full ----
 
 _PLAIN = (int, float, str, bytes, range, frozenset, type, np.dtype, enum.Enum, np.finfo, np.iinfo)
@@ -157,10 +171,10 @@ def evaluate(function: Callable[..., Any], *args: Value, **kwargs: Value) -> Val
     return from_python(result)
 
 
-def accepts(function: Callable[..., Any], args: Sequence[Value], kwargs: dict[str, Value]) -> str:
-    """What is wrong with calling `function` so, or nothing."""
+def accepts(signature: inspect.Signature, args: Sequence[Value], kwargs: dict[str, Value]) -> str:
+    """What is wrong with a call of a function that has this signature, or nothing."""
     try:
-        inspect.signature(function).bind(*args, **kwargs)
+        signature.bind(*args, **kwargs)
     except TypeError as error:
         return str(error)
     return ""

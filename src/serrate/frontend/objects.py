@@ -29,6 +29,7 @@ from serrate.frontend.natives import (
 from serrate.frontend.outside import Outside, OutsideSet, is_trusted
 from serrate.ir.types import Scalar
 from serrate.ops.picking import field
+from serrate.ops.structure import as_numpy
 from serrate.staged import lists
 from serrate.staged.compound import (
     Compound,
@@ -42,8 +43,10 @@ from serrate.staged.compound import (
 )
 from serrate.staged.control import SharedWrite, fail, narrow, split
 from serrate.staged.numbers import type_name
+from serrate.staged.parts import Parts, PartsArray
 from serrate.staged.stage import current
 from serrate.staged.storage import Box, Fields, Object
+from serrate.staged.tensor import Tensor
 from serrate.staged.texts import is_text
 from serrate.staged.values import Num, Value
 
@@ -214,6 +217,12 @@ def _of_fixed(owner: Any, name: str) -> Value:
     return inputs.read(getattr(owner, name), f"{inputs.name_of(owner)}.{name}", "a global", name)
 
 
+def _is_dense_array(value: Value) -> bool:
+    """Whether this is an `sr.Array` that NumPy can view, and so has NumPy's attributes too."""
+    has_view = isinstance(value, Tensor) or (isinstance(value, PartsArray) and not value.is_text)
+    return has_view and is_serrate(value) and not value.is_ragged
+
+
 def _attribute(value: Value, name: str, prefers_methods: bool = False) -> Value:
     inputs, cls = current().frontend.inputs, own_class(value)
     if isinstance(value, enum.Enum) and name in ("name", "value") and is_plain(value.value):
@@ -228,6 +237,9 @@ def _attribute(value: Value, name: str, prefers_methods: bool = False) -> Value:
             return field(value, name)
         if isinstance(value, Masked) and not is_serrate(value) and hasattr(np.ndarray, name):
             return _attribute(without_nulls(value, f"`{name}`"), name)
+    if _is_dense_array(value) and not hasattr(Array, name) and hasattr(np.ndarray, name):
+        view = value.each(as_numpy) if isinstance(value, Parts) else as_numpy(value)
+        return _attribute(view, name)
     if isinstance(value, Super):
         return _inherited(value, name)
     if isinstance(value, tuple) and name in getattr(value, "_fields", ()):

@@ -111,9 +111,8 @@ def _binary(name: str, a: Value, b: Value) -> Value:
     if result is NotImplemented and name in ("eq", "ne"):
         return number(identical(a, b) if name == "eq" else current().negate(identical(a, b)), bool)
     if result is NotImplemented:
-        if (isinstance(a, str) and name in ("mul", "mod")) or (
-            isinstance(b, str) and name == "mul"
-        ):
+        is_format = name == "mod" and objects.class_of(a) in (str, bytes)
+        if is_format or (name == "mul" and (isinstance(a, str) or isinstance(b, str))):
             objects.refuse("", f"`{symbol}`")
         fail(
             TypeError,
@@ -379,6 +378,8 @@ def contains(container: Value, item: Value) -> Value:
         s = current()
         if is_plain(case) and is_plain(known := plain(narrow(item))):
             return evaluate(operator.contains, case, known)
+        if objects.is_record(case) and isinstance(known := narrow(item), str):
+            return case.has(known)  # which, unlike its keys, depends on no other field
         if isinstance(case, Compound) and case.ndim == 1:
             return call(containers.contains, case, item)
         if isinstance(case, Tensor | Compound):

@@ -144,8 +144,37 @@ def stage_call(
     kwargs: dict[str, Any],
     splits_lists: bool = False,
 ) -> Program:
-    """Stage `apply(function, args, kwargs)`. It starts again whenever it learns something."""
-    lessons = Lessons()
+    """Stage `apply(function, args, kwargs)`.
+
+    A string from outside is first a constant, as a mode or a field's name must be. If the code
+    turns out to look into it, the program that takes any string there is better, if there is one.
+    """
+    call = function, apply, args, kwargs, splits_lists
+    program, strings_as_data = _settled(Lessons(), *call)
+    if not strings_as_data:
+        return program
+    try:
+        general, _ = _settled(Lessons(strings_as_data), *call)
+    except CompileError:
+        return program
+    return general if _misuses(general) <= _misuses(program) else program
+
+
+def _misuses(program: Program) -> set[str]:
+    """The errors that come of a value of the wrong kind, such as a string that is not constant."""
+    kinds = (TypeError, KeyError, AttributeError)
+    return {each.message for each in program.failures if issubclass(each.exception, kinds)}
+
+
+def _settled(
+    lessons: Lessons,
+    function: Any,
+    apply: Apply,
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    splits_lists: bool,
+) -> tuple[Program, set[Hashable]]:
+    """Staging starts again whenever it learns something."""
     while True:
         frontend = Frontend(lessons)
         s = frontend.inputs.stage = Stage(frontend, lessons, [])
@@ -153,7 +182,8 @@ def stage_call(
         cause: Exception | None = None
         try:
             with staging(s):
-                return _attempt(s, frontend, function, apply, args, kwargs, splits_lists)
+                program = _attempt(s, frontend, function, apply, args, kwargs, splits_lists)
+            return program, frontend.inputs.strings_as_data
         except Restage:
             continue
         except Refusal as refusal:

@@ -68,6 +68,7 @@ def as_text(value: Value) -> Text:
     if not is_plain(value):  # a message, with numbers in it
         return as_text(call(METHODS[str, "join"], "", value.pieces()))
     inputs, encoded = current().frontend.inputs, _encoded(value)
+    inputs.note_as_data(value)
     cls, is_narrow = (bytes, TRUE) if isinstance(value, bytes) else (str, value.isascii())
     if encoded not in inputs.encodings:
         data = inputs.param(U8.buffer, inputs.name_of(np.frombuffer(encoded, np.uint8)), "text")
@@ -81,7 +82,10 @@ def _encoded(value: str | bytes) -> bytes:
 
 @stands_for()
 def byte_count(text: Value) -> Any:
-    return len(_encoded(text)) if is_plain(text) else number(as_length(as_text(text).size), int)
+    if not is_plain(text):
+        return number(as_length(as_text(text).size), int)
+    current().frontend.inputs.note_as_data(text)
+    return len(_encoded(text))
 
 
 @stands_for()
@@ -110,6 +114,12 @@ def piece(text: Value, start: Value, stop: Value) -> Any:
 @stands_for()
 def as_bytes(text: Value) -> Any:
     return replace(as_text(text), cls=bytes, is_narrow=TRUE)
+
+
+@stands_for()
+def as_str(text: Value, narrow: Value) -> Any:
+    """These bytes must be UTF-8."""
+    return replace(as_text(text), cls=str, is_narrow=as_num(narrow).atom)
 
 
 @stands_for()

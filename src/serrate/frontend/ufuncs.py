@@ -1,16 +1,18 @@
-"""Ops for the ufuncs that have no body of ours. They run on the host, on flat elements."""
+"""Ops for the methods of ufuncs, and for ufuncs with no body of ours, which run on the host."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from serrate.frontend.natives import FUNCTIONS
-from serrate.ops import BY_NUMPY, Op
+from serrate.array.dispatch import UFUNC_METHODS, along_first_axis
+from serrate.frontend.natives import FUNCTIONS, METHODS, Native, call, naming_refusals
+from serrate.ops import BY_NUMPY, OPS, Op
 from serrate.ops.promotion import loop_types
+from serrate.staged.compound import is_serrate
 from serrate.staged.control import fail, split
 from serrate.staged.convert import array_like
 from serrate.staged.host import map_on_host
@@ -30,13 +32,13 @@ def ufunc_op(ufunc: np.ufunc) -> Op:
         results = ufunc(*flat)
         return list(results) if ufunc.nout > 1 else [results]
 
-    def body(*args: Value) -> Value:
+    def body(*args: Value, dtype: Value = None) -> Value:
         if ufunc.signature:
             fail(TypeError, f"{name} is not elementwise, and Serrate has no op for it")
-        return split(apply, *map(array_like, args))
+        return split(apply, dtype, *map(array_like, args))
 
-    def apply(*given: Value) -> Value:
-        types = loop_types(ufunc, list(given))
+    def apply(dtype: Value, *given: Value) -> Value:
+        types = loop_types(ufunc, list(given), dtype)
         tensors = [value for value in given if isinstance(value, Tensor)]
 
         def spread(k: int) -> Value:
@@ -55,6 +57,21 @@ def ufunc_op(ufunc: np.ufunc) -> Op:
 
     body.__doc__ = f"`{name}` of each element, with broadcasting."
     return Op(name, body, is_public=False)
+
+
+def ufunc_method(general: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a library function the method of its name, for calls that no op does better."""
+
+    def method(ufunc: np.ufunc, /, *args: Value, **kwargs: Value) -> Value:
+        name = UFUNC_METHODS.get((ufunc, general.__name__))
+        is_beyond_numpy = args and (is_serrate(args[0]) or has_compound(args[0]))
+        with naming_refusals(f"np.{ufunc.__name__}.{general.__name__}"):
+            if name and (is_beyond_numpy or kwargs.keys() & {"where", "keepdims"}):
+                return call(OPS[name], *args, **along_first_axis(args, kwargs))
+            return call(general, ufunc, *args, **kwargs)
+
+    METHODS[np.ufunc, general.__name__] = Native(method)
+    return general
 
 
 def op_for(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Op | None:

@@ -27,9 +27,10 @@ from serrate.ops.checking import (
     staged_errors,
     stand_in,
 )
+from serrate.ops.null_rows import on_present_elements
 from serrate.ops.registry import as_serrate, scalar_type
 from serrate.staged import lists, sequences
-from serrate.staged.compound import without_nulls
+from serrate.staged.compound import Masked, is_array, masks_of, unmasked
 from serrate.staged.control import check, fail, split
 from serrate.staged.convert import array_like, cast, dense_array, holds_float
 from serrate.staged.differentiating import is_differentiating
@@ -86,13 +87,16 @@ class _Call:
             items = self._items(arg, given[arg.name])
             self.owners += [arg] * len(items)
             self.items += items
+        masks = [masks_of(item) for item in self.items]
+        self.items = [unmasked(item) for item in self.items]
         self.passed = {attr.name: given.get(attr.name) for attr in self.op.passed_attrs}
         plain = {attr.name: _plain(attr, self.passed[attr.name]) for attr in self.op.passed_attrs}
         with staged_errors():
             for arg, item in zip(self.owners, self.items):
                 check_dense(self.op, arg, declared.ragged, [item])
             self.attrs = bind(self.op, self._by_input(self._promoted()) | plain)
-        self.items = [self._converted(arg, item) for arg, item in zip(self.owners, self.items)]
+        converted = map(self._converted, self.owners, self.items)
+        self.items = [Masked(item, own) if own else item for item, own in zip(converted, masks)]
 
     # ---- Arguments ----
 
@@ -102,15 +106,16 @@ class _Call:
             raise Refusal(f"`{arg.name}` must be a list of a known length.\nWrite its items out.")
         if items is None:
             fail(TypeError, f"{self.op.name}: `{arg.name}` must be a list, not {type_name(value)}")
-        items = [without_nulls(item, f"`{self.op.name}`") for item in items]
-        for item in items:
+        for item in map(unmasked, items):
             if isinstance(item, str | bytes) or has_compound(item):
                 fault = "must hold bools, integers or floats, not strings or other elements"
                 fail(TypeError, f"{self.op.name}: `{arg.name}` {fault}")
             if stand_in(item) is None and not sequences.is_sequence(item):
                 fault = f"must be an array or a scalar, not {type_name(item)}"
                 fail(TypeError, f"{self.op.name}: `{arg.name}` {fault}")
-        return [item if stand_in(item) is not None else array_like(item) for item in items]
+        return [
+            item if stand_in(unmasked(item)) is not None else array_like(item) for item in items
+        ]
 
     def _by_input(self, items: Sequence[Any]) -> dict[str, Any]:
         found = {}
@@ -214,6 +219,8 @@ class _Call:
         return items
 
     def _output(self, arg: Arg, type_: Scalar, value: Value) -> Value:
+        if isinstance(value, Masked):
+            return replace(value, values=self._output(arg, type_, value.values))
         is_listed = isinstance(value, tuple) or lists.is_list(value)
         if is_listed and self.declared.per != "element":
             self._check_items(arg, type_, value)
@@ -249,12 +256,16 @@ class _Call:
             replaced = dict(zip(places, parts))
             return self._run([replaced.get(k, item) for k, item in enumerate(self.items)])
 
+        def each_element(*arrays: Value) -> tuple[Value, ...]:
+            # Fusion makes one loop of these, and shares what the outputs have in common.
+            outputs = range(sum(counts))
+            return tuple(elementwise(lambda *x, k=k: run(*x)[k], *arrays) for k in outputs)
+
         operands = [self.items[k] for k in places]
         counts = [len(self._dtypes(arg)) for arg in self.op.outputs]
         flat: Value
         if self.declared.per == "element":
-            # Fusion makes one loop of these, and shares what the outputs have in common.
-            flat = [elementwise(lambda *x, k=k: run(*x)[k], *operands) for k in range(sum(counts))]
+            flat = on_present_elements(each_element, *operands)
         else:
             flat = _by_rows(run, operands) if self.declared.per == "row" else run(*operands)
         # Where every row fails, `over_rows` gives one array of no rows, whatever was asked for.
@@ -271,7 +282,7 @@ class _Call:
 
 def _by_rows(run: Callable[..., Value], operands: Sequence[Value]) -> Value:
     """Take off the leading axis of every array, until the deepest is a row."""
-    if all(x.ndim == 1 for x in operands if isinstance(x, Tensor)):
+    if all(x.ndim == 1 for x in operands if is_array(x)):
         return run(*operands)
     return over_rows(Native(lambda *rows: _by_rows(run, rows)), operands, {})
 

@@ -21,7 +21,7 @@ from serrate.staged.control import check, fail, plain_text
 from serrate.staged.numbers import type_name
 from serrate.staged.schema import Schema
 from serrate.staged.stage import current
-from serrate.staged.tensor import Tensor
+from serrate.staged.tensor import Ragged, Tensor
 from serrate.staged.values import Composite, Num, Ref, Union, Value
 
 _NO_ARRAY = "expected an array or a number, not "
@@ -81,6 +81,18 @@ def check_call(op: OpDef, ragged: Sequence[str], given: Mapping[str, Value]) -> 
 def check_dense(op: OpDef, arg: Arg, ragged: Sequence[str], items: Sequence[Value]) -> None:
     if arg.name not in ragged and any(isinstance(x, Tensor) and x.is_ragged for x in items):
         raise ValueError(f"{op.name}: `{arg.name}` must be dense, but it has a ragged axis")
+
+
+def check_where(name: str, x: Value, where: Value, initial: Value) -> None:
+    """NumPy's demands on the `where` of a reduction, beyond those of broadcasting."""
+    s = current()
+    if name in ("min", "max") and initial is None and not getattr(x, "is_ragged", False):
+        fail(ValueError, f"{name}: on a dense array, `where` needs `initial`")
+    for own, given in zip(*(reversed(getattr(each, "axes", ())) for each in (x, where))):
+        if not isinstance(own, Ragged) and not isinstance(given, Ragged):
+            fits = s.either(s.prim("eq", given, own), s.prim("eq", given, 1))
+            message = f"{name}: `where` has an axis of size {{0}}, and `x` one of {{1}}"
+            check(fits, ValueError, message, given, own)
 
 
 def known_items(value: Value) -> Sequence[Value] | None:

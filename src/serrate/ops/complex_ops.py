@@ -173,6 +173,8 @@ def apply(call: Call) -> Value:
         return split(lambda *xs: _arithmetic(name, xs), *map(operand_of, call.bound.args))
     if name == "astype":
         return _astype(operand_of(call.bound.args[0]), call.bound.arguments[given[1]])
+    if name in ("zeros_like", "ones_like", "full_like") and not call.given(["dtype", "shape"]):
+        return _like(call)
     if name in _OF_ONE and not call.has_parts_beyond(given[:1]):
         x, *rest = call.bound.args
         return _OF_ONE[name](operand_of(x), *rest, **call.bound.kwargs)
@@ -183,6 +185,15 @@ def apply(call: Call) -> Value:
     type_ = part_type(dtype)
     results = [call.run_on(moved, partial(part, k=k, type_=type_)) for k in (0, 1)]
     return gathered(dtype, type_.numpy, results)
+
+
+def _like(call: Call) -> Value:
+    z, name = operand_of(call["x"]), call.op.name
+    if not isinstance(z, Parts):
+        return NotImplemented
+    fill = call["fill_value"] if name == "full_like" else int(name == "ones_like")
+    parts = [part(fill, k, part_type(z.dtype)) for k in (0, 1)]
+    return of_parts(z.dtype, [OPS["full_like"](z.values[0], each) for each in parts])
 
 
 def _arithmetic(name: str, operands: Sequence[Value]) -> Value:

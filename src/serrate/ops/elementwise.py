@@ -64,9 +64,9 @@ def _ufunc(
     """Register `body` as NumPy's ufunc `name`, or as a new op that has the dtypes of `like`."""
     ufunc = like or getattr(np, name)
 
-    def apply(*args: Value) -> Value:
+    def apply(*args: Value, dtype: Value = None) -> Value:
         operands = list(map(array_like, args))
-        types = loop_types(ufunc, operands)
+        types = loop_types(ufunc, operands, dtype)
         # A number is converted once, so that it is checked even if the array is empty.
         operands = [
             v if isinstance(v, Tensor) else number(operand(v, t)) for v, t in zip(operands, types)
@@ -84,16 +84,18 @@ def _ufunc(
         *also,
         inputs=[f"{each}: T" for each in names],
         outputs=["y: R"],
-        attrs=[f"T: {_DTYPES.get(name, REAL)}", "R: type"],
+        attrs=[f"T: {_DTYPES.get(name, REAL)}", "R: type", "dtype: type"],
         ragged=names,
         tensorflow=_TENSORFLOW.get(name, ""),
     )
 
 
-_SIGNATURES = {
-    count: Signature([Parameter(name, Parameter.POSITIONAL_ONLY) for name in _operand_names(count)])
-    for count in (1, 2)
-}
+def _signature(names: list[str]) -> Signature:
+    operands = [Parameter(name, Parameter.POSITIONAL_ONLY) for name in names]
+    return Signature([*operands, Parameter("dtype", Parameter.KEYWORD_ONLY, default=None)])
+
+
+_SIGNATURES = {count: _signature(_operand_names(count)) for count in (1, 2)}
 
 
 def _prim(name: str, for_bools: str = "") -> Element:

@@ -16,7 +16,14 @@ from serrate.ops.structure import flattened, tensor_like, transposed
 from serrate.staged import lists, sequences
 from serrate.staged.control import check, fail
 from serrate.staged.convert import array_like, dense_array
-from serrate.staged.lifting import broadcast_to, build, copied, same_size, with_unit_axes
+from serrate.staged.lifting import (
+    broadcast_to,
+    build,
+    copied,
+    elementwise,
+    same_size,
+    with_unit_axes,
+)
 from serrate.staged.numbers import operand, static, to_index
 from serrate.staged.schema import Schema
 from serrate.staged.stage import current
@@ -40,17 +47,39 @@ def _indices(ids: Value, name: str) -> Value:
     return ids if ids.dtype.is_integer else OPS["astype"](ids, int)
 
 
-@op(**_SPECS, outputs=["taken: T"], attrs=[*_TYPES, "axis: int"], tensorflow="gather")
-def take(x: Value, ids: Value, /, axis: Value = None) -> Value:
+@op(
+    **_SPECS,
+    outputs=["taken: T"],
+    attrs=[*_TYPES, "axis: int", "mode: {'raise', 'wrap', 'clip'} = 'raise'"],
+    tensorflow="gather",
+)
+def take(x: Value, ids: Value, /, axis: Value = None, *, mode: Value = "raise") -> Value:
     """The items of `x` at `ids` along `axis`, or of the flattened `x`. `ids` may be ragged.
 
     The shape is `x.shape[:axis] + ids.shape + x.shape[axis + 1:]`.
+
+    mode: What an index outside its row does. `clip` also takes a negative one as 0.
     """
     x = tensor_like(x)
     ids = _indices(dense_array(ids, I64) if lists.is_list(ids) else ids, "take")
     x, k = (flattened(x), 0) if axis is None else (x, normal_axis(axis, x.ndim))
     with blaming("take", "ids"):
-        return _take(x, ids, k)
+        return _take(x, ids, k) if mode == "raise" else _take_in_range(x, ids, k, mode)
+
+
+def _take_in_range(x: Tensor, ids: Value, k: int, mode: str) -> Value:
+    s, size = current(), x.axes[k]
+    if isinstance(size, Ragged):
+        kinds = kinds_of([*x.axes[1:k], *getattr(ids, "axes", ()), *x.axes[k + 1 :]])
+        return by_row(x.length, lambda i: _take_in_range(x.row(i), ids, k - 1, mode), kinds)
+
+    def in_range(index: Num) -> Value:
+        i = as_int64(index.atom)
+        if mode == "wrap":
+            return number(s.prim("mod", i, size))
+        return number(s.prim("max", s.prim("min", i, s.sub(size, 1)), 0))
+
+    return _take(x, elementwise(in_range, ids), k)
 
 
 def _take(x: Tensor, ids: Value, k: int) -> Value:

@@ -39,6 +39,13 @@ def outermost_nulls(operands: Sequence[Value], most: int) -> int | None:
     return min((m.ndim for x in operands for m in masks_of(x) if m.ndim <= most), default=None)
 
 
+def with_rank(x: Value, rank: int) -> Value:
+    """`x` with the leading axes of size 1 that broadcasting would give it."""
+    if not is_array(x) or x.ndim == rank:
+        return x
+    return reshaped(x, 1, [*[ONE] * (rank - x.ndim), x.axes[0]])
+
+
 def kept(x: Value, valid: Tensor) -> Value:
     """The items of `x` where `valid` holds, to which the leading axes of `x` are stretched."""
     depth = valid.ndim
@@ -72,3 +79,15 @@ def around_nulls(operands: Sequence[Value], depth: int, run: Callable[[Change], 
         return with_nulls(picked(merged(made, depth), places), valid)
 
     return each_result(result, restored)
+
+
+def on_present_elements(run: Callable[..., Value], *operands: Value) -> Value:
+    """The result of an elementwise `run`, which is not given any null nor what pairs with one."""
+    rank = max((x.ndim for x in operands if is_array(x)), default=0)
+    if outermost_nulls(operands, rank) is None:
+        return run(*operands)
+    lined_up = [with_rank(x, rank) for x in operands]
+    depth = outermost_nulls(lined_up, rank) or rank
+    return around_nulls(
+        lined_up, depth, lambda drop: on_present_elements(run, *map(drop, lined_up))
+    )

@@ -11,7 +11,7 @@ from serrate.ir.prims import fold_identity
 from serrate.ir.types import BOOL
 from serrate.ops import records, times
 from serrate.ops.filling import filled, integers_of
-from serrate.ops.null_rows import around_nulls, each_result, kept, outermost_nulls
+from serrate.ops.null_rows import around_nulls, each_result, kept, outermost_nulls, with_rank
 from serrate.ops.parted_calls import Call
 from serrate.ops.picking import valid_at
 from serrate.ops.reach import FLAGS, Reach, aligned_inputs, is_elementwise, rank_of, reach_of
@@ -24,7 +24,6 @@ from serrate.staged.compound import (
     mask_at,
     masks_of,
     merged,
-    reshaped,
     skeleton,
     unmasked,
     with_nulls,
@@ -37,7 +36,7 @@ from serrate.staged.tensor import Ragged, Tensor
 from serrate.staged.values import Num, Value, as_num, number
 
 # These may fail on an empty row, or make something of it, so it cannot stand in for a null one.
-_NEED_ITEMS = ("getitem", "take", "gather", "squeeze", "diff", "matmul", "searchsorted")
+_NEED_ITEMS = ("getitem", "take", "gather", "squeeze", "diff", "matmul", "searchsorted", "arange")
 _MAY_FAIL = ("power", "check_numerics")  # on the arbitrary number under a null
 
 Rule = Callable[[Call], Value]
@@ -67,7 +66,7 @@ def apply(call: Call, reach: Reach | None = None) -> Value:
     if is_elementwise(call):
         rank = rank_of(call)
         if any(map(_has_null_rows, call.operands(names))):
-            call = call.changing(names, lambda x: _with_rank(x, rank))
+            call = call.changing(names, lambda x: with_rank(x, rank))
     reach = reach or reach_of(call)
     if (depth := outermost_nulls(call.operands(names), reach.outer)) is not None:
         return _with_outer_nulls(call, names, depth)
@@ -109,12 +108,6 @@ def _has_null_rows(x: Value) -> bool:
 
 def _only_null_elements(x: Value) -> Value:
     return keeping_masks(x, lambda depth: depth == x.ndim)
-
-
-def _with_rank(x: Value, rank: int) -> Value:
-    if not is_array(x) or x.ndim == rank:
-        return x
-    return reshaped(x, 1, [*[ONE] * (rank - x.ndim), x.axes[0]])
 
 
 def _share_null_rows(arrays: Sequence[Value], valid: Tensor, stretches: bool) -> bool:
@@ -244,8 +237,8 @@ def _search(call: Call) -> Value:
     return _passing_on(call, [sought], unmasked)
 
 
-@_rule("nonzero", "argwhere", "where")
-def _null_is_false(call: Call) -> Value:
+@_rule("nonzero", "argwhere", "where", "matmul")
+def _null_is_zero(call: Call) -> Value:
     return call.run_on(list(call.bound.arguments), lambda x: filled_in(x, _blank(unmasked(x))))
 
 
@@ -307,11 +300,20 @@ def _sort(call: Call) -> Value:
     return OPS["take_along_axis"](merged(x, x.ndim) if axis is None else x, order, axis or 0)
 
 
-@_rule("cumsum", "cumprod", "softmax", "log_softmax")
+def _identity(kind: str, values: Tensor) -> Value:
+    return Num(const(fold_identity(kind, values.dtype), values.dtype), values.dtype)
+
+
+@_rule("cumsum", "cumprod", "cummin", "cummax", "softmax", "log_softmax")
 def _scan(call: Call) -> Value:
     x, name = call["x"], call.op.name
-    neutral = {"cumsum": False, "cumprod": True}.get(name, -math.inf)
-    made = call.run({"x": filled_in(x, _blank(x.values) if name == "cumsum" else neutral)})
+    if name in ("cummin", "cummax"):
+        if not isinstance(x.values, Tensor):
+            return times.apply(call) if times.is_time(x) else _refusing(call)
+        neutral = _identity(name.removeprefix("cum"), x.values)
+    else:
+        neutral = {"cumsum": _blank(x.values), "cumprod": True}.get(name, -math.inf)
+    made = call.run({"x": filled_in(x, neutral)})
     return with_nulls(made, merged(x.masks[0], x.ndim) if made.ndim < x.ndim else x.masks[0])
 
 
@@ -350,5 +352,5 @@ def _segments_of_rows(call: Call, data: Masked, ids: Value) -> Value:
             for each in (data, data.masks[0])
         )
         return OPS["divide"](total, count if kind == "mean" else OPS["sqrt"](count))
-    identity = fold_identity({"sum": "add", "prod": "mul"}.get(kind, kind), values.dtype)
-    return call.run({"data": filled_in(data, Num(const(identity, values.dtype), values.dtype))})
+    identity = _identity({"sum": "add", "prod": "mul"}.get(kind, kind), values)
+    return call.run({"data": filled_in(data, identity)})

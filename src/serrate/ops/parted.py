@@ -63,6 +63,8 @@ def _dispatch(call: Call) -> Value:
         if (members := lists.known_items(given)) and parts_in(given):
             return _each_member(call, name, members)
     found = parts_in(*values)
+    if found and op.family in ("elementwise", "ufuncs") and call.given(["dtype"]):
+        fail(TypeError, f"{op.name}: `dtype` can be given only for real numbers. Use `astype`.")
     if any(each.is_text for each in found) or text.moves_constants(call):
         result = text.apply(call)
     elif any(each.is_time for each in found) or _makes_time(op, values):

@@ -29,19 +29,23 @@ def common_type(*values: Value) -> Scalar:
 
 
 @cache
-def _resolve(ufunc: np.ufunc, kinds: tuple[Kind, ...]) -> tuple[np.dtype[Any], ...]:
+def _resolve(
+    ufunc: np.ufunc, kinds: tuple[Kind, ...], result: Scalar | None
+) -> tuple[np.dtype[Any], ...]:
     dtypes = [kind.numpy if isinstance(kind, Scalar) else kind for kind in kinds]
-    return ufunc.resolve_dtypes((*dtypes, *[None] * ufunc.nout))
+    wanted = (None,) * ufunc.nin + (result.numpy if result else None,) * ufunc.nout
+    return ufunc.resolve_dtypes((*dtypes, *[None] * ufunc.nout), signature=wanted)
 
 
-def loop_types(ufunc: np.ufunc, operands: list[Value]) -> list[Scalar]:
-    """The types that NumPy would compute in, and then those of the results."""
+def loop_types(ufunc: np.ufunc, operands: list[Value], dtype: Value = None) -> list[Scalar]:
+    """The types that NumPy would compute in, given this `dtype`, and then those of the results."""
     if ufunc.nin < len(operands) <= ufunc.nargs:
         raise Refusal(f"`{ufunc.__name__}` cannot be compiled with `out`.\nAssign its result.")
     if len(operands) != ufunc.nin:
         fail(TypeError, f"{ufunc.__name__}() takes {ufunc.nin} operands, not {len(operands)}")
+    result = None if dtype is None else scalar_type(dtype)
     try:
-        return [scalar_type(dtype) for dtype in _resolve(ufunc, tuple(map(kind_of, operands)))]
+        return list(map(scalar_type, _resolve(ufunc, tuple(map(kind_of, operands)), result)))
     except TypeError as error:
         kinds = map(kind_of, operands)
         names = ", ".join(str(k.numpy) if isinstance(k, Scalar) else k.__name__ for k in kinds)

@@ -60,6 +60,8 @@ def reach_of(call: Call) -> Reach:
     name, rank = call.op.name, rank_of(call)
     if is_elementwise(call):
         return Reach(rank if call.op.namespace else rank - 1, rank)
+    if name == "arange":
+        return Reach(1, 1)
     if name in ("top_k", "matmul", "searchsorted") or (name == "isin" and call["axis"] is None):
         return Reach(rank - 1, rank)
     if name in FLAGS or name == "batch_gather":

@@ -10,6 +10,7 @@ from serrate.ir.nodes import ONE, TRUE, ZERO, Atom, Output, const
 from serrate.ir.prims import fold_identity
 from serrate.ir.types import BOOL, F64, I64, U64, Scalar
 from serrate.ops.elementwise import extreme
+from serrate.ops.options import FLOAT_DTYPE, INITIAL, WHERE, Option
 from serrate.ops.promotion import NUMBERS, REAL
 from serrate.ops.registry import normal_axes, op, scalar_type
 from serrate.ops.regroup import regroup
@@ -138,14 +139,16 @@ def _declared(
     result: str = "R",
     axis: str = "list(int)",
     inputs: Sequence[str] = (),
+    options: Sequence[Option] = (WHERE,),
 ) -> dict[str, Any]:
     """The declaration that the reductions share. `R` is a dtype that NumPy's rules compute."""
     shared = [f"T: {dtypes}", f"axis: {axis}", "keepdims: bool = false"]
     return {
-        "inputs": ["x: T", *inputs],
+        "inputs": ["x: T", *inputs, *(["where: bool"] if WHERE in options else [])],
         "outputs": [f"y: {result}"],
         "attrs": [*shared, *attrs, *(["R: type"] if result == "R" else [])],
-        "ragged": ("x",),
+        "ragged": ("x", "where") if WHERE in options else ("x",),
+        "options": options,
         "tensorflow": tensorflow,
         "awkward": awkward,
     }
@@ -166,13 +169,17 @@ def _total(kind: str, g: Group, dtype: Value) -> Atom:
     return g.fold({"add": "or", "mul": "and"}[kind] if type_ is BOOL else kind, type_)
 
 
-@op(**_declared("reduce_sum", "sum", "dtype: type", dtypes=NUMBERS))
+_TOTAL: dict[str, Any] = {"dtypes": NUMBERS, "inputs": ["initial: T"], "options": (INITIAL, WHERE)}
+_FLOAT_DTYPE = "dtype: {float32, float64}"
+
+
+@op(**_declared("reduce_sum", "sum", "dtype: type", **_TOTAL))
 def sum_(x: Value, /, axis: Value = None, dtype: Value = None, *, keepdims: Value = False) -> Value:
     """The sum along `axis`. An empty row gives 0."""
     return reduction(lambda g: _total("add", g, dtype), x, axis, keepdims)
 
 
-@op(**_declared("reduce_prod", "prod", "dtype: type", dtypes=NUMBERS))
+@op(**_declared("reduce_prod", "prod", "dtype: type", **_TOTAL))
 def prod(x: Value, /, axis: Value = None, dtype: Value = None, *, keepdims: Value = False) -> Value:
     """The product along `axis`. An empty row gives 1."""
     return reduction(lambda g: _total("mul", g, dtype), x, axis, keepdims)
@@ -217,7 +224,7 @@ def all_(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
     return reduction(lambda g: g.fold("and", BOOL), x, axis, keepdims)
 
 
-@op(**_declared("count_nonzero", "count_nonzero", result="int64"))
+@op(**_declared("count_nonzero", "count_nonzero", result="int64", options=()))
 def count_nonzero(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
     """How many elements along `axis` are nonzero."""
     return reduction(
@@ -249,13 +256,17 @@ def _variance(g: Group, ddof: Value) -> Atom:
     return s.prim("div", g.fold("add", type_, square), freedom)
 
 
-@op(**_declared("reduce_variance", "var", "ddof: float = 0"))
+@op(
+    **_declared(
+        "reduce_variance", "var", "ddof: float = 0", _FLOAT_DTYPE, options=(FLOAT_DTYPE, WHERE)
+    )
+)
 def var(x: Value, /, axis: Value = None, *, ddof: Value = 0, keepdims: Value = False) -> Value:
     """The variance along `axis`, with the mean subtracted before squaring."""
     return reduction(lambda g: _variance(g, ddof), x, axis, keepdims)
 
 
-@op(**_declared("reduce_std", "std", "ddof: float = 0"))
+@op(**_declared("reduce_std", "std", "ddof: float = 0", _FLOAT_DTYPE, options=(FLOAT_DTYPE, WHERE)))
 def std(x: Value, /, axis: Value = None, *, ddof: Value = 0, keepdims: Value = False) -> Value:
     """The standard deviation along `axis`."""
 
@@ -267,7 +278,7 @@ def std(x: Value, /, axis: Value = None, *, ddof: Value = 0, keepdims: Value = F
     return reduction(body, x, axis, keepdims)
 
 
-@op(**_declared("reduce_logsumexp", ""), scipy="logsumexp")
+@op(**_declared("reduce_logsumexp", "", options=()), scipy="logsumexp")
 def logsumexp(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
     """`log(sum(exp(x)))` along `axis`, without overflow. An empty row gives -inf."""
     s = current()
@@ -301,13 +312,13 @@ def _position_of(kind: str, x: Value, axis: Value, keepdims: Value) -> Value:
     return with_unit_axes(found, range(x.ndim - 1)) if isinstance(found, Tensor) else found
 
 
-@op(**_declared("argmin", "argmin", result="int64", axis="int"))
+@op(**_declared("argmin", "argmin", result="int64", axis="int", options=()))
 def argmin(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
     """The position of the first least element. NaN counts as least; an empty row gives -1."""
     return _position_of("min", x, axis, keepdims)
 
 
-@op(**_declared("argmax", "argmax", result="int64", axis="int"))
+@op(**_declared("argmax", "argmax", result="int64", axis="int", options=()))
 def argmax(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
     """The position of the first greatest element. NaN counts as greatest; an empty row gives -1."""
     return _position_of("max", x, axis, keepdims)

@@ -14,7 +14,8 @@ import numpy as np
 from serrate.errors import Refusal
 from serrate.ir.types import SCALARS, Scalar
 from serrate.opdef import OpDef
-from serrate.ops.checking import check_call, is_mixed_list, naming_operands
+from serrate.ops.checking import check_call, check_where, is_mixed_list, naming_operands
+from serrate.ops.options import WHERE, Misused, Option, expanded
 from serrate.ops.spelling import respelled
 from serrate.staged.compound import is_serrate, marked
 from serrate.staged.control import fail, split
@@ -39,6 +40,7 @@ class Op:
     moves: Sequence[str] = ()  # the inputs whose elements reach the outputs unread
     orders: Sequence[str] = ()  # the inputs whose elements are only compared and moved
     takes_any: bool = False  # whether the body itself deals with records, nulls and the rest
+    options: Sequence[Option] = ()  # keywords that never reach the body
     tensorflow: str = ""
     awkward: str = ""
     is_public: bool = True  # whether it is `sr.NAME` too
@@ -61,7 +63,27 @@ class Op:
 
     @cached_property
     def signature(self) -> inspect.Signature:
-        return inspect.signature(self.body)
+        own, kind = inspect.signature(self.body), inspect.Parameter.KEYWORD_ONLY
+        more = [inspect.Parameter(each.name, kind, default=each.default) for each in self.options]
+        return own.replace(parameters=[*own.parameters.values(), *more])
+
+    def option_among(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Option | None:
+        return next((each for each in self.options if args and each.name in kwargs), None)
+
+    def _with_option(
+        self, option: Option, args: Sequence[Value], kwargs: dict[str, Value]
+    ) -> Value:
+        def one(x: Value, value: Value) -> Value:
+            check_call(self.definition, self.ragged, {option.name: value})
+            if option is WHERE and value is not True:
+                check_where(self.name, x, value, kwargs.get("initial"))
+            given = kwargs | {option.name: value}
+            try:
+                return expanded(staged, self.name, option, (x, *args[1:]), given)
+            except Misused as error:
+                fail(ValueError, f"{self.name}: {error}")
+
+        return split(one, args[0], kwargs[option.name])
 
     def _checked_body(self, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
         try:
@@ -87,6 +109,8 @@ class Op:
         """Stage the op as NumPy would call it: the result is an `sr.Array` if an operand is."""
         in_numpy = None if self.namespace else getattr(np, self.name, None)
         args, kwargs = respelled(self.signature, in_numpy, args, kwargs)
+        if option := self.option_among(args, kwargs):
+            return self._with_option(option, args, kwargs)
         for handler in () if self.takes_any else HANDLERS:
             if (handled := handler(self, args, kwargs)) is not NotImplemented:
                 return handled
@@ -96,6 +120,11 @@ class Op:
             return as_serrate(result) if any(map(is_serrate, contents(*values))) else result
 
         return split(one, *args, *kwargs.values(), pure=True)
+
+
+def staged(name: str, /, *args: Value, **kwargs: Value) -> Value:
+    """The `Apply` for staged values."""
+    return OPS[name](*args, **kwargs)
 
 
 def as_serrate(value: Value) -> Value:

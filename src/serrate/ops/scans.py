@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from serrate.ir.nodes import ONE, TRUE, Atom, Const, const
+from serrate.ir.nodes import ONE, TRUE, Atom, Const, const, element
+from serrate.ir.prims import fold_identity
 from serrate.ir.types import BOOL, F64, I64, U64
+from serrate.ops.elementwise import extreme
 from serrate.ops.filling import filled
 from serrate.ops.promotion import common_type
 from serrate.ops.registry import OPS, normal_axes, op, scalar_type
@@ -33,12 +36,17 @@ def _running(name: str, prim: str, x: Value, axis: Value, dtype: Value) -> Value
     type_ = wide if dtype is None else scalar_type(dtype)
     first = const(-0.0 if prim == "add" else 1, type_)  # adding 0.0 would turn -0.0 into 0.0
     prim = {"add": "or", "mul": "and"}[prim] if type_ is BOOL else prim
+    return _scanned(x, k, first, lambda total, value: s.prim(prim, total, value))
+
+
+def _scanned(x: Tensor, k: int, first: Const, combine: Callable[[Atom, Atom], Atom]) -> Value:
+    s, type_ = current(), element(first)
 
     def of_row(row: Tensor, n: Atom) -> Tensor:
         totals = s.alloc(type_, n)
 
         def step(j: Atom, total: Atom) -> list[Atom]:
-            put(totals, j, total := s.prim(prim, total, s.cast(at(row, j), type_)))
+            put(totals, j, total := combine(total, s.cast(at(row, j), type_)))
             return [TRUE, total]
 
         s.loop(n, [first], step)
@@ -75,6 +83,37 @@ def cumprod(x: Value, /, axis: Value = None, dtype: Value = None) -> Value:
     axis: The last ragged axis or a later one. None flattens.
     """
     return _running("cumprod", "mul", x, axis, dtype)
+
+
+def _running_extreme(kind: str, x: Value, axis: Value) -> Value:
+    x, k = row_axis(f"cum{kind}", tensor_like(x), axis)
+    return _scanned(x, k, const(fold_identity(kind, x.dtype), x.dtype), partial(extreme, kind))
+
+
+_EXTREMES = {
+    "inputs": ["x: T"],
+    "outputs": ["extremes: T"],
+    "attrs": ["T: {realnumbertype, bool}", "axis: int"],
+    "ragged": ("x",),
+}
+
+
+@op(**_EXTREMES)
+def cummin(x: Value, /, axis: Value = None) -> Value:
+    """The least element so far in each row, as `np.minimum.accumulate` gives. NaN wins.
+
+    axis: The last ragged axis or a later one. None flattens.
+    """
+    return _running_extreme("min", x, axis)
+
+
+@op(**_EXTREMES)
+def cummax(x: Value, /, axis: Value = None) -> Value:
+    """The greatest element so far in each row, as `np.maximum.accumulate` gives. NaN wins.
+
+    axis: The last ragged axis or a later one. None flattens.
+    """
+    return _running_extreme("max", x, axis)
 
 
 def _differences(row: Tensor, order: Atom, length: Atom) -> Tensor:
@@ -163,6 +202,7 @@ def _below_peak(name: str, x: Value, axis: Value, skips_infinite: bool) -> tuple
     ragged=("x",),
     tensorflow="nn.softmax",
     awkward="softmax",
+    scipy="softmax",
 )
 def softmax(x: Value, /, axis: Value = None) -> Value:
     """`exp(x) / sum(exp(x))` for each row, with the row's maximum subtracted first.
@@ -180,6 +220,7 @@ def softmax(x: Value, /, axis: Value = None) -> Value:
     attrs=["T: {realnumbertype, bool}", "R: {float32, float64}", "axis: list(int)"],
     ragged=("x",),
     tensorflow="nn.log_softmax",
+    scipy="log_softmax",
 )
 def log_softmax(x: Value, /, axis: Value = None) -> Value:
     """The logarithm of `softmax`, which stays accurate where that would round to 0.

@@ -12,13 +12,14 @@ from serrate.ops.promotion import REAL, kind_of
 from serrate.ops.registry import register
 from serrate.staged.convert import array_like
 from serrate.staged.lifting import elementwise
-from serrate.staged.numbers import is_finite, operand
+from serrate.staged.numbers import is_finite, is_nan, operand
 from serrate.staged.stage import current
 from serrate.staged.values import Value, number
 
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)  # B2, B4, ...
 _LARGE = 10  # from here on, the asymptotic series are exact to the last bit
 _EULER = 0.5772156649015329
+_ROOT_TAU = math.sqrt(math.tau)
 _ROOT = (1.4616321449683622, 9.549995429965697e-17)  # digamma's positive root, in two parts
 
 
@@ -126,22 +127,68 @@ def _log_expit(x: Atom) -> Atom:
     return s.sub(s.select(s.prim("lt", x, 0), x, -0.0), s.prim("log1p", _decay(x)))
 
 
-def _special(
-    name: str, body: Callable[[Atom], Atom], doc: str, tensorflow: str = "", scipy: str = ""
-) -> None:
-    def apply(x: Value, /) -> Value:
-        s, x = current(), array_like(x)
-        type_ = F32 if kind_of(x) is F32 else F64
-        return elementwise(lambda v: number(s.cast(body(operand(v, type_)), type_)), x)
+def _logit(x: Atom) -> Atom:
+    """Near its zero at one half, the odds less 1 lose nothing to rounding."""
+    s = current()
+    rest = s.sub(1, x)
+    near = s.prim("log1p", s.prim("div", s.sub(s.mul(x, 2), 1), rest))
+    return s.select(s.prim("lt", x, 0.3), s.prim("log", s.prim("div", x, rest)), near)
 
+
+def _ndtr(given: Atom) -> Atom:
+    s = current()
+    return s.mul(s.prim("erfc", s.mul(s.cast(given, F64), -math.sqrt(0.5))), 0.5)
+
+
+def _log_ndtr(given: Atom) -> Atom:
+    """Far to the left, where `ndtr` underflows, this is its asymptotic series."""
+    s = current()
+    x = s.cast(given, F64)
+    is_right, square = s.prim("lt", 0, x), s.mul(x, x)
+    tail = _ndtr(s.select(is_right, s.prim("neg", x), x))
+    odd_factorials = [(-1) ** k * math.prod(range(1, 2 * k, 2)) for k in range(10)]
+    series = _polynomial(s.prim("div", 1, square), odd_factorials)
+    is_far = s.prim("lt", x, -20)
+    log = s.prim("log", s.select(is_far, s.prim("div", series, s.mul(x, -_ROOT_TAU)), tail))
+    left = s.select(is_far, s.sub(log, s.mul(s.mul(x, 0.5), x)), log)
+    return s.select(is_right, s.prim("log1p", s.prim("neg", tail)), left)
+
+
+def _times_log(name: str) -> Callable[[Atom, Atom], Atom]:
+    """Only a logarithm that would spoil the 0 is replaced, so the slope along `x` is kept."""
+
+    def body(x: Atom, y: Atom) -> Atom:
+        s = current()
+        is_spoilt = s.negate(s.either(is_finite(s.prim(name, y)), is_nan(y)))
+        harmless = s.select(s.both(s.prim("eq", x, 0), is_spoilt), float(name == "log"), y)
+        return s.add(s.mul(x, s.prim(name, harmless)), 0.0)  # the sum turns -0.0 into 0.0
+
+    return body
+
+
+def _special(
+    name: str, body: Callable[..., Atom], doc: str, tensorflow: str = "", scipy: str = ""
+) -> None:
+    names = ("x", "y")[: body.__code__.co_argcount]
+
+    def compute(*given: Value) -> Value:
+        s, operands = current(), list(map(array_like, given))
+        type_ = F32 if all(kind_of(each) is F32 for each in operands) else F64
+
+        def one(*values: Value) -> Value:
+            return number(s.cast(body(*(operand(v, type_) for v in values)), type_))
+
+        return elementwise(one, *operands)
+
+    apply = (lambda x, /: compute(x)) if len(names) == 1 else (lambda x, y, /: compute(x, y))
     apply.__doc__ = doc
     register(
         name,
         apply,
-        inputs=["x: T"],
-        outputs=["y: R"],
+        inputs=[f"{each}: T" for each in names],
+        outputs=["z: R" if "y" in names else "y: R"],
         attrs=[f"T: {REAL}", "R: {float32, float64}"],
-        ragged=("x",),
+        ragged=names,
         tensorflow=tensorflow,
         scipy=scipy or name,
     )
@@ -153,3 +200,8 @@ _special("gammaln", _gammaln, "`log(abs(gamma(x)))`.", "lgamma")
 _special("digamma", _digamma, "The derivative of `gammaln`.", scipy="psi")
 _special("expit", _expit, "The logistic function, `1 / (1 + exp(-x))`.", "sigmoid")
 _special("log_expit", _log_expit, "`log(expit(x))`, without overflow.", "log_sigmoid")
+_special("logit", _logit, "`log(x / (1 - x))`, the inverse of `expit`.")
+_special("ndtr", _ndtr, "The standard normal distribution function.")
+_special("log_ndtr", _log_ndtr, "`log(ndtr(x))`, accurate in both tails.")
+_special("xlogy", _times_log("log"), "`x * log(y)`, but 0 where `x` is 0, unless `y` is NaN.")
+_special("xlog1py", _times_log("log1p"), "`x * log1p(y)`, but 0 where `x` is 0, unless `y` is NaN.")

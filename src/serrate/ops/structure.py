@@ -41,14 +41,19 @@ def ndim(x: Value, /) -> Value:
 @op(
     inputs=["x: T"],
     outputs=["count: int64"],
-    attrs=["T: type"],
+    attrs=["T: type", "axis: list(int)"],
     ragged=("x",),
     moves=("x",),
     tensorflow="size",
 )
-def size(x: Value, /) -> Value:
-    """The number of elements."""
-    return number(as_length(size_of(tensor_like(x).axes)), int)
+def size(x: Value, /, axis: Value = None) -> Value:
+    """The number of elements, or the size of a dense `axis`."""
+    axes = getattr(array_like(x), "axes", ())
+    if axis is not None:
+        axes = [axes[k] for k in normal_axes(axis, len(axes))]
+        if any(isinstance(each, Ragged) for each in axes):
+            fail(ValueError, "size: a ragged `axis` has no one size. Use `x.lengths(axis)`.")
+    return number(as_length(size_of(axes or [ONE])), int)
 
 
 def merged(x: Tensor, count: int) -> Tensor:

@@ -83,7 +83,9 @@ def constant(value: Value, dtype: np.dtype[Any]) -> Parts:
         made = array([value] if is_single else _as_lists(value), dtype, ragged_rank=0)
     except ValueError as error:
         fail(ValueError, str(error))
-    found: Parts = current().frontend.inputs.constant(made)
+    inputs = current().frontend.inputs
+    inputs.note_as_data(value)
+    found: Parts = inputs.constant(made)
     return found.each(lambda codes: codes.row(ZERO)) if is_single else found
 
 

@@ -22,7 +22,7 @@ from serrate.ops.parted_calls import Call
 from serrate.ops.promotion import common_type
 from serrate.ops.registry import OPS
 from serrate.ops.rows import reduced_along, with_kept_axes
-from serrate.staged.compound import Masked, unmasked
+from serrate.staged.compound import Masked, masks_of, unmasked, with_nulls
 from serrate.staged.control import check, fail
 from serrate.staged.convert import array_like
 from serrate.staged.lifting import elementwise
@@ -327,6 +327,14 @@ def _ordered(call: Call) -> Value:
     if isinstance(made, tuple):
         return _from_keys(made[0], unit), *made[1:]
     return of_parts(unit, [made]) if falls else _from_keys(made, unit)
+
+
+@_rule("cummin", "cummax")
+def _running_extreme(call: Call) -> Value:
+    unit, rises = _dtype(call["x"]), call.op.name == "cummax"
+    made = call.run({"x": (_keys if rises else _counts)(call["x"], unit)})
+    found = _from_keys(unmasked(made), unit) if rises else of_parts(unit, [unmasked(made)])
+    return with_nulls(found, *masks_of(made))
 
 
 @_rule("isin")

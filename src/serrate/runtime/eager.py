@@ -6,17 +6,21 @@ import importlib
 import inspect
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from serrate.array import Array, array, dispatch
 from serrate.errors import CompileError
-from serrate.frontend.host import ufunc_op
 from serrate.frontend.natives import call, stands_for
+from serrate.frontend.ufuncs import ufunc_op
 from serrate.opdef import Arg, OpDef, describe
 from serrate.ops import BY_NUMPY, OPS, Op
+from serrate.ops.derived import RECIPES
+from serrate.ops.options import expanded
 from serrate.ops.registry import as_serrate
+from serrate.ops.spelling import respelled
 from serrate.runtime.compiled import Compiled
 from serrate.staged.values import Value
 
@@ -67,7 +71,7 @@ def _joins_in_groups(xs: Any) -> bool:
 # `sr.sum` and its kin. It is a class, so that the docstring is made only for those who read it.
 class OpFunction:
     def __init__(self, op: Op) -> None:
-        self.op = op
+        self.op, self._is_made_of_ops = op, bool(op.options) or op.name in RECIPES
         self.__name__, self.__qualname__, self.__module__ = op.name, op.full_name, "serrate"
         stands_for(self, takes_unions=True)(
             lambda *args, **kwargs: as_serrate(call(op, *args, **kwargs))
@@ -82,16 +86,28 @@ class OpFunction:
                 if self.op.name in _JOINS and args and _joins_in_groups(args[0]):
                     return self._in_groups(*args, **kwargs)
                 break
+        is_lazy = self._is_made_of_ops and _any_lazy(*args, *kwargs.values())
+        if is_lazy and (made := self._spelled_out(args, kwargs)) is not NotImplemented:
+            return made
         try:
             return self._compiled(*args, **kwargs)
         except CompileError as error:  # there is no code to blame, only the arguments
             if type(error) is not CompileError:  # a lazy array's has a place of its own
                 raise
-            raise TypeError(f"{self.op.full_name}: {error}") from error.__cause__
+            raise dispatch.Unsupported(f"{self.op.full_name}: {error}") from error.__cause__
         except TypeError:
             if not any(map(_is_half, args)):
                 raise
         return self._widened(args, kwargs)
+
+    def _spelled_out(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """The call as calls of simpler ops, for which lazy arrays have rules."""
+        op = self.op
+        args, kwargs = respelled(op.signature, getattr(np, op.name, None), args, kwargs)
+        if op.name in RECIPES:
+            return RECIPES[op.name](_call, *args, **kwargs)
+        option = op.option_among(args, kwargs)
+        return expanded(_call, op.name, option, args, kwargs) if option else NotImplemented
 
     def _widened(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """As in NumPy, float16 is computed in float32, and the result is rounded."""
@@ -153,6 +169,14 @@ def _named(name: str) -> OpFunction:
     if namespace := name.rpartition(".")[0]:  # in another process, it may not be loaded yet
         importlib.import_module(f"serrate.{namespace}")
     return function_of(OPS[name])
+
+
+def _call(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    return _named(name)(*args, **kwargs)
+
+
+def _any_lazy(*values: Any) -> bool:
+    return any(map(isinstance, values, repeat(dispatch.Lazy)))
 
 
 def _find(function: Callable[..., Any]) -> Callable[..., Any] | None:

@@ -91,6 +91,8 @@ def _contiguous(a: Value, dtype: Value = None) -> Value:
 
 @stands_for(array)
 def _serrate_array(value: Value, dtype: Value = None) -> Value:
+    if getattr(value, "cls", None) is dict and dtype is None:  # a table, from its columns
+        return as_serrate(OPS["zip"](value, 1))
     schema = Schema().add(value, tuples_are_records=True).all_ragged()
     if schema.item and not schema.holds_numbers:
         made = convert.any_array(value, schema)
@@ -101,7 +103,7 @@ def _serrate_array(value: Value, dtype: Value = None) -> Value:
     leaf, paths = schema.leaf(), list(schema.paths())
     if not schema.item:
         raise Refusal(
-            "In compiled code, `sr.array` takes an array or nested lists.\n"
+            "In compiled code, `sr.array` takes an array, nested lists or a dict of columns.\n"
             "Make the array outside and pass it in."
         )
     made = convert.column(value, schema, paths[0], type_ or leaf.dtype(weak=False))

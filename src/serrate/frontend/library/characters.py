@@ -16,6 +16,7 @@ from serrate.frontend.natives import method_of
 from serrate.frontend.text import (
     arena,
     as_bytes,
+    as_str,
     byte_at,
     byte_count,
     is_last_written,
@@ -284,6 +285,34 @@ def encode(text: Any, encoding: str = "utf-8") -> Any:
     if encoding.lower() not in ("utf-8", "utf8"):
         refuse("Text can be encoded only as UTF-8.\nDo it outside, with `sr.strings`.")
     return as_bytes(text)
+
+
+def _sequence_end(data: Any, start: int) -> int:
+    """Where the character of several bytes at `start` ends, or -1 if it is not valid UTF-8."""
+    first = byte_at(data, start)
+    size = 2 if first < 0xE0 else 3 if first < 0xF0 else 4
+    if not 0xC2 <= first <= 0xF4 or start + size > byte_count(data):
+        return -1
+    if not all(continues(data, i) for i in range(start + 1, start + size)):
+        return -1
+    code = code_point(data, start, start + size)
+    least = 0x80 if size == 2 else 0x800 if size == 3 else 0x10000
+    return start + size if least <= code < 0x110000 and not 0xD800 <= code < 0xE000 else -1
+
+
+@text_method(bytes)
+def decode(data: Any, encoding: str = "utf-8") -> Any:
+    if encoding.lower() not in ("utf-8", "utf8"):
+        refuse("Bytes can be decoded only as UTF-8.\nDo it outside, with pyarrow.")
+    place, is_ascii = 0, True
+    while place < byte_count(data):
+        if byte_at(data, place) < 0x80:
+            place += 1
+        else:
+            place, is_ascii = _sequence_end(data, place), False
+            if place < 0:
+                raise UnsupportedValueError("compiled code decodes only valid UTF-8")
+    return as_str(data, is_ascii)
 
 
 def ordinal(text: Any) -> int:

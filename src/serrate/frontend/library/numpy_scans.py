@@ -18,6 +18,7 @@ from serrate.frontend.arrays.primitives import (
 )
 from serrate.frontend.library.primitives import stored
 from serrate.frontend.natives import METHODS, method_of, stands_for
+from serrate.frontend.ufuncs import ufunc_method
 from serrate.ops import OPS
 
 METHODS.update({(cls, "cumsum"): OPS["cumsum"] for cls in (np.ndarray, Array)})
@@ -46,7 +47,7 @@ def _fold_type(ufunc: Any, a: Any, dtype: Any) -> Any:
     return np.sum(one).dtype if ufunc is np.add or ufunc is np.multiply else ufunc(one, one).dtype
 
 
-@method_of(np.ufunc)
+@ufunc_method
 def accumulate(ufunc: Any, array: Any, axis: Any = 0, dtype: Any = None) -> Any:
     array = of_rank(array, 1, 2, 3, 4)
     type_, size = _fold_type(ufunc, array, dtype), array.shape[axis_of(array, axis)]
@@ -60,7 +61,7 @@ def _reduce_row(ufunc: Any, row: Any, dtype: Any, initial: Any) -> Any:
     return total
 
 
-@method_of(np.ufunc)
+@ufunc_method
 def reduce(ufunc: Any, array: Any, axis: Any = 0, dtype: Any = None, *, initial: Any = None) -> Any:
     array = of_rank(array, 1, 2, 3, 4)
     type_ = _fold_type(ufunc, array, dtype)

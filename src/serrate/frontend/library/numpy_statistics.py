@@ -1,4 +1,4 @@
-"""Counts, order statistics, averages and correlations."""
+"""Counts, correlations, and the functions that skip NaN and have no op."""
 
 from __future__ import annotations
 
@@ -8,17 +8,12 @@ import numpy as np
 
 from serrate.frontend.arrays.primitives import (
     along,
-    axis_of,
     dense,
     flat,
     of_rank,
     refuse,
 )
 from serrate.frontend.natives import stands_for
-
-
-def _real(a: Any) -> Any:
-    return a if a.dtype.kind == "f" else a.astype(np.float64)
 
 
 def _reduced(function: Any, a: Any, axis: Any, keepdims: Any) -> Any:
@@ -55,48 +50,6 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
     return totals
 
 
-@stands_for(np.percentile)
-def percentile(
-    a: Any, q: Any, axis: Any = None, *, method: Any = "linear", keepdims: Any = False
-) -> Any:
-    is_weak = isinstance(q, (int, float)) and not isinstance(q, np.generic)
-    share = (q if is_weak else dense(q)) / 100
-    return np.quantile(a, share, axis, method=method, keepdims=keepdims)
-
-
-@stands_for(np.ptp)
-def ptp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    a = dense(a)
-    return np.max(a, axis, keepdims=keepdims) - np.min(a, axis, keepdims=keepdims)
-
-
-@stands_for(np.average)
-def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = False) -> Any:
-    a = dense(a)
-    if weights is None:
-        mean = np.mean(a, axis, keepdims=keepdims)
-        if np.size(mean) == 0:
-            raise ZeroDivisionError("division by zero")
-        return mean
-    weights = dense(weights)
-    if axis is None:
-        if weights.shape != a.shape:
-            raise TypeError("Axis must be specified when shapes of a and weights differ.")
-    elif isinstance(axis, tuple):
-        refuse("A weighted average can be compiled for one axis, or all.\nReshape the array.")
-    elif weights.ndim == 1 and len(weights) == a.shape[axis_of(a, axis)]:
-        weights = weights[(..., *(None,) * (a.ndim - 1 - axis_of(a, axis)))]
-    elif weights.shape != a.shape:
-        raise ValueError("Shape of weights must be consistent with shape of a along the axis.")
-    a = _real(a)
-    weights = weights.astype(np.result_type(a, weights))
-    weights = weights[(None,) * (a.ndim - weights.ndim)] if a.ndim else weights
-    total = weights.sum(axis, keepdims=keepdims)
-    if np.any(total == 0):
-        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
-    return (a * weights).sum(axis, keepdims=keepdims) / total
-
-
 # ---- Skipping NaN ----
 
 
@@ -105,60 +58,9 @@ def _nan_as(a: Any, value: float) -> Any:
     return np.where(np.isnan(a), value, a) if a.dtype.kind == "f" else a
 
 
-@stands_for(np.nansum)
-def nansum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Any:
-    return np.sum(_nan_as(a, 0), axis, dtype, keepdims=keepdims)
-
-
-@stands_for(np.nanprod)
-def nanprod(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Any:
-    return np.prod(_nan_as(a, 1), axis, dtype, keepdims=keepdims)
-
-
 @stands_for(np.nancumsum)
 def nancumsum(a: Any, axis: Any = None, dtype: Any = None) -> Any:
     return np.cumsum(_nan_as(a, 0), axis, dtype)
-
-
-@stands_for(np.nanmean)
-def nanmean(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    a = _real(dense(a))
-    count = np.sum(a == a, axis, keepdims=keepdims)
-    return (nansum(a, axis, keepdims=keepdims) / count).astype(a.dtype)
-
-
-@stands_for(np.nanvar)
-def nanvar(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
-    a = dense(a)
-    if a.dtype.kind != "f":
-        return np.var(a, axis, ddof=ddof, keepdims=keepdims)
-    gaps = np.where(np.isnan(a), 0, a - nanmean(a, axis, keepdims=True))
-    freedom = np.sum(a == a, axis, keepdims=keepdims) - ddof
-    spread = np.sum(gaps * gaps, axis, keepdims=keepdims) / freedom
-    return np.where(freedom > 0, spread, np.nan).astype(a.dtype)
-
-
-@stands_for(np.nanstd)
-def nanstd(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Any:
-    return np.sqrt(nanvar(a, axis, ddof=ddof, keepdims=keepdims))
-
-
-def _nan_extreme(reduction: Any, neutral: float, a: Any, axis: Any, keepdims: Any) -> Any:
-    a = dense(a)
-    found = reduction(_nan_as(a, neutral), axis, keepdims=keepdims)
-    if a.dtype.kind != "f":
-        return found
-    return np.where(np.all(np.isnan(a), axis, keepdims=keepdims), np.nan, found)
-
-
-@stands_for(np.nanmin)
-def nanmin(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    return _nan_extreme(np.min, np.inf, a, axis, keepdims)
-
-
-@stands_for(np.nanmax)
-def nanmax(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    return _nan_extreme(np.max, -np.inf, a, axis, keepdims)
 
 
 def _nan_position(reduction: Any, neutral: float, a: Any, axis: Any, keepdims: Any) -> Any:
