@@ -96,6 +96,9 @@ def test_lazy_arrays(tmp_path):
 
     lazy = sr.scan_parquet(tmp_path / "x.parquet")["x"]
     assert_same(sr.collect(statistics(lazy)), statistics(X), 1e-6)
+    assert sr.collect(np.max(lazy, where=lazy < 0)) == np.max(X, where=X < 0)
+    with pytest.raises(ValueError, match="max: on a dense array"):
+        np.max(lazy[:, 0], where=lazy[:, 0] < 0)
 
 
 @pytest.mark.parametrize(

@@ -83,11 +83,9 @@ def check_dense(op: OpDef, arg: Arg, ragged: Sequence[str], items: Sequence[Valu
         raise ValueError(f"{op.name}: `{arg.name}` must be dense, but it has a ragged axis")
 
 
-def check_where(name: str, x: Value, where: Value, initial: Value) -> None:
-    """NumPy's demands on the `where` of a reduction, beyond those of broadcasting."""
+def check_where(name: str, x: Value, where: Value) -> None:
+    """The `where` of a reduction may stretch to `x`, but not `x` to it."""
     s = current()
-    if name in ("min", "max") and initial is None and not getattr(x, "is_ragged", False):
-        fail(ValueError, f"{name}: on a dense array, `where` needs `initial`")
     for own, given in zip(*(reversed(getattr(each, "axes", ())) for each in (x, where))):
         if not isinstance(own, Ragged) and not isinstance(given, Ragged):
             fits = s.either(s.prim("eq", given, own), s.prim("eq", given, 1))

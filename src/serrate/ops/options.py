@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from serrate.staged.compound import is_array
 from serrate.staged.values import Value
 
 Apply = Callable[..., Value]  # `apply(name, ...)` calls an op, on staged or on lazy arrays
@@ -30,10 +31,7 @@ class Option(NamedTuple):
 
 def skipping(apply: Apply, x: Value, counts: Value) -> Value:
     """`x` with a null, which reductions skip, wherever `counts` is false."""
-    rank = apply("ndim", x)
-    if apply("ndim", counts) > rank:
-        raise Misused("`where` has more axes than `x`")
-    return apply("where", counts, x if rank else apply("ravel", x), None)
+    return apply("where", counts, x if apply("ndim", x) else apply("ravel", x), None)
 
 
 def _where(apply: Apply, _: str, where: Value, x: Value, run: Callable[[Value], Value]) -> Value:
@@ -43,8 +41,6 @@ def _where(apply: Apply, _: str, where: Value, x: Value, run: Callable[[Value], 
 def _initial(
     apply: Apply, name: str, initial: Value, x: Value, run: Callable[[Value], Value]
 ) -> Value:
-    if apply("ndim", initial):
-        raise Misused("`initial` must be one number")
     total = run(x)
     return apply("add" if name == "sum" else "multiply", apply("full_like", total, initial), total)
 
@@ -65,4 +61,25 @@ def expanded(
     others = {key: value for key, value in kwargs.items() if key != option.name}
     if (value := kwargs[option.name]) is option.default:
         return apply(name, *args, **others)
+    if fault := _fault(apply, name, option, args[0], kwargs):
+        raise Misused(f"{name}: {fault}")
     return option.expand(apply, name, value, args[0], lambda x: apply(name, x, *args[1:], **others))
+
+
+def _fault(apply: Apply, name: str, option: Option, x: Value, kwargs: dict[str, Value]) -> str:
+    if option is INITIAL and apply("ndim", kwargs["initial"]):
+        return "`initial` must be one number"
+    if option is not WHERE:
+        return ""
+    if apply("ndim", kwargs["where"]) > apply("ndim", x):
+        return "`where` has more axes than `x`"
+    lacks_identity = name in ("min", "max") and kwargs.get("initial") is None
+    if lacks_identity and not _is_ragged(x):
+        return "on a dense array, `where` needs `initial`"
+    return ""
+
+
+def _is_ragged(x: Value) -> bool:
+    if is_array(x):
+        return bool(x.is_ragged)
+    return any(size is None for size in getattr(x, "shape", ())[1:])

@@ -75,13 +75,13 @@ class Op:
     ) -> Value:
         def one(x: Value, value: Value) -> Value:
             check_call(self.definition, self.ragged, {option.name: value})
-            if option is WHERE and value is not True:
-                check_where(self.name, x, value, kwargs.get("initial"))
+            if option is WHERE:
+                check_where(self.name, x, value)
             given = kwargs | {option.name: value}
             try:
                 return expanded(staged, self.name, option, (x, *args[1:]), given)
             except Misused as error:
-                fail(ValueError, f"{self.name}: {error}")
+                fail(ValueError, str(error))
 
         return split(one, args[0], kwargs[option.name])
 
