@@ -139,7 +139,7 @@ def check_interpreter(compiled, args, want, rough, seed):
     """Every stage of the IR is well formed, and means what the machine code does."""
     with step("staging"):
         version, values = staged(compiled, *args)
-    rows = list(Rows)[seed % 4]
+    rows = list(Rows)[seed % len(Rows)]
     stages = {
         "staged": lambda: version.program.func,
         "exact": lambda: optimise(version.program.func, exact=True),

@@ -100,6 +100,7 @@ _rng = np.random.default_rng(0)
 # All but the empty batches have enough work to be shared between threads.
 BATCHES = {
     "short": _rng.poisson(3, 60_001),
+    "tiny": np.random.default_rng(1).poisson(0.8, 20_001),
     "medium": _rng.geometric(1 / 40, 5001) - 1,
     "long": _rng.lognormal(6, 1.3, 301).astype(int),
     "empty rows": [0] * 100,

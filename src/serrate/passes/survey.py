@@ -73,15 +73,6 @@ def looks_up(body: Block) -> bool:
     return False
 
 
-def strays(body: Block) -> bool:
-    """Whether the lanes of a map would read their rows at different places, and so by gathers."""
-    varying = varying_names(body)
-    loads = [
-        s for loop in outer_loops(body) for s in walk(loop.blocks[0]) if isinstance(s.op, Load)
-    ]
-    return 2 * sum(set(load.args) <= varying for load in loads) >= len(loads) > 0
-
-
 def outer_loops(block: Block) -> list[Stmt]:
     """The loops and maps in `block` that no other is around."""
     arms = [arm for stmt in block.stmts if isinstance(stmt.op, If) for arm in stmt.blocks]

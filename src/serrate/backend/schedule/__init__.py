@@ -52,7 +52,7 @@ def _with_tables(func: Func, plan: Plan) -> tuple[Func, dict[Var, list[Column]]]
             stmt, columns[stmt.blocks[0].params[0]] = tabulated(stmt)
         return stmt
 
-    stmts = tuple(map(kernel, func.body.stmts)) if plan.rows is Rows.SHORT else ()
+    stmts = tuple(map(kernel, func.body.stmts)) if plan.rows.are_short else ()
     if any(columns.values()):
         func = Func(func.name, func.body._replace(stmts=stmts))
     return func, columns
@@ -98,7 +98,7 @@ def _is_innermost(stmt: Stmt) -> bool:
 def _schedule_loop(stmt: Stmt, r: _Scheduler) -> Sequence[Atom] | None:
     if r.ways[-1] not in (Way.SPLIT, Way.IN_TURN) or r.plan.forced == "scalar":
         return None
-    if r.ways[-1] is Way.SPLIT and r.plan.rows is Rows.SHORT and _follows_rows(stmt.args[0], r):
+    if r.ways[-1] is Way.SPLIT and r.plan.rows.are_short and _follows_rows(stmt.args[0], r):
         return None
     with r.copying():
         return split_loop(stmt, r, r.plan.vector_map)

@@ -8,7 +8,7 @@ from functools import partial, reduce
 from serrate.backend.schedule import cuts
 from serrate.backend.schedule.flatten import Flattening
 from serrate.backend.schedule.ordering import Tables
-from serrate.backend.schedule.plan import Decision, Plan, Rows, Way
+from serrate.backend.schedule.plan import Decision, Plan, Way
 from serrate.backend.schedule.tabulation import Column
 from serrate.ir.nodes import (
     FOLDS,
@@ -156,7 +156,7 @@ class Kernel:
             return cuts.collect(r, r.sub(hi, lo), lambda i: self._iteration(r.load(order, i)), how)
 
         assert isinstance(self.stmt.op, Map)
-        text, is_short = self.way.value.format(how.lanes), plan.rows is Rows.SHORT
+        text, is_short = self.way.value.format(how.lanes), plan.rows.are_short
         run: cuts.Runner = in_order
         if self.way is Way.LANES:
             if offsets and not (is_short or "keep" in self.stmt.op.outputs):

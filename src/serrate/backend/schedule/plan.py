@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from serrate.backend.schedule.fission import is_mostly_stateless
 from serrate.errors import Position
-from serrate.ir.nodes import Atom, Block, Const, Map, Stmt, walk
+from serrate.ir.nodes import Atom, Block, Const, Map, Slice, Stmt, walk
 from serrate.passes import survey
 
 _SHORT_LANES = 8
@@ -16,23 +16,32 @@ _SHORT_LANES = 8
 class Rows(Enum):
     """What the row lengths of a call are like. Each kind may get its own machine code."""
 
+    TINY = "tiny"
     SHORT = "short"
     MEDIUM = "medium"
     LONG = "long"
     FEW = "too few to fill the lanes"
     HUGE = "few and huge"
 
+    __hash__ = object.__hash__  # far quicker than Enum's own, and each call looks its code up
+
+    @property
+    def are_short(self) -> bool:
+        return self in (Rows.TINY, Rows.SHORT)
+
 
 def classify_rows(rows: int, elements: int, threads: int) -> Rows:
-    if elements < 12 * rows or elements < 1024:
+    if elements < 1024:
         return Rows.SHORT
+    if elements < 12 * rows:
+        return Rows.TINY if elements < 2 * rows else Rows.SHORT
     if rows < 2 * threads and elements > rows << 17:
         return Rows.HUGE
     return Rows.FEW if rows < 8 else Rows.MEDIUM if elements < 128 * rows else Rows.LONG
 
 
 # How many elements ahead lanes prefetch. Medium rows are sorted, so it is the whole next tile.
-_REACH = {Rows.SHORT: 512, Rows.MEDIUM: 12_288}
+_REACH = {Rows.TINY: 512, Rows.SHORT: 512, Rows.MEDIUM: 12_288}
 
 
 class Way(Enum):
@@ -75,18 +84,19 @@ class Plan(NamedTuple):
             return Way.SPLIT, "asked for"
         if obstacle:
             return Way.SPLIT, f"rows cannot have a lane each: {obstacle}"
-        splits_well = rows is not Rows.SHORT and all(map(is_mostly_stateless, ordered))
+        splits_well = not rows.are_short and all(map(is_mostly_stateless, ordered))
         if not ordered or splits_well or _cost(maps) > _cost(ordered):
             return Way.SPLIT, "most of its work needs no carried state"
-        if rows is Rows.SHORT and survey.strays(body) and not survey.repeats_math(body):
-            return Way.SPLIT, "lanes would gather, and it has no costly math to share"
+        columns = sum(isinstance(stmt.op, Slice) for stmt in body.stmts)
+        if rows is Rows.TINY and columns > 2 and not survey.repeats_math(body):
+            return Way.SPLIT, "loading its columns into lanes would cost more than its work"
         if rows in (Rows.FEW, Rows.HUGE) and survey.row_offsets(body):
             return Way.SPLIT, f"the rows are {rows.value}"
         return Way.LANES, "its loops carry state from one element to the next"
 
     def vector_map(self, body: Block, count: Atom | None = None, is_row: bool = False) -> Map:
         """The schedule of a map whose iterations fill the lanes. It may be over one row."""
-        if is_row and self.rows is Rows.SHORT:
+        if is_row and self.rows.are_short:
             gathers = survey.looks_up(body) and not survey.has_math(body)
             return Map() if gathers else Map(lanes=_SHORT_LANES, short=True)
         lanes = self.vector_bytes // survey.widest_element(body)
