@@ -22,11 +22,19 @@ def uncompiled_numba(monkeypatch):
     numba.njit, numba.prange = lambda **options: lambda function: function, range
     monkeypatch.setitem(sys.modules, "numba", numba)
     monkeypatch.syspath_prepend(FOLDER)
+    yield
+    for name in ["workloads", "wider_workloads"]:  # imported with the stand-in
+        sys.modules.pop(name, None)
 
 
-def test_each_workload_agrees_with_its_numba_entry(uncompiled_numba):
+@pytest.mark.parametrize(
+    ("file", "count"),
+    [("workloads.py", 17), ("wider_workloads.py", 20), ("held_out_workloads.py", 10)],
+)
+def test_each_workload_agrees_with_its_numba_entry(file, count, uncompiled_numba):
     batch = runpy.run_path(str(FOLDER / "batch.py"))
-    workloads = runpy.run_path(str(FOLDER / "workloads.py"))["WORKLOADS"]
+    workloads = runpy.run_path(str(FOLDER / file))["WORKLOADS"]
+    assert len(workloads) == count
     assert {workload.style for workload in workloads} == {"array", "loop", "python", "grad"}
     for workload in workloads:
         entries = workload(batch["Batch"]("tiny", 0, 0))
