@@ -120,6 +120,7 @@ def test_lambdas_on_one_line_are_told_apart() -> None:
         ("a = 1\nif a:\n  break", ValueError, "^line 3: `break` is outside a loop"),
         ("while a:\n b\nelse:\n try:\n  continue\n finally:\n  c", ValueError, "^line 5: "),
         ("a\n\0", ValueError, "null bytes"),
+        ("a\n'\ud800'", ValueError, "^line 2: surrogates"),
         (eval("lambda: 0"), ValueError, "cannot find the source"),
         (len, TypeError, "not a function written in Python"),
         (b"a = 1", TypeError, "not bytes"),

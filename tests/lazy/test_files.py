@@ -4,6 +4,7 @@ import errno
 import gzip
 import json
 import math
+import os
 import subprocess
 import sys
 import threading
@@ -17,6 +18,7 @@ import pytest
 import serrate as sr
 from lazy.tables import assert_same, make_table, write_in_parts
 from serrate.lazy import parquet, sink
+from serrate.lazy.merges import end_to_end
 from serrate.lazy.reading import read_ahead
 from serrate.lazy.work import Work
 
@@ -243,6 +245,30 @@ def test_json_lines_read_as_they_do_in_memory(tmp_path, monkeypatch, name, lines
     data = ("\ufeff" + "\r\n\r\n".join(map(json.dumps, lines))).encode()
     (path := tmp_path / name).write_bytes(gzip.compress(data) if name.endswith("gz") else data)
     assert_same(sr.scan_jsonl(path).collect(), sr.read_jsonl(path))
+
+
+@pytest.mark.parametrize(("module", "method"), [("running", "collect"), ("sink", "head")])
+def test_a_few_kept_rows_do_not_hold_their_partitions(tmp_path, monkeypatch, module, method):
+    ids, held = np.arange(400_000), []
+    sr.write_parquet({"id": ids}, path := tmp_path / "ids.parquet", row_group_size=10_000)
+
+    def measuring(*parts):
+        held.append(pa.total_allocated_bytes())
+        return end_to_end(*parts)
+
+    monkeypatch.setattr(f"serrate.lazy.{module}.end_to_end", measuring)
+    t, before = sr.scan_parquet(path), pa.total_allocated_bytes()
+    assert getattr(t[t.id == 399_999], method)().tolist() == [{"id": 399_999}]
+    assert held[0] - before < ids.nbytes / 2
+
+
+def test_json_lines_rewritten_at_the_same_size(tmp_path):
+    (path := tmp_path / "rows.jsonl").write_text("1\n2\n")
+    scan = sr.scan_jsonl(path)
+    path.write_text("1.5\n")
+    os.utime(path, (0, 0))
+    with pytest.raises(ValueError, match="has changed since it was scanned"):
+        scan.collect()
 
 
 def test_bad_json_lines(tmp_path, monkeypatch):

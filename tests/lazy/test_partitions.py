@@ -100,6 +100,21 @@ EXACT = {
         np.histogram(t.k, [0, 2, 4], weights=t.k),
         sr.jit(lambda n: np.bincount(n))(t.n),
     ),
+    "options": lambda t: (
+        np.sum(t.n, where=t.f > 0, initial=3),
+        np.max(t.f, where=t.id > 50, initial=-9),
+        np.sum(t.k, axis=1, where=t.v > 0),
+        sr.take(WEIGHTS, t.n, mode="wrap"),
+        np.size(t.d, 0),
+        np.size(t.d, 1),
+    ),
+    "made of ops": lambda t: (
+        np.ptp(t.d, axis=0),
+        np.nanmax(np.log(t.f)),
+        np.percentile(t.v, 30, axis=1),
+        np.maximum.accumulate(t.v, axis=1),
+        sr.xlogy(t.n, t.id),
+    ),
     "segments": lambda t: (
         sr.segment_sum(t.k, t.n, 6),
         sr.segment_max(t.f, t.n, t.n.max() + 1),
@@ -111,6 +126,13 @@ ROUNDED = {
     "other means": lambda t: ((t.time - t.time[0]).mean(), t.deep.mean(axis=0, keepdims=True)),
     "means": lambda t: (t.k.mean(), t.v.mean(axis=0), t.d - t.d.mean(axis=0, keepdims=True)),
     "variances": lambda t: (t.v.var(), t.d.std(axis=0, ddof=1), t.v.var(axis=0), (t.f + 1e6).var()),
+    "weighted": lambda t: (
+        np.average(t.maybe, weights=t.n),
+        np.average(t.d, 0, COLUMN, keepdims=True),
+        np.average(t.d, 1, WEIGHTS),
+        np.average(t.v, 1, t.k),
+    ),
+    "skipping": lambda t: (np.nanmean(np.log(t.v)), np.nanvar(np.log(t.d), axis=0)),
     "rounds": lambda t: (standardised(t.f), above_the_mean(t.v), sr.softmax(t.f)),
     "shares": lambda t: (sr.segment_mean(t.v, t.k, 6), np.histogram(t.f, density=True)),
 }
@@ -150,6 +172,11 @@ def test_ops_see_the_dtype_that_all_rows_give_together(scans, tmp_path):
     assert_same(sr.read_parquet(tmp_path / "out.parquet")["value"], want["inverse"])
 
 
+def test_weights_that_sum_to_zero(scans):
+    with pytest.raises(ZeroDivisionError):
+        np.average(scans[0].f, weights=scans[0].n * 0).collect()
+
+
 def test_no_rows_at_all(tmp_path):
     sr.write_parquet(TABLE.slice(0, 0), path := tmp_path / "empty.parquet")
     t = sr.scan_parquet(path)
@@ -164,6 +191,8 @@ REFUSED = {
     "median": lambda t: np.median(t.v),
     "cumsum": lambda t: np.cumsum(t.f),
     "cumsum down columns": lambda t: np.cumsum(t.d, axis=0),
+    "running maximum": lambda t: np.maximum.accumulate(t.f),
+    "percentile": lambda t: np.percentile(t.f, 30),
     "diff": lambda t: np.diff(t.f),
     "neighbours": lambda t: t.f[1:] - t.f[:-1],
     "in jit": sr.jit(lambda t: t.f[1:] - t.f[:-1]),

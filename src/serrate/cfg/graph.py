@@ -64,11 +64,17 @@ class Graph:
         nodes = [step for step in self._flow.steps if step.syntax]
         return {step: i for i, step in enumerate([*nodes, self._flow.exit])}
 
-    def _reached(self, step: Step) -> int:
-        """The first node at or after `step`."""
-        while step not in self._index:
-            step = step.true
-        return self._index[step]
+    @cached_property
+    def _reached(self) -> dict[Step, int]:
+        """The first node at or after each step. A run of silent steps is walked only once."""
+        reached = dict(self._index)
+        for step in self._flow.steps:
+            silent = []
+            while step not in reached:
+                silent.append(step)
+                step = step.true
+            reached |= dict.fromkeys(silent, reached[step])
+        return reached
 
     @property
     def start_index(self) -> int:
@@ -95,11 +101,11 @@ class Graph:
 
     @cached_property
     def true_branch_nodes(self) -> NDArray[np.int32]:
-        return _frozen(self._reached(step.true) for step in self._index)
+        return _frozen(self._reached[step.true] for step in self._index)
 
     @cached_property
     def false_branch_nodes(self) -> NDArray[np.int32]:
-        return _frozen(self._reached(step.false) for step in self._index)
+        return _frozen(self._reached[step.false] for step in self._index)
 
     @cached_property
     def cyclomatic_complexity(self) -> int:

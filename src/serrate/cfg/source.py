@@ -15,6 +15,9 @@ def parse(text: str) -> ast.Module:
         # Python gives no line for a null byte.
         line = error.lineno or text.partition("\0")[0].count("\n") + 1
         raise ValueError(f"line {line}: {error.msg}") from None
+    except UnicodeEncodeError as error:  # a lone surrogate
+        line = text.count("\n", 0, error.start) + 1
+        raise ValueError(f"line {line}: {error.reason}") from None
     except (RecursionError, MemoryError):
         raise ValueError("the source is nested too deeply for Python's parser") from None
 

@@ -1,5 +1,7 @@
 """The `serrate` command. Each subcommand is a function in a file of its own, listed here."""
 
+import gc
+
 import typer
 
 from serrate.cli.cache import cache
@@ -19,3 +21,4 @@ app.command(no_args_is_help=True)(programs)
 @app.callback()
 def serrate() -> None:
     """Serrate, a compiler for ragged arrays."""
+    gc.freeze()  # or each collection, and the one at exit, would walk all that was imported

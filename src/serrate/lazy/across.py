@@ -147,6 +147,31 @@ def _mean(r: Reduction) -> Any:
     return _as_type_of(r.example, op("divide", total, r.count()))
 
 
+@rule("average")
+def _average(c: OpCall) -> Any:
+    x, weights, keepdims = c["x"], c["weights"], c["keepdims"]
+    axes = c.axes(rank := rank_of(x))
+    if weights is None:
+        return op("mean", x, axes, keepdims=keepdims)
+    if 0 not in axes:
+        return c.local("x", "weights", has_rows=lambda each: rank_of(each) == rank)
+    dtype = c.example().dtype
+    if rank_of(weights) < rank:
+        weights = op("expand_dims", weights, tuple(range(1, rank)))
+    weights = op("multiply", op("ones_like", x, dtype), weights)  # null where either is
+    total = op("sum", weights, axes, keepdims=keepdims)
+    result = op("divide", op("sum", op("multiply", x, weights), axes, keepdims=keepdims), total)
+    if None not in shape_of(weights):
+        has_nulls = op("any", op("is_null", weights))
+        result.checks = (reported(_check_weights, [total, has_nulls], None),)
+    return result
+
+
+def _check_weights(total: Any, has_nulls: bool) -> None:
+    if not (has_nulls or np.all(total)):
+        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
+
+
 @stands_for()
 def _moments(x: Value, axes: Value) -> Value:
     count, x = _present(x, axes), OPS["astype"](x, np.float64)
@@ -242,7 +267,12 @@ def _ndim(c: OpCall) -> Any:
 
 @rule("size")
 def _size(c: OpCall) -> Any:
-    return merged(_partial_result, ["size", c["x"]], operator.add, 0)
+    x = c["x"]
+    if c["axis"] is None:
+        return merged(_partial_result, ["size", x], operator.add, 0)
+    c.example()  # a ragged axis raises here
+    combine = operator.add if 0 in c.axes(rank_of(x)) else max
+    return merged(_partial_result, ["size", x, c["axis"]], combine, 0)
 
 
 @stands_for()
@@ -347,15 +377,6 @@ def dot(a: Any, b: Any, /) -> Any:
     return op("matmul" if rank_of(a) and rank_of(b) else "multiply", a, b)
 
 
-def average(a: Any, axis: Any = None, weights: Any = None) -> Any:
-    if weights is None:
-        return op("mean", a, axis)
-    if rank_of(weights) != rank_of(a):
-        raise refusal("The weights of a lazy array need its shape.", "Broadcast them first.")
-    total = op("sum", op("multiply", a, op("multiply", weights, 1.0)), axis)
-    return op("divide", total, op("sum", weights, axis))
-
-
 def norm(x: Any, *, axis: Any = None, keepdims: Any = False) -> Any:
     size = op("absolute", op("multiply", x, 1.0))
     return op("sqrt", op("sum", op("square", size), axis, keepdims=keepdims))
@@ -364,6 +385,5 @@ def norm(x: Any, *, axis: Any = None, keepdims: Any = False) -> Any:
 NUMPY: dict[Any, Callable[..., Any]] = {
     np.bincount: bincount,
     np.dot: dot,
-    np.average: average,
     np.linalg.norm: norm,
 }

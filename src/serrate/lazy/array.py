@@ -196,13 +196,6 @@ class LazyArray(Operators, Runnable, dispatch.Lazy):
             return public(within.attribute(self._plan, name))
         return partial(_on_nodes, within.method, self, name)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        is_in_place = isinstance(kwargs.get("out", [None])[0], np.ndarray)
-        if is_in_place:  # as in `totals += x.sum(axis=0)`, which cannot wait
-            values = [np.asarray(x) if isinstance(x, LazyArray) else x for x in inputs]
-            return getattr(ufunc, method)(*values, **kwargs)
-        return super().__array_ufunc__(ufunc, method, *inputs, **kwargs)
-
     def __array_function__(
         self, function: Callable[..., Any], types: Any, args: Any, kwargs: dict[str, Any]
     ) -> Any:
@@ -233,6 +226,12 @@ class LazyArray(Operators, Runnable, dispatch.Lazy):
         tracing.note_use(self._plan)
         with OurFramesHidden():
             return evaluate_now(self._plan)
+
+    def _dense(self) -> Any:
+        """For what NumPy itself must do, such as `totals += x.sum(axis=0)`."""
+        if self._plan.rows:
+            return None
+        return value._dense() if isinstance(value := self._now(), Array) else value
 
     def item(self) -> Any:
         return np.asarray(self._now()).item()

@@ -158,7 +158,7 @@ def _over_arrays(compiled: Compiled, args: Sequence[Any], kwargs: dict[str, Any]
     given = nodes_in((args, kwargs))
     if (nodes := nodes_of(given)) and not any(map(is_spread, nodes)):
         with suppress(LazyOperand):  # it reads more lazy arrays from outside
-            return typed(snapshot(compiled), *given, is_users=True)
+            return typed(snapshot(compiled), given[0], given[1], is_users=True)
     return _traced(compiled, args, kwargs)
 
 

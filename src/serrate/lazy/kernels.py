@@ -215,7 +215,9 @@ def watch_outside(node: Call) -> Callable[[], bool]:
 
     def read() -> list[Any]:
         return [
-            zlib.crc32(np.ascontiguousarray(each)) if isinstance(each, np.ndarray) else repr(each)
+            zlib.crc32(np.ascontiguousarray(each).data)
+            if isinstance(each, np.ndarray)
+            else repr(each)
             for each in bind(examples, {}) or ()
         ]
 

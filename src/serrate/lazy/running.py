@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from typing import Any
 
 from serrate.array import Array
@@ -136,6 +138,11 @@ class Run:
             self.value(check)
 
 
+def _keep_copies(parts: list[dict[Node, Array]], kept: dict[Node, Array]) -> None:
+    """A few rows, or none, may be a view that would keep their whole partition in memory."""
+    parts.append({node: copy.deepcopy(rows) for node, rows in kept.items()})
+
+
 def evaluate(tree: Any, client: Any = None) -> Any:
     """`tree` with the value of each node in its place, in memory."""
     while True:
@@ -143,7 +150,7 @@ def evaluate(tree: Any, client: Any = None) -> Any:
             run = Run(nodes_of(tree), client)
             for each in run.passes:
                 parts: list[dict[Node, Array]] = []
-                run.run_pass(each, parts.append)
+                run.run_pass(each, partial(_keep_copies, parts))
                 for node in each.kept:
                     whole = end_to_end(*[part.pop(node) for part in parts])
                     run.values[node] = made_whole(whole, whole)

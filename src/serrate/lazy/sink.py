@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -60,7 +61,7 @@ def head(result: Any, count: int, client: Any) -> Array:
 
     def take(rows: Array) -> None:
         nonlocal left
-        parts.append(rows[:left])
+        parts.append(copy.deepcopy(rows[:left]))  # a view would keep its whole partition
         if not (left := left - len(parts[-1])):
             raise _Enough
 

@@ -52,7 +52,7 @@ def _arange(c: OpCall) -> Any:
 
 
 @rule("sort", "argsort", "cumsum", "cumprod", "flip", "median", "combinations", "squeeze")
-@rule("strings.reduce_join")
+@rule("cummin", "cummax", "strings.reduce_join")
 def along_axis(c: OpCall) -> Any:
     if 0 in c.axes(rank_of(c["x"])):
         raise c.crosses_rows()
