@@ -6,6 +6,7 @@ gradients their gradients, against finite differences
 chains    whole-array ops
 objects   containers, closures and exceptions
 
+chain-gradients and object-gradients check the gradients of the last two.
 It prints a line for each program that differs or is refused, and then the counts.
 """
 
@@ -26,7 +27,7 @@ from differential.chains import chain_program
 from differential.objects import object_program
 from differential.rows import row_program
 from differential.shrink import shrink
-from differential.slopes import check_gradients
+from differential.slopes import check_chain_gradients, check_gradients
 from serrate.settings import settings
 
 KINDS = {
@@ -35,6 +36,8 @@ KINDS = {
     "chains": (chain_program, compare.check_chain),
     "gradients": (row_program, check_gradients),
     "objects": (object_program, compare.check_objects),
+    "chain-gradients": (chain_program, check_chain_gradients),
+    "object-gradients": (object_program, check_gradients),
 }
 SEEDS_A_PROCESS = 200  # so that what compiled code holds on to is given back
 
