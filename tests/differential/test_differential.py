@@ -21,7 +21,7 @@ from differential.compare import (
 from differential.objects import object_program
 from differential.rows import row_program
 from differential.shrink import shrink
-from differential.slopes import check_gradients
+from differential.slopes import check_chain_gradients, check_gradients
 
 
 @pytest.mark.parametrize("seed", range(1000, 1060))
@@ -43,6 +43,12 @@ def test_gradient_of_a_row_function(seed):
     source = row_program(seed)
     print(source)
     check_gradients(source, seed)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_gradient_of_containers_and_of_a_chain(seed):
+    check_gradients(object_program(seed), seed)
+    check_chain_gradients(chain_program(seed), seed)
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -176,6 +176,36 @@ def test_ties_and_branches():
     assert sr.grad(lambda a: special.expit(a))(0.0) == 0.25
 
 
+def test_a_result_that_is_a_list_of_any_length():
+    _, pull_back = sr.vjp(lambda x: [v * v for v in x if v > 0], np.array([1.0, -2.0, 3.0]))
+    assert_same(pull_back(np.array([1.0, 0.5])), [[2, 0, 3]])
+
+
+def test_equal_results_are_separate_arrays():
+    def loss(a, b):
+        return np.sum((a + b) ** 2), (a * 2, a * 2, a.copy())
+
+    @sr.jit
+    def overwrite(a, b):
+        (by_a, by_b), (first, second, copy) = sr.grad(loss, (0, 1), has_aux=True)(a, b)
+        by_a[0] = first[0] = copy[0] = 0
+        return by_b, second, a
+
+    assert_same(overwrite(np.ones(2), np.ones(2)), [[4, 4], [2, 2], [1, 1]])
+
+
+def test_aux_reads_a_view_before_it_is_written():
+    def loss(x):
+        work = x * 1.0
+        row, total = work[1], np.sum(np.sin(x))
+        aux = np.sum(row * total)
+        work[1, 1] = 100.0
+        return total, (aux, work)
+
+    x = np.arange(12.0).reshape(3, 4)
+    assert_same(sr.grad(loss, has_aux=True)(x)[1], loss(x)[1], 1e-12)
+
+
 def test_a_zero_cotangent_stays_zero():
     found = sr.grad(lambda x: np.sum(np.where(x > 0, np.log(x) + np.sqrt(x) * 2, 0)))
     assert_same(found(np.array([-1.0, 0.0, 4.0])), [0, 0, 0.75])

@@ -210,6 +210,25 @@ def caught_exception(x, y, w):
     return total
 
 
+@row_function
+def chosen_inputs(x, y, w):
+    state, first, second, third = w[0], x, y, x * y
+    for i in range(len(x)):
+        picked = x if state > 0 else y
+        state = np.sin(state * picked[i] + first[i] * np.sum(second[i:]) + np.sum(picked * w[1]))
+        first, second, third = (second, third, first) if x[i] > 0 else (first, second, third)
+    return first * state
+
+
+@row_function
+def chosen_rows(x, y, w):
+    one, other, state = np.outer(x, w), np.outer(y, w * w), 0.5
+    for i in range(len(x)):
+        table = one if state > 0 else other
+        state = np.sin(np.sum(table[i] * w) + state * table[i // 2, 1])
+    return state
+
+
 @pytest.mark.parametrize("function", ROW_FUNCTIONS)
 def test_row_functions(function):
     def whole(x, y, w):

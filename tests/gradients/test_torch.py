@@ -93,6 +93,15 @@ def test_a_changed_input_is_noticed():
         total.backward()
 
 
+def test_a_numpy_argument_may_be_used_again_before_the_way_back():
+    values, weights = doubles(3), np.array([1.0, 2.0, 3.0])
+    loss = sr.to_torch(lambda x, weights, shape: np.sum(x * weights) * shape[0])
+    total = loss(values, weights, values.shape)
+    weights[:] = 0
+    total.backward()
+    assert values.grad.tolist() == [3, 6, 9]
+
+
 def test_in_forked_workers():
     square = sr.to_torch(lambda x: np.sum(x * x, axis=1))
 

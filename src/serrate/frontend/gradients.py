@@ -194,7 +194,7 @@ def pulled_back(
     """
 
     def total(value: Value) -> Num:
-        return split(lambda v: _inner_product(with_aux(v, has_aux)[0], cotangent, ""), value)  # type: ignore[no-any-return]
+        return _inner_product(split(lambda case: with_aux(case, has_aux)[0], value), cotangent, "")
 
     chosen = [(0, k) for k in range(len(args))] if paths is None else static(paths, "A position")
     return tuple(_differentiate(function, (args, dict(kwargs)), chosen, total)[1])
@@ -202,6 +202,8 @@ def pulled_back(
 
 def _inner_product(value: Value, cotangent: Value, path: str) -> Num:
     def product(value: Value, cotangent: Value) -> Num:
+        if lists.is_list(value) and lists.known_items(value) is None:
+            value = array_like(value)
         return Num(_product_of_trees(as_tree(value), cotangent, path), F64)
 
     return as_num(split(product, value, cotangent))

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
+from types import UnionType
 
 from serrate.errors import GradientError
 from serrate.ir.builder import Scope
 from serrate.ir.nodes import Atom, Block, Call, Const, Custom, Func, Gradient, Map, Stmt, Var, walk
 from serrate.ir.printer import callees
+from serrate.ir.types import Buffer
+from serrate.passes.aliases import Aliases
 from serrate.passes.calls import over_callees
 from serrate.passes.derivatives import differentiate
 from serrate.passes.rewrite import Rewriter
@@ -31,8 +35,8 @@ def expand_gradients(func: Func, fuse: Callable[[Func, int], Func], exact: bool)
     return over_callees(over_callees(func, expand), without_rules)
 
 
-def _has(func: Func, kind: type[Call] | object) -> bool:
-    return any(isinstance(s.op, kind) for f in callees(func) for s in walk(f.body))  # type: ignore[arg-type]
+def _has(func: Func, kind: type[Call] | UnionType) -> bool:
+    return any(isinstance(s.op, kind) for f in callees(func) for s in walk(f.body))
 
 
 def _plain_call(stmt: Stmt, r: Rewriter) -> Sequence[Atom]:
@@ -74,4 +78,19 @@ def _expanded(stmt: Stmt, r: _Expansion) -> Sequence[Atom]:
         r.emit(Call(func), stmt.args, [atom.type for atom in func.body.results])
     in_map = any(r.counters.intersection(scope.params) for scope in r.scopes)
     made = differentiate(r.fuse(func, _MOST_STATEMENTS), stmt.op.count, in_map)
-    return r.append(replace(stmt, op=Call(made)))
+    results = r.emit(Call(made), stmt.args, [var.type for var in stmt.results])
+    # Optimising may have made one buffer of two that are equal, and the caller may write to either.
+    merged = _shared_results(made) - _shared_results(stmt.op.func)
+    return [_copied(r, result) if k in merged else result for k, result in enumerate(results)]
+
+
+def _shared_results(func: Func) -> set[int]:
+    """The positions of the results that may be the memory of an argument or of another result."""
+    body, group = func.body, Aliases(func.body).group
+    counts = Counter(map(group, (*body.params, *body.results)))
+    buffers = {k: atom for k, atom in enumerate(body.results) if isinstance(atom.type, Buffer)}
+    return {k for k, atom in buffers.items() if isinstance(atom, Var) and counts[group(atom)] > 1}
+
+
+def _copied(r: Rewriter, buffer: Atom) -> Atom:
+    return r.tabulate(r.size(buffer), lambda i: r.load(buffer, i))

@@ -94,10 +94,10 @@ def vjp(function: Function, *args: Any, has_aux: bool = False) -> tuple[Any, ...
     `pull_back(cotangent)` takes a value of the form of `out`, and gives a tuple with the cotangent
     of each argument. It runs the function again, so nothing but the arguments is kept for it.
     """
-    out, kept = plain(function)(*args), map_leaves(args, _snapshot)
+    out, kept = plain(function)(*args), map_leaves(args, snapshot)
 
     def pull_back(cotangent: Any) -> tuple[Any, ...]:
-        return puller(function, bool(has_aux), None)(kept, (), cotangent)  # type: ignore[no-any-return]
+        return tuple(puller(function, bool(has_aux), None)(kept, (), cotangent))
 
     if has_aux and not (isinstance(out, tuple | list) and len(out) == 2):
         raise TypeError("With `has_aux`, the function must return a pair.")
@@ -113,7 +113,7 @@ def puller(function: Function, has_aux: bool, paths: tuple[Path, ...] | None) ->
     return _compiled(_pulled_back, function, has_aux, paths)
 
 
-def _snapshot(value: Any, _: Path) -> Any:
+def snapshot(value: Any, _: Path) -> Any:
     """An argument that is safe from later writes."""
     return value.copy() if isinstance(value, np.ndarray) and value.flags.writeable else value
 
@@ -138,7 +138,7 @@ def map_leaves(
         if not isinstance(part, tuple | list):
             return change(part, path)
         items = [visit(item, (*path, k)) for k, item in enumerate(part)]
-        return items if isinstance(part, list) else tuple.__new__(type(part), items)
+        return items if isinstance(part, list) else getattr(part, "_make", tuple)(items)
 
     return visit(tree, ())
 

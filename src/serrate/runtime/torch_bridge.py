@@ -11,7 +11,7 @@ import numpy as np
 from serrate.array import Array, Layout, Offsets, array
 from serrate.array.offsets import checked_offsets
 from serrate.frontend.trees import Path
-from serrate.runtime.gradients import Function, map_leaves, plain, puller
+from serrate.runtime.gradients import Function, map_leaves, plain, puller, snapshot
 
 Tensor = Any
 
@@ -143,17 +143,19 @@ class _Call:
         def slot(leaf: Any, _: Path) -> Any:
             if not isinstance(leaf, Array | np.generic | float):
                 return leaf
-            is_ragged = None in np.shape(leaf)
             if None in np.shape(leaf)[2:]:
                 raise TypeError(
                     f"A tensor is ragged on axis 1 alone, unlike shape {np.shape(leaf)}."
                 )
-            values = np.asarray(leaf.values if isinstance(leaf, Array) and is_ragged else leaf)
+            rows = None
+            if isinstance(leaf, Array) and None in leaf.shape:
+                leaf, rows = leaf.values, leaf.layout.axes[0]
+            values = np.asarray(leaf)
             # torch adds to gradients in place, so no two tensors may be one piece of memory.
             held.append(
                 values.copy() if any(np.may_share_memory(values, x) for x in held) else values
             )
-            return _Slot(len(held) - len(tensors) - 1, leaf.layout.axes[0] if is_ragged else None)  # type: ignore[arg-type, union-attr]
+            return _Slot(len(held) - len(tensors) - 1, rows if isinstance(rows, Offsets) else None)
 
         args, kwargs = _map(self.arguments, argument)
         self.result = _map(plain(self.function)(*args, **kwargs), slot)
@@ -194,7 +196,10 @@ def _autograd_function() -> Any:
             ctx.call = call
             ctx.save_for_backward(*tensors)
             ctx.set_materialize_grads(False)
-            return call.forward(tensors)
+            outputs = call.forward(tensors)
+            if any(ctx.needs_input_grad):  # torch notices only writes to tensors
+                call.arguments = _map(call.arguments, snapshot)
+            return outputs
 
         @staticmethod
         def backward(ctx: Any, *cotangents: Tensor) -> tuple[Tensor | None, ...]:

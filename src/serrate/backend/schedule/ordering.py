@@ -163,10 +163,11 @@ class Tables:
 
     def _count(self, kernel: Stmt) -> Atom:
         """More blocks balance better, but each has tables to clear and to add up."""
-        r, size = self.r, const(1, F64)
+        r = self.r
         work = _work(r, kernel, set(free_vars(kernel)))
+        size: Atom = const(1, F64)
         for each in self.sizes.values():
-            size = r.add(size, r.cast(each, F64))  # type: ignore[assignment]
+            size = r.add(size, r.cast(each, F64))
         ratio = r.prim("minimum", r.prim("div", work, size), 16.0 * _MOST_BLOCKS**2)
         wanted = r.prim("minimum", r.mul(r.prim("sqrt", ratio), 0.25), r.mul(work, 1 / _LEAST_WORK))
         most = r.prim("min", r.cast(wanted, I64), kernel.args[0])

@@ -28,6 +28,7 @@ from serrate.ir.nodes import (
     element,
     walk,
 )
+from serrate.passes.derivatives.handles import view_root
 from serrate.passes.rewrite import Rewriter, Rules
 
 
@@ -86,9 +87,7 @@ class Cotangents(Rewriter):
         return source.args[0] if source and isinstance(source.op, Slice) else None
 
     def root(self, buffer: Atom) -> Atom:
-        while parent := self.parent(buffer):
-            buffer = parent
-        return buffer
+        return view_root(buffer, self.sources)
 
     def roots_written(self, stmts: Sequence[Stmt]) -> set[Atom]:
         inner = walk(Block((), tuple(stmts), ()))
@@ -183,7 +182,8 @@ class Cotangents(Rewriter):
         if not run.sure:
             first = self.prim("max", self.sub(0, run.start), 0)
             stop = self.prim("min", count, self.sub(self.size_of(buffer), run.start))
-            count = self.prim("max", self.sub(stop, first), 0)
+            # Far out of range these wrap, and so would their difference.
+            count = self.select(self.prim("lt", first, stop), self.sub(stop, first), 0)
         start = self.add(run.start, first)
 
         def add(j: Atom) -> None:

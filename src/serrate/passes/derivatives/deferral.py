@@ -2,14 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
+from serrate.ir.builder import Builder
 from serrate.ir.nodes import Atom, Block, Check, Fence, Stmt, Write, free_vars, walk
-from serrate.passes.aliases import Aliases
+from serrate.passes.derivatives.handles import view_root
 
 
-def dependents(stmts: list[Stmt], forward: Stmt, needed: Iterable[Atom]) -> list[Stmt] | None:
+class Movable(NamedTuple):
+    """A forward statement whose results the way back could compute."""
+
+    source: Stmt  # in the function that is differentiated
+    copy: Stmt  # in the current scope
+
+
+def likely(
+    b: Builder, movable: Movable | None, cotangents: Sequence[Sequence[Atom]]
+) -> Movable | None:
+    """`movable`, unless its cotangents or the code since then are known to need it where it is."""
+    stmts, needed = b.scopes[-1].stmts, [atom for parts in cotangents for atom in parts]
+    if not movable or movable.copy not in stmts:
+        return None
+    return None if _dependents(b, stmts, movable.copy, needed) is None else movable
+
+
+def defer(b: Builder, movable: Movable) -> None:
+    """The last statement's first results are those of the copy again. Keep only it, if we may."""
+    stmts, forward = b.scopes[-1].stmts, movable.copy
+    back = stmts[-1]
+    waiting = _dependents(b, stmts[:-1], forward, free_vars(back))
+    if waiting is not None:
+        back.results = (*forward.results, *back.results[len(forward.results) :])
+        moved = {forward, *waiting}
+        stmts[:] = [*(stmt for stmt in stmts if stmt not in moved), *waiting]
+
+
+def _dependents(
+    b: Builder, stmts: list[Stmt], forward: Stmt, needed: Iterable[Atom]
+) -> list[Stmt] | None:
     """The statements that follow from `forward`, if they can all wait and give nothing `needed`."""
     later = stmts[stmts.index(forward) + 1 :]
     names: set[Atom] = set(forward.results)
@@ -23,18 +55,7 @@ def dependents(stmts: list[Stmt], forward: Stmt, needed: Iterable[Atom]) -> list
                 return None
             found.append(stmt)
             names.update(stmt.results)
-            reads.update(free)
-    aliases = Aliases(Block((), tuple(later), ()))
-    targets = [s.args[0] for s in walk(Block((), tuple(later), ())) if isinstance(s.op, Write)]
-    is_changed = not {*map(aliases.group, targets)}.isdisjoint(map(aliases.group, reads))
-    return None if is_changed or names.intersection(needed) else found
-
-
-def defer(stmts: list[Stmt], forward: Stmt) -> None:
-    """The last statement's first results are those of `forward` again. Keep only it, if we may."""
-    back = stmts[-1]
-    waiting = dependents(stmts[:-1], forward, free_vars(back))
-    if waiting is not None:
-        back.results = (*forward.results, *back.results[len(forward.results) :])
-        moved = {forward, *waiting}
-        stmts[:] = [*(stmt for stmt in stmts if stmt not in moved), *waiting]
+            reads.update(view_root(atom, b.defs) for atom in free)
+    passed = walk(Block((), (*later, *b.scopes[-1].stmts[len(stmts) :]), ()))
+    written = {view_root(s.args[0], b.defs) for s in passed if isinstance(s.op, Write)}
+    return None if written & reads or names.intersection(needed) else found

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from serrate.ir.builder import Builder
 from serrate.ir.nodes import (
     ONE,
     ZERO,
@@ -29,10 +30,11 @@ from serrate.ir.nodes import (
 from serrate.ir.types import I64, Buffer
 from serrate.passes.derivatives import patterns, tapes
 from serrate.passes.derivatives.cotangents import Cotangents, Level
+from serrate.passes.derivatives.deferral import Movable
 from serrate.passes.derivatives.keeping import Keeping
 from serrate.passes.derivatives.tapes import Past, Reader, Recalled
 from serrate.passes.rewrite import Rules
-from serrate.passes.totals import is_size, running_total
+from serrate.passes.totals import Total, is_size, running_total
 
 
 @dataclass
@@ -43,8 +45,7 @@ class Step:
     readers: dict[Atom, Reader] = field(default_factory=dict)  # of names in its body
     trips: Atom = ZERO
     starts: dict[Atom, Reader] = field(default_factory=dict)  # of an iteration's part of a result
-    # If the way back may compute the results itself: the statement that ran, and its copy.
-    movable: tuple[Stmt, Stmt] | None = None
+    movable: Movable | None = None
 
 
 class Forward(Cotangents):
@@ -144,7 +145,7 @@ class Forward(Cotangents):
         self.values.update({name: self.value(atom) for name, atom in parts.kept.items()})
         ran, copy = stmts[-1], self.defs.get(self.value(stmt.results[0])) if stmt.results else None
         if copy and replay is stmt and copy.op == ran.op and not isinstance(stmt.op, Loop):
-            step.movable = ran, copy
+            step.movable = Movable(ran, copy)
         if isinstance(stmt.op, Map):
             self._measure(step, offsets, copy, level)
         return step
@@ -154,25 +155,29 @@ class Forward(Cotangents):
     ) -> None:
         """Note how large a map's results are, and where each iteration's part of them starts."""
         count = self.value(step.stmt.args[0])
-        for var, output in map_outputs(step.stmt).items():
+        for k, (var, output) in enumerate(map_outputs(step.stmt).items()):
             if not isinstance(var.type, Buffer) or output.kind == "offsets":
                 continue
             assert copy is not None
             size = count
             if var in offsets:
                 step.starts[var] = partial(_start, offsets[var])
-                length = map_outputs(copy)[self.value(var)].atoms[1]  # type: ignore[index]
+                length = map_outputs(copy)[copy.results[k]].atoms[1]
                 if output.kind == "concat" and (
                     total := running_total(self, copy.blocks[0], length)
                 ):
-                    step.starts[var] = lambda b, _, i, total=total: total(i, b.mul)  # type: ignore[misc]
+                    step.starts[var] = partial(_known_start, total)
                 size = step.starts[var](self, self.value, count)
                 size = self.value(_count_of(step.stmt, var) or size)
             if var not in self.growing:
                 level.sizes[var] = size
 
 
-def _start(offsets: Atom, b: Cotangents, value: tapes.Values, i: Atom) -> Atom:
+def _known_start(total: Total, b: Builder, _: tapes.Values, i: Atom) -> Atom:
+    return total(i, b.mul)
+
+
+def _start(offsets: Atom, b: Builder, value: tapes.Values, i: Atom) -> Atom:
     return b.span(value(offsets), ZERO, i)
 
 

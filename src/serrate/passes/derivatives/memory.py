@@ -1,8 +1,6 @@
 """Gives each piece of memory that is written one name, so that its cotangent has one place.
 
-A *root* is a buffer that a statement makes or a function takes, and a *view* is a slice of one.
-A *handle* is a buffer that a branch yields, a loop carries or a resize returns. This pass leaves
-only handles on memory that is never written again, which are as good as values:
+This pass leaves only handles on memory that is never written again, which are as good as values:
 
 - A handle that is always the same buffer, like that of a growing list, gives way to the buffer.
 - Handles that are written through, like two rows that swap, become views of one *arena*.
@@ -12,12 +10,10 @@ It also leaves `Load` as the only way to read a changing buffer from an inner bl
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import NamedTuple
 
 from serrate.ir.nodes import (
     ZERO,
@@ -30,27 +26,18 @@ from serrate.ir.nodes import (
     Host,
     If,
     Loop,
-    Map,
     Output,
     Resize,
     Slice,
     Sort,
     Stmt,
     Var,
-    Write,
     element,
     outputs_of,
 )
 from serrate.ir.types import Buffer
 from serrate.passes.copier import Copier
-
-
-class _Place(NamedTuple):
-    """Where something stands: the blocks around it, outermost first, and its position in each."""
-
-    blocks: tuple[int, ...]  # by `id`
-    positions: tuple[float, ...]
-    region: int  # the nearest map's body, or the function's
+from serrate.passes.derivatives.handles import Handles, Spot
 
 
 @dataclass(eq=False)
@@ -61,67 +48,17 @@ class _Family:
     is_written: bool = False
 
 
-class _Survey:
+class _Survey(Handles):
     def __init__(self, body: Block) -> None:
-        self.places: dict[Atom, _Place] = dict.fromkeys(body.params, _Place((), (), 0))
-        self.parents: dict[Atom, Atom] = {}  # of views
-        self.entries: dict[Atom, list[tuple[Atom, _Place]]] = defaultdict(list)  # into each handle
-        self.writes: list[tuple[Atom, _Place]] = []
-        self._visit(body, _Place((), (), id(body)))
-        self.same = self._single_origins()
+        super().__init__(body)
+        origins = self.origins(list(self.entries))
+        self.same = {handle: found[0] for handle, found in origins.items() if len(found) == 1}
         self.written = {self.root(target) for target, _ in self.writes}
         self.arenas = self._written_families()
         # A place in an arena may move, so even a handle with one origin must be carried.
         moving = {h: self.arenas[self.root(h)] for h in self.same if self.root(h) in self.arenas}
         self.arenas |= moving
         self.same = {handle: origin for handle, origin in self.same.items() if handle not in moving}
-
-    def _visit(self, block: Block, outer: _Place) -> _Place:
-        """Returns the place of the block's end."""
-
-        def at(position: float) -> _Place:
-            return _Place((*outer.blocks, id(block)), (*outer.positions, position), outer.region)
-
-        self.places |= {param: at(-1) for param in block.params if param not in self.places}
-        for position, stmt in enumerate(block.stmts):
-            op, here = stmt.op, at(position)
-            self.places |= dict.fromkeys(stmt.results, here)
-            if isinstance(op, Write | Resize):
-                self.writes.append((stmt.args[0], here))
-            if isinstance(op, Slice):
-                self.parents[stmt.results[0]] = stmt.args[0]
-            elif isinstance(op, Resize):
-                self._enter(stmt.results[0], stmt.args[0], here)
-            for inner in stmt.blocks:
-                end = self._visit(
-                    inner, here._replace(region=id(inner)) if isinstance(op, Map) else here
-                )
-                if isinstance(op, If):
-                    for result, yielded in zip(stmt.results, inner.results):
-                        self._enter(result, yielded, end)
-                elif isinstance(op, Loop):
-                    state = zip(stmt.results, stmt.args[1:], inner.params[1:], inner.results[1:])
-                    for result, first, param, yielded in state:
-                        self._enter(param, first, here)
-                        self._enter(param, yielded, end)
-                        self._enter(result, param, end)
-        return at(math.inf)
-
-    def _enter(self, handle: Var, atom: Atom, place: _Place) -> None:
-        if isinstance(handle.type, Buffer):
-            self.entries[handle].append((atom, place))
-
-    def _single_origins(self) -> dict[Atom, Atom]:
-        """The handles that only one buffer can reach, each with that buffer."""
-        origins: dict[Atom, set[Atom]] = {handle: set() for handle in self.entries}
-        is_settled = False
-        while not is_settled:
-            is_settled = True
-            for handle, entries in self.entries.items():
-                found = set().union(*(origins.get(atom, {atom}) for atom, _ in entries))
-                is_settled &= found == origins[handle]
-                origins[handle] = found
-        return {handle: next(iter(found)) for handle, found in origins.items() if len(found) == 1}
 
     def root(self, atom: Atom) -> Atom:
         """The root, or the handle that remains, which `atom` is a view of."""
@@ -131,13 +68,13 @@ class _Survey:
 
     def is_local(self, root: Atom, handle: Atom) -> bool:
         """Whether both are in one region. Nothing from outside is written through a handle."""
-        return isinstance(root, Var) and self.places[root].region == self.places[handle].region
+        return isinstance(root, Var) and self.spots[root].region == self.spots[handle].region
 
     def _written_families(self) -> dict[Atom, _Family]:
         last_write: dict[Atom, float] = {}
-        for target, place in self.writes:
+        for target, spot in self.writes:
             if isinstance(root := self.root(target), Var):
-                position = self._position(place, root)
+                position = self._position(spot, root)
                 last_write[root] = max(position, last_write.get(root, -1))
         families: dict[Atom, _Family] = {}
 
@@ -147,19 +84,19 @@ class _Survey:
         for handle in [handle for handle in self.entries if handle not in self.same]:
             own = family(handle)
             own.is_written |= handle in self.written
-            for atom, place in self.entries[handle]:
+            for atom, spot in self.entries[handle]:
                 if not self.is_local(root := self.root(atom), handle):
                     continue
-                own.is_written |= self._position(place, root) <= last_write.get(root, -2)
+                own.is_written |= self._position(spot, root) <= last_write.get(root, -2)
                 if (other := family(root)) is not own:
                     own.members += other.members
                     own.is_written |= other.is_written
                     families |= dict.fromkeys(other.members, own)
         return {atom: found for atom, found in families.items() if found.is_written}
 
-    def _position(self, place: _Place, root: Atom) -> float:
-        """Which statement `place` is in, of the block that makes `root`."""
-        return place.positions[max(len(self.places[root].blocks), 1) - 1]
+    def _position(self, spot: Spot, root: Atom) -> float:
+        """Which statement `spot` is in, of the block that makes `root`."""
+        return spot.positions[max(len(self.spots[root].blocks), 1) - 1]
 
 
 class _Naming(Copier):
@@ -168,7 +105,7 @@ class _Naming(Copier):
         self.survey = survey
         self.families: dict[int, list[_Family]] = defaultdict(list)  # by the block around them
         for family in dict.fromkeys(survey.arenas.values()):
-            paths = [survey.places[member].blocks for member in family.members]
+            paths = [survey.spots[member].blocks for member in family.members]
             shared = takewhile(lambda blocks: len(set(blocks)) == 1, zip(*paths))
             self.families[list(shared)[-1][0]].append(family)
         self.arenas: dict[_Family, Atom] = {}
@@ -276,7 +213,7 @@ class _Naming(Copier):
         outputs, body = super().outputs(stmt), stmt.blocks[0]
         for k, (kind, atoms) in enumerate(outputs_of(stmt.op, body.results)):
             root = self.survey.root(atoms[0])
-            if self._is_changing(root) and self.survey.places[root].region != id(body):
+            if self._is_changing(root) and self.survey.spots[root].region != id(body):
                 piece, length = outputs[k].atoms
                 outputs[k] = Output(kind, (self._snapshot(piece, length), length))
         return outputs

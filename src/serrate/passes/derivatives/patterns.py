@@ -1,9 +1,9 @@
-"""Shapes of code whose way back is cheaper than the general one. No result depends on them."""
+"""Shapes of code whose way back is cheaper than the general one."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from serrate.ir.builder import Builder
@@ -45,10 +45,12 @@ def as_folds(loop: Stmt) -> Folds | None:
     if any(isinstance(stmt.op, Write) for stmt in walk(body)):
         return None
     uses = Counter([*body.results, *(atom for stmt in walk(body) for atom in operands(stmt))])
-    prims_ = {s.results[0]: (s.op.name, s.args) for s in body.stmts if isinstance(s.op, Prim)}
+    prims: dict[Atom, tuple[str, tuple[Atom, ...]]] = {
+        s.results[0]: (s.op.name, s.args) for s in body.stmts if isinstance(s.op, Prim)
+    }
     kinds, terms = [], []
     for param, updated in zip(body.params[1:], body.results[1:]):
-        name, args = prims_.get(updated, ("", ()))  # type: ignore[arg-type]
+        name, args = prims.get(updated, ("", ()))
         if name not in _FOLDS or param not in args or uses[param] + uses[updated] > 2:
             return None
         kinds.append(_FOLDS[name])
@@ -57,7 +59,7 @@ def as_folds(loop: Stmt) -> Folds | None:
     return Folds(kinds, Block(body.params[:1], tuple(stmts), tuple(terms)))
 
 
-def own_pieces(body: Block, is_steady: Callable[[Atom], bool]) -> list[Atom]:
+def own_pieces(body: Block) -> list[Atom]:
     """The slices in a map's body that cut a buffer from outside into one piece an iteration."""
     if survey.checks_its_index(body):
         return []
@@ -68,9 +70,15 @@ def own_pieces(body: Block, is_steady: Callable[[Atom], bool]) -> list[Atom]:
         if isinstance(stmt.op, Slice)
         and stmt.args[3:] == body.params
         and stmt.args[0] not in local
-        and is_steady(stmt.args[0])
         and all(isinstance(s.op, Prim | Span) for s in survey.leading_to(body, stmt.args[1]).stmts)
     ]
+
+
+def is_read_through(view: Atom, body: Block) -> bool:
+    """Whether `body` does more with a view than pick a few elements."""
+    readers = [stmt for stmt in walk(body) if view in operands(stmt)]
+    looping = any(view in free_vars(loop) for loop in survey.outer_loops(body))
+    return looping or view in body.results or not all(isinstance(s.op, Load) for s in readers)
 
 
 def offset_from(b: Builder, index: Atom, counter: Atom) -> Atom | None:
@@ -94,6 +102,7 @@ class Crosswise(NamedTuple):
     loop: Stmt
     outer: Block  # takes the loop's counter, and computes what does not depend on the map's
     inner: Block  # takes the map's counter, and yields the terms
+    needs_an_iteration: bool  # whether `outer` may read out of range if the map has none
 
 
 def crosswise_sums(body: Block) -> list[Crosswise]:
@@ -108,8 +117,8 @@ def _crosswise(body: Block, position: int) -> Crosswise | None:
     if not folds or set(folds.kinds) != {"add"} or loop.args[0] in local:
         return None
     guards = [stmt for stmt in earlier if isinstance(stmt.op, Check)]
-    reads = [var for stmt in (*guards, loop) for var in free_vars(stmt)]
-    needed = {*survey.leading_to(body._replace(stmts=earlier), *reads).stmts, *guards}
+    inputs = [var for stmt in (*guards, loop) for var in free_vars(stmt)]
+    needed = {*survey.leading_to(body._replace(stmts=earlier), *inputs).stmts, *guards}
     stmts = [*(stmt for stmt in earlier if stmt in needed), *folds.body.stmts]
     if not all(isinstance(stmt.op, Prim | Load | Span | Slice | Check) for stmt in stmts):
         return None
@@ -126,7 +135,17 @@ def _crosswise(body: Block, position: int) -> Crosswise | None:
     if not reads_along:
         return None
     terms = Block(body.params, tuple(inner), folds.body.results)
-    return Crosswise(loop, Block(folds.body.params, tuple(outer), ()), terms)
+    block = Block(folds.body.params, tuple(outer), ())
+    reads = [stmt for stmt in outer if isinstance(stmt.op, Load | Span)]
+    is_checked = any(isinstance(stmt.op, Check) for stmt in stmts)
+    # With no check, a read that moves with the loop is in range because of the loop's own count.
+    is_safe = not is_checked and all(_moves_with(block, stmt.args[1:]) for stmt in reads)
+    return Crosswise(loop, block, terms, bool(reads) and not is_safe)
+
+
+def _moves_with(body: Block, atoms: Sequence[Atom]) -> bool:
+    leading = survey.leading_to(body, *atoms).stmts
+    return any(body.params[0] in args for args in (atoms, *(stmt.args for stmt in leading)))
 
 
 def is_stored_once(root: Atom, block: Block, writes: list[Stmt]) -> bool:

@@ -53,6 +53,11 @@ class Past(Write):
     write: Op
 
 
+def original(op: Op) -> Op:
+    """The op that this one stands for in a replay."""
+    return op.read if isinstance(op, Recalled) else op.write if isinstance(op, Past) else op
+
+
 Values = Callable[[Atom], Atom]
 # Emits the reading of what trip or iteration `i` kept, given the names that the tapes have there.
 Reader = Callable[[Builder, Values, Atom], Atom]
