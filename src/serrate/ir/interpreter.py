@@ -11,6 +11,7 @@ import numpy as np
 from serrate.ir import prims
 from serrate.ir.nodes import (
     Accumulate,
+    Address,
     Alloc,
     Atom,
     Block,
@@ -105,6 +106,8 @@ def _statement(stmt: Stmt, args: list[Any], env: dict[Atom, Any]) -> Sequence[An
             args[0][_within(*args[:2])] += args[2]
         case Size():
             return [np.int64(len(args[0]))]
+        case Address():
+            return [np.int64(args[0].ctypes.data)]
         case Fill():
             args[0][_within(*args[:3])] = args[3]
         case Scan():

@@ -210,6 +210,11 @@ class Size(Op):
 
 
 @dataclass(frozen=True, slots=True)
+class Address(Op):
+    """`(buffer)`: where it starts, as an int64. It may decide the speed, but never a result."""
+
+
+@dataclass(frozen=True, slots=True)
 class Grow(Write):
     """`(buffer, length)`: a `Resize` that keeps the name and its views, for passes to use."""
 

@@ -51,3 +51,4 @@ UNSIGNED = {t.size: t for t in (U8, U16, U32, U64)}
 
 # No buffer holds this many elements, so sums and small multiples of lengths cannot overflow.
 MAX_LENGTH = 1 << 48
+CACHE_LINE = 64  # bytes

@@ -10,6 +10,7 @@ from serrate.ir import prims
 from serrate.ir.nodes import (
     OUTPUTS,
     Accumulate,
+    Address,
     Alloc,
     Atom,
     Block,
@@ -116,7 +117,7 @@ def _signature(stmt: Stmt) -> tuple[list[Type], list[Type]]:
             return [item.buffer, I64, item, *[BOOL] * (len(args) == 4)], []
         case Accumulate():
             return [item.buffer, I64, item], []
-        case Size():
+        case Size() | Address():
             return [item.buffer], [I64]
         case Grow():
             return [item.buffer, I64], []

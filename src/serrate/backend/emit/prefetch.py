@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from serrate.backend.llvm import Value, select
 from serrate.ir.nodes import Atom, Load, Prim, Slice, Span, Stmt, element
-from serrate.ir.types import I32, U64
+from serrate.ir.types import CACHE_LINE, I32, U64
 from serrate.passes.survey import leading_to
 
-LINE = 64  # bytes
 _PAGE = 4096
 _TRIPS_AHEAD = 24
 _LONGEST_TRIP = 40  # statements; a longer one has work enough to do while it waits
@@ -26,11 +25,11 @@ def _ask(address: Value, offsets: list[int], to_write: bool) -> None:
 
 def next_page(address: Value, size: int, to_write: bool) -> None:
     """For a stream. The processor's own prefetching lapses while a loop goes over a row again."""
-    _ask(address, list(range(_PAGE, _PAGE + size, LINE)), to_write)
+    _ask(address, list(range(_PAGE, _PAGE + size, CACHE_LINE)), to_write)
 
 
 def all_lines(address: Value, size: int) -> None:
-    _ask(address, [*range(0, size, LINE), size - 1], to_write=False)
+    _ask(address, [*range(0, size, CACHE_LINE), size - 1], to_write=False)
 
 
 def is_scratch(buffer: Atom, defs: Mapping[Atom, Stmt]) -> bool:

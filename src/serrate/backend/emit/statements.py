@@ -21,6 +21,7 @@ from serrate.ir.nodes import (
     ONE,
     TRUE,
     ZERO,
+    Address,
     Alloc,
     Atom,
     Block,
@@ -48,7 +49,7 @@ from serrate.ir.nodes import (
     free_vars,
     walk,
 )
-from serrate.ir.types import I64, Buffer, Scalar
+from serrate.ir.types import CACHE_LINE, I64, Buffer, Scalar
 from serrate.passes.aliases import Aliases
 from serrate.passes.survey import walks_memory
 
@@ -193,6 +194,8 @@ class Emitter:
             fn.call(name, None, *map(self.value, args), int(op.numbered))
         elif isinstance(op, Size):
             result = self.sizes[args[0]]
+        elif isinstance(op, Address):
+            result = self.value(args[0]).bitcast(I64)
         elif isinstance(op, Threads):
             result = read(self.frame.run, Run.THREADS)
         elif isinstance(op, If):
@@ -260,7 +263,7 @@ class Emitter:
         buffer, position = access.args[:2]
         size, index = self.width * element(buffer).size, self.held(position)
         is_consecutive = isinstance(index, Linear) and _is_one(index.step)
-        if size < prefetch.LINE or not (is_consecutive and self.is_uniform(buffer)):
+        if size < CACHE_LINE or not (is_consecutive and self.is_uniform(buffer)):
             return
 
         def address() -> Value:

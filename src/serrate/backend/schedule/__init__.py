@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from serrate.backend.schedule.alignment import align_tables
 from serrate.backend.schedule.buffers import place_outputs
 from serrate.backend.schedule.fission import split_loop
 from serrate.backend.schedule.flatten import Flattening
@@ -39,7 +40,7 @@ def schedule(func: Func, plan: Plan) -> tuple[Func, list[Decision]]:
         scheduled = _Scheduler(plan, decisions, columns).run(each)
         return remove_dead_code(lower_accumulations(scheduled))
 
-    return over_callees(func, one), decisions
+    return over_callees(align_tables(func), one), decisions
 
 
 def _with_tables(func: Func, plan: Plan) -> tuple[Func, dict[Var, list[Column]]]:

@@ -1,0 +1,81 @@
+"""Copies a table whose rows are looked up many times each, if they straddle cache lines.
+
+NumPy aligns an array to 16 bytes, so a row of two lines usually touches three.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from serrate.ir.nodes import (
+    ZERO,
+    Address,
+    Atom,
+    Block,
+    Const,
+    Func,
+    Load,
+    Map,
+    Prim,
+    Slice,
+    Stmt,
+    element,
+    walk,
+)
+from serrate.ir.types import CACHE_LINE, I64
+from serrate.passes import survey
+from serrate.passes.rewrite import Rewriter, substitute
+
+_LOOKUPS_A_ROW = 16  # that repay the copy
+_LARGEST = 16 << 20  # bytes
+
+
+def align_tables(func: Func) -> Func:
+    """Only for the entry function, since only its parameters have sizes."""
+    kernels = [stmt for stmt in func.body.stmts if isinstance(stmt.op, Map)]
+    widths = {stmt.blocks[0].params[0]: _row_widths(stmt.blocks[0], func) for stmt in kernels}
+
+    def kernel(stmt: Stmt, r: Rewriter) -> Sequence[Atom] | None:
+        body, count = stmt.blocks[0], stmt.args[0]
+        if not (tables := widths.get(body.params[0])):
+            return None
+        offsets = survey.row_offsets(body)
+        lookups = r.span(offsets, ZERO, count) if offsets else count
+        copies = {table: _aligned(r, table, width, lookups) for table, width in tables.items()}
+        return r.append(replace(stmt, blocks=(substitute(body, copies),)))
+
+    return Rewriter({Map: [kernel]}).run(func) if any(widths.values()) else func
+
+
+def _row_widths(body: Block, func: Func) -> dict[Atom, int]:
+    """The parameters that are read at `id * width`, for a width of whole cache lines."""
+    read: set[Atom] = set()
+    steps: dict[Atom, int] = {}
+    widths: dict[Atom, int] = {}
+    for stmt in walk(body):
+        op, args = stmt.op, stmt.args
+        if isinstance(op, Load | Slice) and args[0] in func.body.params and args[1] in steps:
+            if steps[args[1]] * element(args[0]).size % CACHE_LINE == 0:
+                widths[args[0]] = steps[args[1]]
+        elif op == Prim("mul") and read.intersection(args):
+            steps |= {stmt.results[0]: a.value for a in args if isinstance(a, Const) and a.value}
+        elif op == Prim("add"):
+            steps |= {stmt.results[0]: steps[a] for a in args if a in steps}
+        if isinstance(op, Load) or read.intersection(args):
+            read.update(stmt.results)
+    return widths
+
+
+def _aligned(r: Rewriter, table: Atom, width: int, lookups: Atom) -> Atom:
+    size = r.size(table)
+    is_askew = r.prim("ne", r.prim("and", r.emit(Address(), [table], [I64])[0], CACHE_LINE - 1), 0)
+    is_small = r.prim("le", size, _LARGEST // element(table).size)
+    is_hot = r.prim("lt", r.mul(r.prim("floordiv", size, width), _LOOKUPS_A_ROW), lookups)
+    (copy,) = r.branch(
+        r.both(is_askew, r.both(is_small, is_hot)),
+        lambda: [r.tabulate(size, lambda i: r.load(table, i))],
+        lambda: [table],
+    )
+    copy.frozen = True
+    return copy
