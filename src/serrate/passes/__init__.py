@@ -10,6 +10,7 @@ from serrate.passes.dead_code import remove_dead_code
 from serrate.passes.factoring import factor_sums, is_way_back
 from serrate.passes.fusion import inline_cheap_maps, join_maps
 from serrate.passes.gradients import expand_gradients
+from serrate.passes.rechecks import drop_rechecked_maps
 from serrate.passes.rewrite import substitute
 from serrate.passes.simplify import anonymous_checks, rely_on_hopes, simplify
 from serrate.passes.sizes import checked_sizes, resolve_sizes
@@ -40,7 +41,7 @@ def with_constants(func: Func, values: Mapping[int, int]) -> Func:
     """An optimised function, for calls in which the parameters at these positions are as given."""
     params = func.body.params
     body = substitute(func.body, {params[k]: const(value) for k, value in values.items()})
-    return _settle(Func(func.name, body), [])
+    return _settle(Func(func.name, body), [drop_rechecked_maps])
 
 
 def _factored(func: Func, exact: bool) -> Func:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from serrate.ir.nodes import ONE, ZERO, Atom, Const, const
+from serrate.ir.nodes import ONE, ZERO, Atom, Const, Load, const
 from serrate.ir.types import I64, U64
 from serrate.staged import lists
 from serrate.staged.control import check, split
@@ -90,9 +90,19 @@ def item(sequence: Value, i: Atom) -> Value:
 def position(index: Atom, size: Atom, message: str) -> Atom:
     """An index, which may count from the end, checked against `size`."""
     s = current()
-    wrapped = s.select(s.prim("lt", index, 0), s.add(index, size), index)
+    from_end = s.prim("lt", index, 0)
+    if _is_read(index):  # ids in data seldom count from the end
+        from_end = s.negate(s.prim("usually", s.prim("in_range", index, size)))
+    wrapped = s.select(from_end, s.add(index, size), index)
     check(s.prim("in_range", wrapped, size), IndexError, message, index, size)
     return wrapped
+
+
+def _is_read(index: Atom) -> bool:
+    s = current()
+    name, args = s.prim_of(index)
+    source = s.defs.get(args[0] if name == "cast" else index)
+    return source is not None and isinstance(source.op, Load)
 
 
 def slice_range(key: slice, size: Atom) -> tuple[Atom, Atom, Atom]:

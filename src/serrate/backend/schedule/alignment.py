@@ -58,10 +58,10 @@ def _row_widths(body: Block, func: Func) -> dict[Atom, int]:
         if isinstance(op, Load | Slice) and args[0] in func.body.params and args[1] in steps:
             if steps[args[1]] * element(args[0]).size % CACHE_LINE == 0:
                 widths[args[0]] = steps[args[1]]
-        elif op == Prim("mul") and read.intersection(args):
-            steps |= {stmt.results[0]: a.value for a in args if isinstance(a, Const) and a.value}
-        elif op == Prim("add"):
-            steps |= {stmt.results[0]: steps[a] for a in args if a in steps}
+        elif op == Prim("mul") and args[0] in read and isinstance(args[1], Const):
+            steps[stmt.results[0]] = max(args[1].value, 1)
+        elif op == Prim("add") and (step := steps.get(args[0]) or steps.get(args[1])):
+            steps[stmt.results[0]] = step
         if isinstance(op, Load) or read.intersection(args):
             read.update(stmt.results)
     return widths
