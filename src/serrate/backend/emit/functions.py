@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from serrate.backend.emit import accesses, control
+from serrate.backend.emit.emitter import Emitter, Handlers, machine_type
 from serrate.backend.emit.entry import entry, measured, packed_words, result_words
 from serrate.backend.emit.frame import from_word, to_word
 from serrate.backend.emit.host import host_call
 from serrate.backend.emit.maps import SerialMap
-from serrate.backend.emit.statements import Emitter, machine_type
 from serrate.backend.llvm import PTR, Function, Module
-from serrate.backend.native.layout import field, read, write
+from serrate.backend.native.layout import Run, field, read, write
 from serrate.backend.native.threads import PIECE_FIELDS
 from serrate.ir.nodes import (
     Atom,
@@ -23,6 +24,7 @@ from serrate.ir.nodes import (
     Host,
     Map,
     Stmt,
+    Threads,
     element,
     free_vars,
     map_outputs,
@@ -44,12 +46,20 @@ class _ModuleWriter:
     def __init__(self) -> None:
         self.module = Module()
         self.names: dict[Func, str] = {}
+        self.handlers: Handlers = {
+            **accesses.HANDLERS,
+            **control.HANDLERS,
+            Map: self._map,
+            Call: self._call,
+            Host: host_call,
+            Threads: lambda e, stmt: read(e.frame.run, Run.THREADS),
+        }
 
     def _start(self, kind: str, last: Scalar, aliases: Aliases, inputs: Sequence[Atom]) -> Emitter:
         """Begin a function of `(run, rank, inputs, last)`, and read its inputs."""
         name = f"{kind}{len(self.module.functions)}"
         fn = Function(self.module, name, [PTR, I64, PTR, last], I32)
-        e = Emitter(fn, aliases, {Map: self._map, Call: self._call, Host: host_call})
+        e = Emitter(fn, aliases, self.handlers)
         for k, atom in enumerate(inputs):
             e.values[atom] = from_word(field(fn.params[2], k), machine_type(atom))
         return e

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from serrate.backend.emit.emitter import Emitter, machine_type
 from serrate.backend.emit.frame import from_word, to_word
-from serrate.backend.emit.statements import Emitter, machine_type
 from serrate.backend.llvm import PTR, select
 from serrate.backend.native.layout import HOST_FAILED, Request, Run, field, read, write
 from serrate.ir.nodes import Host, Stmt, element

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from serrate.backend.emit.control import plan_polling
+from serrate.backend.emit.emitter import Emitter, Linear, masked
 from serrate.backend.emit.folds import FloatSum, Fold, count_lanes
-from serrate.backend.emit.statements import Emitter, Linear, masked
 from serrate.backend.emit.windows import windowed_rows
 from serrate.backend.llvm import Prefix, Value, greatest, least, select
 from serrate.backend.native.tiles import COLUMNS
@@ -138,7 +139,7 @@ class SerialMap:
         self.width = stmt.op.lanes if self.across else e.width
         self.reach = stmt.op.reach
         self.is_short = stmt.op.short and self.across
-        self.polls = e.plan_polling(stmt, self.count)
+        self.polls = plan_polling(e, stmt, self.count)
         self.sinks = {var: self._sink(var, output) for var, output in self.outputs.items()}
 
     def _sink(self, var: Var, output: Output) -> Fold | FloatSum | _Keep | _Concat:

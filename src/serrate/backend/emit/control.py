@@ -1,0 +1,155 @@
+"""Emits checks, branches and loops. Where lanes disagree, masks stand in for jumps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from serrate.backend.emit import prefetch
+from serrate.backend.emit.emitter import Emitter, Handlers, machine_type, masked
+from serrate.backend.llvm import Cell, Value, greatest, select
+from serrate.ir.nodes import (
+    TRUE,
+    Atom,
+    Block,
+    Call,
+    Check,
+    Const,
+    Fence,
+    Host,
+    If,
+    Loop,
+    Map,
+    Prim,
+    Span,
+    Stmt,
+    Var,
+    walk,
+)
+from serrate.ir.types import I64, Buffer
+from serrate.passes.survey import walks_memory
+
+
+def _check(e: Emitter, stmt: Stmt) -> None:
+    assert isinstance(stmt.op, Check)
+    failed = ~e.value(stmt.args[0])
+    failed = failed if failed.width == 1 else masked(e.mask, failed).any()
+    e.frame.fail_if(failed, stmt.op.failure, list(map(e.value, stmt.args[1:])))
+
+
+def _cells(e: Emitter, variables: Sequence[Var]) -> list[Cell]:
+    return [Cell(e.fn, machine_type(var), e.width) for var in variables]
+
+
+def _branch(e: Emitter, stmt: Stmt) -> None:
+    condition, cells = e.value(stmt.args[0]), _cells(e, stmt.results)
+    if condition.width == 1:
+        _one_arm(e, stmt, condition, cells)
+    else:
+        _both_arms(e, stmt, condition, cells)
+    e.values.update(zip(stmt.results, (cell.get() for cell in cells)))
+
+
+def _one_arm(e: Emitter, stmt: Stmt, condition: Value, cells: list[Cell]) -> None:
+    """All lanes agree, so this is a plain branch."""
+    fn = e.fn
+    otherwise, end = fn.label(), fn.label()
+
+    def run(arm: Block) -> None:
+        e.block(arm)
+        for cell, atom in zip(cells, arm.results):
+            cell.set(e.value(atom))
+
+    fn.jump_if(~condition, otherwise)
+    run(stmt.blocks[0])
+    fn.jump(end)
+    fn.place(otherwise)
+    run(stmt.blocks[1])
+    fn.place(end)
+
+
+def _both_arms(e: Emitter, stmt: Stmt, condition: Value, cells: list[Cell]) -> None:
+    """Each arm runs for the lanes that take it, if there are any."""
+    for cell in cells:
+        cell.set(0)
+    for is_second, taken in enumerate((condition, ~condition)):
+        arm = stmt.blocks[is_second]
+        if not arm.stmts and not cells:
+            continue
+        mask, skip = masked(e.mask, taken), e.fn.label()
+        if arm.stmts:
+            e.fn.jump_if(~mask.any(), skip)
+        with e.lanes(e.width, mask):
+            e.block(arm)
+        for cell, value in zip(cells, map(e.value, arm.results)):
+            cell.set(select(taken, value, cell.get()) if is_second else value)
+        e.fn.place(skip)
+
+
+def _loop(e: Emitter, stmt: Stmt) -> None:
+    fn, body, count = e.fn, stmt.blocks[0], e.value(stmt.args[0])
+    cells = _cells(e, stmt.results)
+    for cell, first in zip(cells, stmt.args[1:]):
+        cell.set(e.value(first))
+    # Lanes leave at different times unless the count is uniform and nothing ends it early.
+    is_varying = e.width > 1 and (count.width > 1 or body.results[0] is not TRUE)
+    going = masked(e.mask, count > 0).spread(e.width) if is_varying else count > 0
+    start, backward = fn.const(0, I64), stmt.op != Loop()
+    if backward:  # a lane joins in when the counter comes down to its own last trip
+        start = (select(going, count, 0).fold(greatest) if is_varying else count) - 1
+    active, counter = fn.cell(going), fn.cell(start)
+    polls = plan_polling(e, stmt, count)
+    if e.width > 1 and not (is_varying or backward):
+        for load, lookup in prefetch.lookups(stmt, e.defs).items():
+            if e.is_uniform(lookup.ids):
+                e.lookups[load] = lookup, lookup.later_ids(e.value(lookup.ids), count)
+    outer = len(e.carried)
+    e.carried += [param for param in body.params if isinstance(param.type, Buffer)]
+    with fn.when(going.any()), fn.loop() as end:
+        mask = active.get() if is_varying else e.mask
+        before = [counter.get(), *(cell.get() for cell in cells)]
+        if backward and is_varying:
+            mask = masked(e.mask, before[0] < count)
+        e.values.update(zip(body.params, before))
+        with e.lanes(e.width, mask):
+            e.block(body)
+            go_on, *after = map(e.value, body.results)
+        for cell, old, new in zip(cells, before[1:], after):
+            cell.set(select(mask, new, old) if is_varying and mask is not None else new)
+        counter.set(before[0] + (-1 if backward else 1))
+        if polls:
+            e.frame.poll()
+        if backward:
+            going = before[0] > 0
+        else:
+            going = masked(mask if is_varying else None, go_on & (before[0] + 1 < count))
+            active.set(going)
+        fn.jump_if(~going.any(), end)
+    del e.carried[outer:]
+    for load in body.stmts:
+        e.lookups.pop(load, None)
+    e.values.update(zip(stmt.results, (cell.get() for cell in cells)))
+
+
+def plan_polling(e: Emitter, stmt: Stmt, count: Value) -> bool:
+    """Whether each trip must poll. An innermost loop over data is paid for here instead."""
+    if any(isinstance(inner.op, Loop | Map | Call | Host) for inner in walk(stmt.blocks[0])):
+        return True
+    if isinstance(stmt.op, Loop) and not _is_bounded(e, stmt.args[0], stmt.blocks[0]):
+        return True
+    e.frame.spend(count & I64.high if count.width == 1 and isinstance(stmt.op, Map) else 64)
+    return False
+
+
+def _is_bounded(e: Emitter, atom: Atom, body: Block, depth: int = 4) -> bool:
+    """Whether this count of a loop is small, or about the length of something in memory."""
+    if isinstance(atom, Const):
+        return bool(atom.value < 1 << 20)
+    stmt = e.defs.get(atom)
+    if stmt and isinstance(stmt.op, Prim) and stmt.op.name in ("add", "min", "max") and depth:
+        return all(_is_bounded(e, arg, body, depth - 1) for arg in stmt.args)
+    if stmt and stmt.op == Prim("length"):
+        return walks_memory(body)
+    return bool(stmt and isinstance(stmt.op, Span))
+
+
+HANDLERS: Handlers = {Check: _check, Fence: lambda e, stmt: None, If: _branch, Loop: _loop}
