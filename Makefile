@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint docs bench clean
 
 demo: $(VENV)/has-serrate
 	$(BIN)/python examples/demo.py
@@ -19,12 +19,16 @@ lint: $(VENV)/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# To read it: python3 -m http.server --bind 127.0.0.1 --directory site
+docs: $(VENV)/has-docs
+	$(BIN)/mkdocs build --strict
+
 # ARGS go to the race: make bench ARGS="--only softmax --shapes short"
 bench: $(VENV)/has-bench
 	$(BIN)/python benchmarks/race.py $(ARGS)
 
 clean:
-	rm -rf $(VENV) build dist .hypothesis .*_cache
+	rm -rf $(VENV) build dist site .hypothesis .*_cache
 
 $(VENV)/created:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
@@ -36,6 +40,6 @@ $(VENV)/has-serrate: pyproject.toml $(VENV)/created
 	$(INSTALL) .
 	@touch $@
 
-$(VENV)/has-dev $(VENV)/has-bench: $(VENV)/has-%: pyproject.toml $(VENV)/created
+$(VENV)/has-dev $(VENV)/has-docs $(VENV)/has-bench: $(VENV)/has-%: pyproject.toml $(VENV)/created
 	$(INSTALL) '.[$*]'
 	@touch $@ $(VENV)/has-serrate
