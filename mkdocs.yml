@@ -41,9 +41,11 @@ theme:
     - media: "(prefers-color-scheme: light)"
       scheme: default
       primary: blue grey
+      toggle: {icon: material/weather-night, name: Switch to dark}
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
       primary: blue grey
+      toggle: {icon: material/weather-sunny, name: Switch to light}
   features:
     - navigation.footer
     - navigation.sections

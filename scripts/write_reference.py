@@ -58,6 +58,7 @@ def other_ways(op: Op) -> str:
         names.append(f"np.{op.name}")
     if op.scipy:
         names.append(f"scipy.special.{op.name}")
+    names = [name for name in names if not op.definition.summary.startswith(f"`{name}`")]
     return f"Also {', '.join(f'`{name}`' for name in names)}." if names else ""
 
 

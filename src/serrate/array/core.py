@@ -129,10 +129,12 @@ class Array(Operators):
 
     @_cached
     def dtype(self) -> np.dtype[Any]:
+        """The type of the elements, whether or not some are null."""
         return describe.dtype_of(self._node)
 
     @property
     def ndim(self) -> int:
+        """The number of axes, dense and ragged."""
         return len(self.shape)
 
     @property

@@ -27,7 +27,7 @@ _MOST_VERSIONS = 64  # kept for one function; the oldest go first
 
 
 class Compiled:
-    """A function that runs as machine code. `jit` makes one."""
+    """A function that runs as machine code. `jit`, `rowwise` and `grad` make one."""
 
     binds_like_function = True
     splits_lists = False
