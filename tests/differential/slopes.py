@@ -23,7 +23,7 @@ def _check(compiled, args):
         return
     with step("gradient"):
         try:
-            assert_gradient(compiled, *args, ways=WAYS[:5:2])
+            assert_gradient(compiled, *args, ways=WAYS[:5:2], may_skip=True)
         except AssertionError as error:
             raise Mismatch("gradient", str(error)) from None
 

@@ -4,7 +4,7 @@ import numpy as np
 from support import using
 
 import serrate as sr
-from serrate.runtime.gradients import puller
+from serrate.runtime.gradients import plain, puller
 
 
 def is_float(value):
@@ -28,7 +28,9 @@ def like(model, values):
 
 
 def each_float(tree, change):
-    """`tree` with its floats changed, and None for the rest."""
+    """`tree` with its floats changed, and None for the rest. Records become dicts."""
+    if isinstance(tree, sr.Array) and tree.fields:
+        tree = {name: tree[name] for name in tree.fields}
     if isinstance(tree, dict):
         return {key: each_float(part, change) for key, part in tree.items()}
     if isinstance(tree, tuple | list):
@@ -53,26 +55,32 @@ def slopes(measure, step=1e-6):
         return central, abs(bend) + 1e3 * noise <= 1e-3 * (1 + abs(central))
 
 
-def assert_gradient(function, *args, ways=({},), seed=0, **kwargs):
+def assert_gradient(function, *args, ways=({},), seed=0, may_skip=False, **kwargs):
     """A random cotangent, pulled back, agrees with the slope in a random direction.
 
-    Results that are not finite, or are at a kink, get no cotangent. Returns how many are left.
+    Results that are not finite, or are at a kink, get no cotangent. Some must be left, unless
+    the caller `may_skip`. Returns how many of those have a slope that is not zero.
     """
-    rng, compiled = np.random.default_rng(seed), sr.jit(function)
+    rng, compiled = np.random.default_rng(seed), plain(function)
     floats = [k for k, arg in enumerate(args) if is_float(arg)]
     directions = {k: rng.normal(size=flat(args[k]).size) for k in floats}
 
+    def run(*args):
+        with using(schedule="scalar"):  # the quickest to compile
+            return compiled(*args, **kwargs)
+
     def measure(step):
         moved = {k: like(args[k], flat(args[k]) + step * way) for k, way in directions.items()}
-        return all_floats(compiled(*(moved.get(k, a) for k, a in enumerate(args)), **kwargs))
+        return all_floats(run(*(moved.get(k, arg) for k, arg in enumerate(args))))
 
     want, is_smooth = slopes(measure)
     if want is None or not is_smooth.any():
+        assert may_skip, "no result is smooth enough to check"
         return 0
     weights = np.where(is_smooth, rng.normal(size=want.size), 0)
     left = iter(weights)
     cotangent = each_float(
-        compiled(*args, **kwargs),
+        run(*args),
         lambda leaf: like(leaf, np.fromiter(left, float, flat(leaf).size)),
     )
 
@@ -86,4 +94,4 @@ def assert_gradient(function, *args, ways=({},), seed=0, **kwargs):
     got = sum(flat(gradient) @ directions[k] for k, gradient in zip(floats, results[0]))
     terms = weights[is_smooth] * want[is_smooth]
     assert abs(got - terms.sum()) <= 2e-6 * (1 + abs(terms).sum()), (got, terms.sum())
-    return int(is_smooth.sum())
+    return np.count_nonzero(want[is_smooth])

@@ -71,9 +71,8 @@ def test_work_is_in_proportion_to_that_of_the_function(loss, monkeypatch):
     monkeypatch.setattr(interpreter, "_statement", lambda *args: steps.append(None) or run(*args))
 
     def work(size):
-        version, values = staged(
-            sr.grad(loss, (0, 1)), *np.sin(np.arange(2.0 * size)).reshape(2, -1)
-        )
+        args = np.sin(np.arange(2.0 * size)).reshape(2, -1)
+        version, values = staged(sr.grad(loss, (0, 1)), *args)
         steps.clear()
         interpreted(version, version.optimised, values)
         return len(steps)

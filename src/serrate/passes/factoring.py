@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from functools import reduce
-from itertools import takewhile
+from itertools import dropwhile
 from typing import NamedTuple
 
 from serrate.ir.builder import Scope, map_statement
@@ -141,9 +141,9 @@ def _factored_sums(stmt: Stmt, r: _Factoring) -> Sequence[Atom] | None:
     def value(product: _Product, summed: Atom) -> tuple[Atom, _Polynomial]:
         fixed = [factor for factor in product.factors if not varies(factor)]
         found = r.mul(scaled(summed, fixed), product.sign)
-        for factor in fixed[
-            : len(fixed) - len([*takewhile(fixed.__contains__, product.factors[::-1])])
-        ]:
+        # A zero that came before something that varies must cancel the sum, even a NaN.
+        up_to_last = dropwhile(fixed.__contains__, reversed(product.factors))
+        for factor in filter(fixed.__contains__, up_to_last):
             found = r.select(r.prim("eq", factor, 0), 0, found)
         parts = map(r.polynomial, (summed, *fixed))
         return found, reduce(_times, parts, {frozenset(): float(product.sign)})
@@ -156,10 +156,12 @@ def _factored_sums(stmt: Stmt, r: _Factoring) -> Sequence[Atom] | None:
 
 
 def _buffer_of(r: _Factoring, atom: Atom, body: Block) -> Atom | None:
-    """The buffer of which `atom` is the iteration's own element."""
+    """The buffer from outside of which `atom` is the iteration's own element."""
     source = r.defs.get(atom)
-    is_own = source and isinstance(source.op, Load) and source.args[1:] == body.params
-    return source.args[0] if source and is_own and source.args[0].frozen else None
+    if not (source and isinstance(source.op, Load) and source.args[1:] == body.params):
+        return None
+    buffer = source.args[0]
+    return buffer if buffer.frozen and r.depth(buffer) < len(r.scopes) else None
 
 
 def _sum_of(r: _Factoring, buffer: Atom, reader: Stmt) -> Atom | None:
@@ -168,7 +170,7 @@ def _sum_of(r: _Factoring, buffer: Atom, reader: Stmt) -> Atom | None:
     if not (source and isinstance(source.op, Map) and source.args == reader.args):
         return None
     names = {output: var for var, output in map_outputs(source).items()}
-    made = map_outputs(source)[buffer]  # type: ignore[index]
+    made = next(output for var, output in map_outputs(source).items() if var is buffer)
     return names.get(Output("add", made.atoms)) if made.kind == "each" else None
 
 
