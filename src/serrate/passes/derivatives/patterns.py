@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from serrate.ir.builder import Builder
@@ -136,11 +137,11 @@ def _crosswise(body: Block, position: int) -> Crosswise | None:
         return None
     terms = Block(body.params, tuple(inner), folds.body.results)
     block = Block(folds.body.params, tuple(outer), ())
+    # Ahead of any check, a read that moves with the loop is in range by the loop's own count.
+    unchecked = list(takewhile(lambda stmt: not isinstance(stmt.op, Check), stmts))
     reads = [stmt for stmt in outer if isinstance(stmt.op, Load | Span)]
-    is_checked = any(isinstance(stmt.op, Check) for stmt in stmts)
-    # With no check, a read that moves with the loop is in range because of the loop's own count.
-    is_safe = not is_checked and all(_moves_with(block, stmt.args[1:]) for stmt in reads)
-    return Crosswise(loop, block, terms, bool(reads) and not is_safe)
+    is_safe = all(stmt in unchecked and _moves_with(block, stmt.args[1:]) for stmt in reads)
+    return Crosswise(loop, block, terms, not is_safe)
 
 
 def _moves_with(body: Block, atoms: Sequence[Atom]) -> bool:
