@@ -5,7 +5,7 @@ import pytest
 from differential.running import define
 
 import serrate as sr
-from gradients.finite import assert_gradient
+from gradients.finite import all_floats, assert_gradient
 from serrate.ops import OPS
 
 LENGTHS = [3, 0, 1, 5, 0, 9, 2, 17]
@@ -71,6 +71,7 @@ CALLS = {
     "where_rows": "where_rows(r > 0, x, y)",
     "full_like": "full_like(x, v[0])",
     "complex": "complex(x, y).real * sr.complex(x, y).imag",
+    "imag": "imag(sr.complex(x, y))",
     "angle": "angle(sr.complex(x, y))",
     "absolute": "absolute(x), sr.absolute(sr.exp(sr.complex(x, y)) / sr.complex(w, u))",
     "getitem": "copy(x[:, 1:]), x[::-2], x[x > 0], p[:, :, 1], full[:, -1], d[1:, ::2], x[r > 0]",
@@ -121,6 +122,9 @@ WITHOUT_FLOATS = """all any argmax argmin argsort argwhere bitwise_and bitwise_o
     count_nonzero equal gcd greater greater_equal invert is_null isfinite isin isinf isnan lcm
     left_shift less less_equal local_index logical_and logical_not logical_or logical_xor ndim
     nonzero not_equal right_shift searchsorted signbit size"""
+OF_INTEGERS = "bitwise_and bitwise_or bitwise_xor gcd invert lcm left_shift right_shift"
+# The ops whose floats are constant between jumps, so that the right gradient is zero.
+LEVEL = "ceil floor floor_divide heaviside ones_like rint round sign trunc truncatediv zeros_like"
 DIFFERENTIABLE = sorted(
     {op.full_name for op in OPS.values() if not op.namespace} - {*WITHOUT_FLOATS.split()}
 )
@@ -129,4 +133,21 @@ DIFFERENTIABLE = sorted(
 @pytest.mark.parametrize("name", DIFFERENTIABLE)
 def test_against_finite_differences(name):
     function, args = program(f"sr.{CALLS.get(name) or default_call(OPS[name])}")
-    assert assert_gradient(function, *args)
+    assert bool(assert_gradient(function, *args)) is not (name in LEVEL.split())
+
+
+@pytest.mark.parametrize("name", WITHOUT_FLOATS.split())
+def test_the_others_give_no_floats(name):
+    (output, *_) = OPS[name].definition.outputs
+    if output.type:
+        assert output.type in ("bool", "int64")
+    elif name in OF_INTEGERS.split():
+        with pytest.raises(TypeError):
+            call(default_call(OPS[name]))
+    else:
+        assert not all_floats(call(default_call(OPS[name]))).size
+
+
+def call(text):
+    function, args = program(f"sr.{text}")
+    return function(*args)
