@@ -339,3 +339,13 @@ def test_the_way_back_is_one_kernel_with_its_tapes_in_scratch():
     kernels, allocations = text.split("kernels:\n")[1].split("checks")[0].split("allocations:\n")
     assert kernels.count("\n") == 1 and "a row to each of" in kernels
     assert "scratch" in allocations and "temporary" not in allocations
+
+
+@pytest.mark.parametrize("extreme", [np.max, lambda x, axis: -np.min(-x, axis=axis)])
+def test_ties_share_equally_over_several_axes(extreme):
+    def slopes(x, axis):
+        return sr.grad(lambda x: np.sum(extreme(x, axis=axis)) * 3)(x)
+
+    assert_same(slopes(sr.array([[2.0, None, 2.0], [], [2.0]]), None), [[1, None, 1], [], [1]])
+    assert_same(slopes(np.array([[[2.0, 2.0]], [[2.0, 1.0]]]), (0, 2)), [[[1, 1]], [[1, 0]]])
+    assert_same(slopes(np.array([[np.inf, 2.0], [2.0, 1.0]]), None), [[3, 0], [0, 0]])

@@ -17,6 +17,7 @@ from serrate.ops.regroup import regroup
 from serrate.staged.compound import is_array, masks_of, reshaped, unmasked
 from serrate.staged.control import check, fail
 from serrate.staged.convert import array_like
+from serrate.staged.differentiating import is_differentiating
 from serrate.staged.lifting import build, indexed, packed, stack, with_unit_axes
 from serrate.staged.numbers import converted, is_finite, is_nan, operand, static
 from serrate.staged.stage import current
@@ -185,12 +186,28 @@ def prod(x: Value, /, axis: Value = None, dtype: Value = None, *, keepdims: Valu
     return reduction(lambda g: _total("mul", g, dtype), x, axis, keepdims)
 
 
+def _shared_extreme(kind: str, g: Group) -> Atom:
+    """The extreme over several axes, with a gradient that all ties share, and not row by row."""
+    s = current()
+    found = g.fold(kind, g.dtype, lambda x, _: s.prim("constant", x))
+
+    def less_mean_gap() -> list[Atom]:
+        ties = g.fold("add", I64, lambda x, _: s.prim("eq", x, found))
+        gaps = g.fold(
+            "add", g.dtype, lambda x, _: s.select(s.prim("eq", x, found), s.sub(found, x), 0)
+        )
+        return [s.sub(found, s.prim("div", s.prim("abs", gaps), s.cast(ties, g.dtype)))]
+
+    return s.branch(is_finite(found), less_mean_gap, lambda: [g.fold(kind, g.dtype)])[0]
+
+
 def _extreme(kind: str, x: Value, axis: Value, keepdims: Value, initial: Value) -> Value:
     if initial is not None and isinstance(array_like(initial), Tensor):
         fail(ValueError, f"{kind}: `initial` must be one number")
 
     def body(g: Group) -> Atom:
-        found = g.fold(kind, g.dtype)
+        is_nested = is_differentiating() and g.dtype.is_float and g.index.count(None) > 1
+        found = _shared_extreme(kind, g) if is_nested else g.fold(kind, g.dtype)
         return found if initial is None else extreme(kind, found, converted(initial, g.dtype))
 
     return reduction(body, x, axis, keepdims, f"{kind}imum" if initial is None else "")
