@@ -56,7 +56,7 @@ def ufunc_op(ufunc: np.ufunc) -> Op:
         return tuple(results) if ufunc.nout > 1 else results[0]
 
     body.__doc__ = f"`{name}` of each element, with broadcasting."
-    return Op(name, body, is_public=False)
+    return Op(name, body, per="element", is_public=False)
 
 
 def ufunc_method(general: Callable[..., Any]) -> Callable[..., Any]:

@@ -22,7 +22,7 @@ from serrate.lazy.array import LazyArray, nodes_in, operands, public
 from serrate.lazy.building import alias, lined_up, rank_of, reported, typed
 from serrate.lazy.capture import frozen, snapshot
 from serrate.lazy.graph import Known, Node, example_of, is_spread, nodes_of, refusal
-from serrate.lazy.rules import OpCall, apply_op
+from serrate.lazy.rules import RULES, OpCall, apply_op
 from serrate.lazy.within import broadcast
 from serrate.runtime.compiled import Compiled, Rowwise
 from serrate.runtime.user_ops import UserOp
@@ -104,11 +104,9 @@ def _user_op(function: UserOp, args: Sequence[Any], kwargs: dict[str, Any]) -> A
     declared = function.declared
     sequences = [arg.name for arg in declared.definition.inputs if arg.is_sequence]
     bound = function.__signature__.bind(*args, **kwargs)
-    c = OpCall(declared.definition.name, function, bound, sequences, is_users=True)
-    ranks = [rank_of(x) for name in declared.ragged for x in c.operands(name)]
-    if declared.per == "array" or (declared.per == "row" and min(ranks, default=0) < 2):
-        raise c.crosses_rows()
-    return broadcast(c, *declared.ragged)
+    c = OpCall(declared.definition.name, function, bound, sequences, declared.ragged, is_users=True)
+    # Unlike a built-in op, it is given its other inputs whole.
+    return broadcast(c, *c.ragged) if declared.per == "element" else RULES[f"per {declared.per}"](c)
 
 
 # ---- jit ----

@@ -1,6 +1,7 @@
 """The table of rules, which turn a call of an op on lazy arrays into nodes.
 
-It is a list of what is known to be right for any partitioning. An op that is not in it is refused.
+Each is known to be right for any partitioning. An op with no rule of its own goes by the `per` of
+its declaration, and is refused if that says nothing.
 """
 
 from __future__ import annotations
@@ -30,7 +31,8 @@ class OpCall:
     name: str
     function: Callable[..., Any]
     bound: inspect.BoundArguments
-    sequences: Sequence[str] = ()  # the parameters that take several arrays
+    sequences: Sequence[str]  # the parameters that take several arrays
+    ragged: Sequence[str]  # the inputs that may be ragged
     is_users: bool = False
 
     def __getitem__(self, name: str) -> Any:
@@ -84,7 +86,7 @@ class OpCall:
 
 
 Rule = Callable[[OpCall], Any]
-RULES: dict[str, Rule] = {}  # by the full name of an op, or else by that of its family
+RULES: dict[str, Rule] = {}  # by the full name of an op, or as in "per element"
 
 
 def rule(*names: str) -> Callable[[Rule], Rule]:
@@ -93,10 +95,6 @@ def rule(*names: str) -> Callable[[Rule], Rule]:
         return function
 
     return register
-
-
-def rule_of(op: Op) -> Rule | None:
-    return RULES.get(op.full_name) or RULES.get(f"{op.namespace or op.family}.*")
 
 
 def apply_op(op: Op, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -110,10 +108,8 @@ def apply_op(op: Op, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     except TypeError as error:
         raise TypeError(f"{op.full_name}: {error}") from None
     sequences = [arg.name for arg in op.definition.inputs if arg.is_sequence] + ["args"]
-    c = OpCall(op.full_name, function, bound, sequences)
-    if (found := rule_of(op)) is None:
-        raise c.crosses_rows()
-    return found(c)
+    found = RULES.get(op.full_name) or RULES[f"per {op.per}"]
+    return found(OpCall(op.full_name, function, bound, sequences, op.ragged))
 
 
 def _function(op: Op) -> Callable[..., Any]:

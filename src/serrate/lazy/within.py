@@ -12,8 +12,6 @@ from serrate.lazy.rules import OpCall, op, rule
 from serrate.ops import OPS
 from serrate.staged.values import Value
 
-_FAMILIES = ("elementwise", "special", "conversions", "filling", "complex_ops", "ufuncs", "strings")
-
 
 def broadcast(c: OpCall, *names: str) -> Any:
     """Operands meet at their last axes, so only those with the most axes have rows."""
@@ -31,14 +29,54 @@ def broadcast(c: OpCall, *names: str) -> Any:
     return c.local(*names, has_rows=has_rows)
 
 
-@rule(*(f"{family}.*" for family in _FAMILIES))
+# ---- By the `per` of an op's declaration ----
+
+
+def _ranks(c: OpCall) -> list[int]:
+    return [rank_of(x) for name in c.ragged for x in c.operands(name) if x is not None]
+
+
+@rule("per element")
 def _elementwise(c: OpCall) -> Any:
-    arguments = c.bound.arguments
-    if c.name == "where" and len(arguments) == 1:
-        return op("nonzero", *arguments.values())
-    if arguments.get("shape") is not None:
+    return broadcast(c, *(name for name in c.bound.arguments if name not in ("dtype", "key")))
+
+
+@rule("per axis")
+def _along_axis(c: OpCall) -> Any:
+    if 0 in c.axes(max(_ranks(c))):
         raise c.crosses_rows()
-    return broadcast(c, *(name for name in arguments if name not in ("dtype", "key")))
+    return broadcast(c, *c.ragged)
+
+
+@rule("per row")
+def _along_last_axis(c: OpCall) -> Any:
+    if min(_ranks(c), default=0) < 2:
+        raise c.crosses_rows()
+    return broadcast(c, *c.ragged)
+
+
+@rule("per array")
+def _whole(c: OpCall) -> Any:
+    raise refusal(
+        f"`{c.name}` cannot be split over partitions: it is declared to take whole arrays.",
+        'If it needs less at a time, declare that, as with `per="row"`. If not, `.collect()` the '
+        "data first.",
+    )
+
+
+# ---- By name ----
+
+
+@rule("where")
+def _where(c: OpCall) -> Any:
+    return op("nonzero", c["condition"]) if len(c.bound.arguments) == 1 else _elementwise(c)
+
+
+@rule("full_like", "ones_like", "zeros_like")
+def _filled_like(c: OpCall) -> Any:
+    if c["shape"] is not None:
+        raise c.crosses_rows()
+    return _elementwise(c)
 
 
 @rule("fill_null")
@@ -51,26 +89,18 @@ def _arange(c: OpCall) -> Any:
     return broadcast(c, "start", "stop", "step")
 
 
-@rule("sort", "argsort", "cumsum", "cumprod", "flip", "median", "combinations", "squeeze")
-@rule("cummin", "cummax", "strings.reduce_join")
-def along_axis(c: OpCall) -> Any:
-    if 0 in c.axes(rank_of(c["x"])):
-        raise c.crosses_rows()
-    return c.local("x")
-
-
 @rule("quantile")
 def _quantile(c: OpCall) -> Any:
     if rank_of(c["q"]):  # it becomes the first axis
         raise refusal("`quantile` takes one `q` at a time on lazy arrays.", "Call it for each.")
-    return along_axis(c)
+    return _along_axis(c)
 
 
 @rule("unique")
 def _unique(c: OpCall) -> Any:
     if None not in shape_of(c["x"]):  # NumPy compares whole columns
         raise c.crosses_rows()
-    return along_axis(c)
+    return _along_axis(c)
 
 
 @rule("diff")
@@ -119,13 +149,6 @@ def _split_rows(c: OpCall) -> Any:
     if rank_of(c["flags"]) < 2:
         raise c.crosses_rows()
     return c.local("x", "flags")
-
-
-@rule("top_k")
-def _along_last_axis(c: OpCall) -> Any:
-    if rank_of(c["x"]) < 2:
-        raise c.crosses_rows()
-    return c.local("x")
 
 
 @rule("to_padded")
@@ -187,13 +210,6 @@ def _gather_nd(c: OpCall) -> Any:
     if rank_of(c["ids"]) < 2:
         raise c.crosses_rows()
     return c.local("ids")
-
-
-@rule("take_along_axis")
-def _take_along_axis(c: OpCall) -> Any:
-    if 0 in c.axes(rank_of(c["x"])):
-        raise c.crosses_rows()
-    return broadcast(c, "x", "ids")
 
 
 # ---- Positions, to which the rows before the partition are added ----

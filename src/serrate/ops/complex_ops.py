@@ -35,6 +35,7 @@ _LINEAR = ("sum", "mean", "cumsum", "segment_sum")
     outputs=["z: R"],
     attrs=["T: realnumbertype", "R: {complex64, complex128}"],
     ragged=("real", "imag"),
+    per="element",
     tensorflow="complex",
 )
 def complex_(real: Value, imag: Value) -> Value:

@@ -29,6 +29,7 @@ from serrate.staged.values import Kind, Num, Value, as_num, is_number, number
     outputs=["chosen: T"],
     attrs=[f"C: {REAL}", "T: type"],
     ragged=("condition", "x", "y"),
+    per="element",
     moves=("x", "y"),
     tensorflow="where",
     awkward="where",
@@ -58,6 +59,7 @@ def where(condition: Value, x: Value = None, y: Value = None, /) -> Value:
     outputs=["y: dtype"],
     attrs=[f"T: {NUMBERS}", "dtype: type", "copy: bool = true"],
     ragged=("x",),
+    per="element",
     tensorflow="cast",
     awkward="values_astype",
 )
@@ -74,6 +76,7 @@ def astype(x: Value, dtype: Value, /, *, copy: Value = True) -> Value:
     outputs=["y: T"],
     attrs=["T: type"],
     ragged=("x",),
+    per="element",
     moves=("x",),
     tensorflow="identity",
     awkward="copy",
@@ -88,6 +91,7 @@ def copy(x: Value, /) -> Value:
     outputs=["y: T"],
     attrs=[f"T: {REAL}"],
     ragged=("x", "min", "max", "a_min", "a_max"),
+    per="element",
     tensorflow="clip_by_value",
 )
 def clip(
@@ -124,6 +128,7 @@ def _within(bound: Value, kind: Kind, is_lower: bool) -> Value:
     outputs=["y: T"],
     attrs=[f"T: {REAL}", "decimals: int = 0"],
     ragged=("x",),
+    per="element",
     awkward="round",
 )
 def round_(x: Value, /, decimals: Value = 0) -> Value:
@@ -149,6 +154,7 @@ def round_(x: Value, /, decimals: Value = 0) -> Value:
     outputs=["y: T"],
     attrs=[f"T: {REAL}", f"F: {REAL}"],
     ragged=("x", "nan", "posinf", "neginf"),
+    per="element",
     awkward="nan_to_num",
 )
 def nan_to_num(
@@ -170,7 +176,13 @@ def nan_to_num(
     return elementwise(one, x, *map(array_like, fills))
 
 
-@op(inputs=["x: T"], outputs=["y: dtype"], attrs=[f"T: {REAL}", f"dtype: {REAL}"], ragged=("x",))
+@op(
+    inputs=["x: T"],
+    outputs=["y: dtype"],
+    attrs=[f"T: {REAL}", f"dtype: {REAL}"],
+    ragged=("x",),
+    per="element",
+)
 def saturate_cast(x: Value, /, dtype: Value) -> Value:
     """`x` clamped to the finite range of `dtype`, and cast. In an integer, NaN becomes 0."""
     type_ = scalar_type(dtype)
@@ -196,7 +208,13 @@ def _saturated(x: Atom, to: Scalar) -> Atom:
     return s.select(is_high, to.high, s.select(is_low, to.low, s.cast(inside, to)))
 
 
-@op(inputs=["x: T"], outputs=["y: T"], attrs=[f"T: {REAL}", "message: string"], ragged=("x",))
+@op(
+    inputs=["x: T"],
+    outputs=["y: T"],
+    attrs=[f"T: {REAL}", "message: string"],
+    ragged=("x",),
+    per="element",
+)
 def check_numerics(x: Value, /, message: Value) -> Value:
     """`x`, or a `ValueError` that holds `message` if an element is NaN or infinite."""
     text = plain_text(f"check_numerics: {static(message, '`message`')}: `x` holds ") + "{0}"
@@ -209,13 +227,21 @@ def check_numerics(x: Value, /, message: Value) -> Value:
     return elementwise(one, array_like(x))
 
 
-@op(inputs=["x: T"], outputs=["y: T"], attrs=["T: type"], ragged=("x",), moves=("x",))
+@op(
+    inputs=["x: T"], outputs=["y: T"], attrs=["T: type"], ragged=("x",), per="element", moves=("x",)
+)
 def stop_gradient(x: Value, /) -> Value:
     """The same elements, which derivatives treat as constants."""
     return copy(x)
 
 
-@op(inputs=["xs: N * T"], outputs=["total: T"], attrs=["N: int", f"T: {REAL}"], ragged=("xs",))
+@op(
+    inputs=["xs: N * T"],
+    outputs=["total: T"],
+    attrs=["N: int", f"T: {REAL}"],
+    ragged=("xs",),
+    per="element",
+)
 def add_n(xs: Value, /) -> Value:
     """The elementwise sum of a list of arrays, added in order."""
     if (items := known_items(xs)) is None:
@@ -228,13 +254,13 @@ def add_n(xs: Value, /) -> Value:
 _PART: dict[str, Any] = {"inputs": ["x: T"], "outputs": ["y: R"], "ragged": ("x",)}
 
 
-@op(**_PART, attrs=[f"T: {NUMBERS}", "R: type"], awkward="real")
+@op(**_PART, attrs=[f"T: {NUMBERS}", "R: type"], awkward="real", per="element")
 def real(x: Value, /) -> Value:
     """The real part of each element."""
     return array_like(x)
 
 
-@op(**_PART, attrs=[f"T: {NUMBERS}", "R: type"], awkward="imag")
+@op(**_PART, attrs=[f"T: {NUMBERS}", "R: type"], awkward="imag", per="element")
 def imag(x: Value, /) -> Value:
     """The imaginary part of each element, which is 0 for a real number."""
     x = array_like(x)
@@ -242,7 +268,9 @@ def imag(x: Value, /) -> Value:
     return elementwise(lambda v: number(const(0, as_num(v).type), kind), x)
 
 
-@op(**_PART, attrs=[f"T: {NUMBERS}", "R: type", "deg: bool = false"], awkward="angle")
+@op(
+    **_PART, attrs=[f"T: {NUMBERS}", "R: type", "deg: bool = false"], awkward="angle", per="element"
+)
 def angle(x: Value, /, deg: Value = False) -> Value:
     """The angle of each element in the complex plane, in radians or else in degrees."""
     radians = OPS["arctan2"](0, x)

@@ -16,7 +16,6 @@ from serrate.staged.stage import current
 from serrate.staged.values import Num, Value, number
 
 Recipe = Callable[..., Value]
-RECIPES: dict[str, Recipe] = {}  # each takes an `Apply`, and then the arguments of its op
 
 
 def _derived(
@@ -26,7 +25,6 @@ def _derived(
         body: Any = functools.update_wrapper(functools.partial(recipe, staged), recipe)
         _, *parameters = inspect.signature(recipe).parameters.values()
         body.__signature__ = inspect.Signature(parameters)
-        RECIPES[recipe.__name__] = recipe
         register(
             recipe.__name__,
             body,
@@ -34,6 +32,7 @@ def _derived(
             outputs=["y: R"],
             attrs=["T: type", "R: type", "axis: list(int)", "keepdims: bool = false", *attrs],
             ragged=("x",),
+            recipe=recipe,
             takes_any=True,
             awkward=awkward,
         )

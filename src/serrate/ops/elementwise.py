@@ -86,6 +86,7 @@ def _ufunc(
         outputs=["y: R"],
         attrs=[f"T: {_DTYPES.get(name, REAL)}", "R: type", "dtype: type"],
         ragged=names,
+        per="element",
         tensorflow=_TENSORFLOW.get(name, ""),
     )
 
@@ -318,6 +319,7 @@ def _comparison(short: str, name: str) -> None:
         outputs=["y: bool"],
         attrs=[f"T: {dtypes}"],
         ragged=("x1", "x2"),
+        per="element",
         orders=("x1", "x2"),
     )
 
@@ -331,6 +333,7 @@ for _short, _name in COMPARISON_UFUNCS.items():
     outputs=["quotient: R", "rest: R"],
     attrs=[f"T: {REAL}", "R: type"],
     ragged=("x1", "x2"),
+    per="element",
 )
 def divmod_(x1: Value, x2: Value, /) -> Value:
     """`(x1 // x2, x1 % x2)`."""

@@ -61,6 +61,7 @@ def filled(axes: Sequence[Axis], value: Value, dtype: Scalar) -> Value:
     outputs=["filled: T"],
     attrs=["T: type"],
     ragged=("x",),
+    per="element",
     awkward="full_like",
 )
 def full_like(x: Value, /, fill_value: Value, dtype: Value = None, *, shape: Value = None) -> Value:
@@ -77,6 +78,7 @@ def full_like(x: Value, /, fill_value: Value, dtype: Value = None, *, shape: Val
     outputs=["zeros: T"],
     attrs=["T: type"],
     ragged=("x",),
+    per="element",
     tensorflow="zeros_like",
     awkward="zeros_like",
 )
@@ -90,6 +92,7 @@ def zeros_like(x: Value, /, dtype: Value = None, *, shape: Value = None) -> Valu
     outputs=["ones: T"],
     attrs=["T: type"],
     ragged=("x",),
+    per="element",
     tensorflow="ones_like",
     awkward="ones_like",
 )

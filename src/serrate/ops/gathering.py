@@ -205,6 +205,7 @@ def gather_nd(x: Value, ids: Value, /) -> Value:
     outputs=["taken: T"],
     attrs=[*_TYPES, "axis: int = -1"],
     ragged=("x", "ids"),
+    per="axis",
     moves=("x", "fill_value"),
     awkward="x[ids]",
 )

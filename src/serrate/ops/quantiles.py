@@ -65,6 +65,7 @@ def _or_nan(n: Atom, ranked: Ranked, type_: Scalar, statistic: Callable[[], Atom
         "keepdims: bool = false",
     ],
     ragged=("x",),
+    per="axis",
 )
 def median(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value:
     """The median of each row. An empty row, or one with a NaN, gives NaN.

@@ -16,7 +16,6 @@ from serrate.staged.compound import is_array
 from serrate.staged.numbers import static
 from serrate.staged.values import Value, number
 
-_ELEMENTWISE = ("elementwise", "special", "conversions", "filling", "complex_ops", "ufuncs")
 _SHARED_INPUTS = ("q", "test", "w", "bins", "initial", "fill", "fill_value")
 FLAGS = {"boolean_mask": "mask", "split_rows": "flags", "where_rows": "condition"}
 
@@ -29,7 +28,7 @@ class Reach(NamedTuple):
 def is_elementwise(call: Call) -> bool:
     if call.op.name == "where":
         return len(call.bound.arguments) > 1
-    return call.op.family in _ELEMENTWISE or bool(call.op.namespace and not call.takes("axis"))
+    return call.op.per == "element"
 
 
 def aligned_inputs(call: Call) -> list[str]:
@@ -62,7 +61,8 @@ def reach_of(call: Call) -> Reach:
         return Reach(rank if call.op.namespace else rank - 1, rank)
     if name == "arange":
         return Reach(1, 1)
-    if name in ("top_k", "matmul", "searchsorted") or (name == "isin" and call["axis"] is None):
+    is_search = name == "searchsorted" or (name == "isin" and call["axis"] is None)
+    if call.op.per == "row" or name == "matmul" or is_search:
         return Reach(rank - 1, rank)
     if name in FLAGS or name == "batch_gather":
         depth = getattr(call[FLAGS.get(name, "ids")], "ndim", 1)

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -37,6 +37,11 @@ class Op:
     outputs: Sequence[str] = ()
     attrs: Sequence[str] = ()
     ragged: Sequence[str] = ()  # the inputs that may be ragged
+    # What it takes of those at a time: an element, each line along its `axis`, each row of the last
+    # axis, or all. That says how it splits over partitions, and which nulls it passes on.
+    per: Literal["element", "axis", "row", "array"] = "array"
+    # The op in terms of others. It takes an `Apply`, and then the arguments.
+    recipe: Callable[..., Value] | None = None
     moves: Sequence[str] = ()  # the inputs whose elements reach the outputs unread
     orders: Sequence[str] = ()  # the inputs whose elements are only compared and moved
     takes_any: bool = False  # whether the body itself deals with records, nulls and the rest

@@ -196,6 +196,7 @@ def _repeat_places(x: Tensor, k: int, size: Atom, counts: Tensor) -> Value:
     outputs=["flipped: T"],
     attrs=["T: type", "axis: list(int)"],
     ragged=("x",),
+    per="axis",
     moves=("x",),
     tensorflow="reverse",
 )

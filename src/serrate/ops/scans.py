@@ -60,6 +60,7 @@ def _scanned(x: Tensor, k: int, first: Const, combine: Callable[[Atom, Atom], At
     outputs=["totals: dtype"],
     attrs=["T: {realnumbertype, bool, complex64, complex128}", "axis: int", "dtype: type"],
     ragged=("x",),
+    per="axis",
     tensorflow="cumsum",
 )
 def cumsum(x: Value, /, axis: Value = None, dtype: Value = None) -> Value:
@@ -75,6 +76,7 @@ def cumsum(x: Value, /, axis: Value = None, dtype: Value = None) -> Value:
     outputs=["products: dtype"],
     attrs=["T: {realnumbertype, bool}", "axis: int", "dtype: type"],
     ragged=("x",),
+    per="axis",
     tensorflow="math.cumprod",
 )
 def cumprod(x: Value, /, axis: Value = None, dtype: Value = None) -> Value:
@@ -98,7 +100,7 @@ _EXTREMES = {
 }
 
 
-@op(**_EXTREMES)
+@op(**_EXTREMES, per="axis")
 def cummin(x: Value, /, axis: Value = None) -> Value:
     """The least element so far in each row, as `np.minimum.accumulate` gives. NaN wins.
 
@@ -107,7 +109,7 @@ def cummin(x: Value, /, axis: Value = None) -> Value:
     return _running_extreme("min", x, axis)
 
 
-@op(**_EXTREMES)
+@op(**_EXTREMES, per="axis")
 def cummax(x: Value, /, axis: Value = None) -> Value:
     """The greatest element so far in each row, as `np.maximum.accumulate` gives. NaN wins.
 

@@ -39,6 +39,7 @@ def _is_descending(name: str, descending: Value, kind: Value) -> bool:
     outputs=["ordered: T"],
     attrs=[_TYPE, "axis: int = -1", "descending: bool = false"],
     ragged=("x",),
+    per="axis",
     orders=("x",),
     tensorflow="sort",
     awkward="sort",
@@ -67,6 +68,7 @@ def sort(
     outputs=["indices: int64"],
     attrs=[_TYPE, "axis: int = -1", "descending: bool = false"],
     ragged=("x",),
+    per="axis",
     orders=("x",),
     tensorflow="argsort",
     awkward="argsort",
@@ -94,6 +96,7 @@ def argsort(
     outputs=["values: T", "indices: int64"],
     attrs=[_TYPE, "k: int >= 0"],
     ragged=("x",),
+    per="row",
     orders=("x",),
     tensorflow="math.top_k",
 )

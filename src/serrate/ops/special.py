@@ -189,6 +189,7 @@ def _special(
         outputs=["z: R" if "y" in names else "y: R"],
         attrs=[f"T: {REAL}", "R: {float32, float64}"],
         ragged=names,
+        per="element",
         tensorflow=tensorflow,
         scipy=scipy or name,
     )

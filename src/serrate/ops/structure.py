@@ -160,6 +160,7 @@ def flatten(x: Value, /, axis: Value = 1) -> Value:
     outputs=["squeezed: T"],
     attrs=["T: type", "axis: list(int)"],
     ragged=("x",),
+    per="axis",
     moves=("x",),
     tensorflow="squeeze",
 )

@@ -134,6 +134,7 @@ def _operand(x: Value, axis: Value) -> tuple[Tensor, int]:
     outputs=["members: n * T"],
     attrs=["T: type", "n: int >= 1", "axis: int = 1", "replacement: bool = false"],
     ragged=("x",),
+    per="axis",
     moves=("x",),
     awkward="combinations",
 )

@@ -17,7 +17,6 @@ from serrate.frontend.natives import call, stands_for
 from serrate.frontend.ufuncs import ufunc_op
 from serrate.opdef import Arg, OpDef, describe
 from serrate.ops import BY_NUMPY, OPS, Op
-from serrate.ops.derived import RECIPES
 from serrate.ops.options import expanded
 from serrate.ops.registry import as_serrate
 from serrate.ops.spelling import respelled
@@ -71,7 +70,7 @@ def _joins_in_groups(xs: Any) -> bool:
 # `sr.sum` and its kin. It is a class, so that the docstring is made only for those who read it.
 class OpFunction:
     def __init__(self, op: Op) -> None:
-        self.op, self._is_made_of_ops = op, bool(op.options) or op.name in RECIPES
+        self.op, self._is_made_of_ops = op, bool(op.options or op.recipe)
         self.__name__, self.__qualname__, self.__module__ = op.name, op.full_name, "serrate"
         stands_for(self, takes_unions=True)(
             lambda *args, **kwargs: as_serrate(call(op, *args, **kwargs))
@@ -104,8 +103,8 @@ class OpFunction:
         """The call as calls of simpler ops, for which lazy arrays have rules."""
         op = self.op
         args, kwargs = respelled(op.signature, getattr(np, op.name, None), args, kwargs)
-        if op.name in RECIPES:
-            return RECIPES[op.name](_call, *args, **kwargs)
+        if op.recipe:
+            return op.recipe(_call, *args, **kwargs)
         option = op.option_among(args, kwargs)
         return expanded(_call, op.name, option, args, kwargs) if option else NotImplemented
 

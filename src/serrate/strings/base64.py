@@ -25,6 +25,7 @@ _encoded, _decoded = rowwise(encoded), rowwise(decoded)
     outputs=["encoded: string"],
     attrs=["pad: bool = false"],
     ragged=("x",),
+    per="element",
     tensorflow="io.encode_base64",
     namespace="strings",
 )
@@ -44,6 +45,7 @@ def encode_base64(x: Any, pad: bool = False) -> Any:
     inputs=["x: string"],
     outputs=["decoded: string"],
     ragged=("x",),
+    per="element",
     tensorflow="io.decode_base64",
     namespace="strings",
 )

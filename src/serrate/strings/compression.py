@@ -22,6 +22,7 @@ _STEP = 1 << 14
     outputs=["decoded: string"],
     attrs=["compression_type: {'', 'ZLIB', 'GZIP'} = ''", f"max_bytes: int >= 0 = {_LIMIT}"],
     ragged=("x",),
+    per="element",
     tensorflow="io.decode_compressed",
     namespace="strings",
 )

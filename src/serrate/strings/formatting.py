@@ -27,6 +27,7 @@ _EXACT_POWERS = 22  # the last power of ten that a float holds exactly
         "fill: {'', ' ', '0'} = ''",
     ],
     ragged=("x",),
+    per="element",
     tensorflow="strings.as_string",
     namespace="strings",
 )

@@ -23,6 +23,7 @@ _by_siphash = rowwise(buckets.by_siphash)
     outputs=["bucket: int64"],
     attrs=[_BUCKETS],
     ragged=("x",),
+    per="element",
     tensorflow="strings.to_hash_bucket",
     namespace="strings",
 )
@@ -36,6 +37,7 @@ def to_hash_bucket(x: Any, num_buckets: int) -> Any:
     outputs=["bucket: int64"],
     attrs=[_BUCKETS],
     ragged=("x",),
+    per="element",
     tensorflow="strings.to_hash_bucket_fast",
     namespace="strings",
 )
@@ -49,6 +51,7 @@ def to_hash_bucket_fast(x: Any, num_buckets: int) -> Any:
     outputs=["bucket: int64"],
     attrs=[_BUCKETS, "key: list(int) >= 2"],
     ragged=("x",),
+    per="element",
     tensorflow="strings.to_hash_bucket_strong",
     namespace="strings",
 )

@@ -18,6 +18,7 @@ _TYPES = ("float32", "float64", *(f"{u}int{bits}" for u in ("", "u") for bits in
     outputs=["number: out_type"],
     attrs=[f"out_type: {{{', '.join(_TYPES)}}} = DT_FLOAT"],
     ragged=("x",),
+    per="element",
     tensorflow="strings.to_number",
     namespace="strings",
 )

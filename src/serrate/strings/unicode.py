@@ -19,6 +19,7 @@ _code_points = rowwise(code_points)
     outputs=["code_points: int32"],
     attrs=["input_encoding: {'UTF-8'} = 'UTF-8'"],
     ragged=("x",),
+    per="element",
     tensorflow="strings.unicode_decode",
     namespace="strings",
 )
@@ -38,6 +39,7 @@ def unicode_decode(x: Any, input_encoding: str = "UTF-8") -> Any:
     outputs=["script: int32"],
     attrs=["T: {int8, int16, int32, int64, uint8, uint16, uint32, uint64}"],
     ragged=("code_points",),
+    per="element",
     tensorflow="strings.unicode_script",
     namespace="strings",
 )
