@@ -6,15 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from serrate.extras import require
+
 
 @contextmanager
 def figure(path: Path, **labels: str) -> Iterator[Any]:
     """Gives matplotlib axes to draw on, and then saves the picture. It opens no window."""
     try:
-        from matplotlib.figure import Figure
-    except ModuleNotFoundError:
-        sys.exit("Drawing needs matplotlib. Install it with: pip install 'serrate[plots]'")
-    picture = Figure(figsize=(7, 4), dpi=120, layout="constrained")
+        figures = require("matplotlib.figure", "Drawing")
+    except ImportError as error:
+        sys.exit(str(error))
+    picture = figures.Figure(figsize=(7, 4), dpi=120, layout="constrained")
     axes = picture.add_subplot(**labels)
     axes.spines[["top", "right"]].set_visible(False)
     yield axes

@@ -44,9 +44,9 @@ def test_long_lines_are_cut():
 
 def test_a_missing_package_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "graphviz", None)
-    with pytest.raises(ImportError, match=r"pip install 'serrate\[graphs\]'"):
+    with pytest.raises(ImportError, match="pip install graphviz"):
         cfg.build("a").to_svg()
-    assert "serrate[graphs]" in cfg.build("a")._repr_mimebundle_()["text/plain"]
+    assert "pip install graphviz" in cfg.build("a")._repr_mimebundle_()["text/plain"]
 
 
 def test_a_missing_program_says_what_to_install(monkeypatch, tmp_path):

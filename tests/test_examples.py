@@ -111,5 +111,5 @@ def test_a_file_of_another_schema_is_named(run, capsys, name):
 
 def test_a_missing_extra_names_its_install_command(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
-    with pytest.raises(SystemExit, match=r"pip install 'serrate\[plots\]'"):
+    with pytest.raises(SystemExit, match="pip install matplotlib"):
         run("fit_recurrence", "--count", 10, "--steps", 1)

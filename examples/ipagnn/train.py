@@ -10,6 +10,7 @@ import numpy as np
 import typer
 
 import serrate as sr
+from serrate.extras import require
 
 MODELS = {"IPA-GNN": models.ipagnn, "Line-by-line RNN": models.line_rnn}
 BATCH = 32
@@ -77,11 +78,9 @@ def accuracies(trained, programs):
 
 def new_figure(path):
     """Made before training, so that a plot which cannot be saved does not waste a run."""
-    from matplotlib.figure import Figure
-
     if path.suffix not in (".png", ".svg") or not path.parent.is_dir():
         raise typer.BadParameter("--plot must be a .png or .svg file in a folder that exists")
-    return Figure(figsize=(6.4, 3.6), layout="constrained")
+    return require("matplotlib.figure", "--plot").Figure(figsize=(6.4, 3.6), layout="constrained")
 
 
 def draw(figure, by_length):

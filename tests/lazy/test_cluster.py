@@ -124,7 +124,7 @@ def test_without_dask_the_message_names_the_extra(paths, monkeypatch):
     with pytest.raises(TypeError, match=r"must be a dask\.distributed\.Client"):
         sr.scan_parquet(paths).collect(client="tcp://127.0.0.1:1")
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(ImportError, match=r"pip install 'serrate\[dask\]'"):
+    with pytest.raises(ImportError, match=r"pip install 'dask\[distributed\]'"):
         sr.scan_parquet(paths).collect(client=object())
 
 

@@ -129,9 +129,9 @@ def test_unicode_script():
 
 
 def test_missing_library_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "fontTools.unicodedata", None)
+    monkeypatch.setitem(sys.modules, "fontTools.unicodedata.Scripts", None)
     script_table.cache_clear()
-    with pytest.raises(ImportError, match=r"pip install 'serrate\[scripts\]'"):
+    with pytest.raises(ImportError, match="pip install fonttools"):
         strings.unicode_script([97])
 
 

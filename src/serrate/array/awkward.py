@@ -22,6 +22,7 @@ from serrate.array.nodes import (
 )
 from serrate.array.nulls import among_nulls, with_nulls
 from serrate.array.offsets import checked_offsets
+from serrate.extras import require
 
 
 def from_awkward(source: Any, build: Build) -> Node:
@@ -62,9 +63,7 @@ def _from_layout(layout: Any, build: Build, depth: int) -> Node:
 
 
 def to_awkward(node: Node) -> Any:
-    import awkward as ak
-
-    return ak.Array(_to_layout(node))
+    return require("awkward", "`to_awkward`").Array(_to_layout(node))
 
 
 def _to_layout(node: Node) -> Any:

@@ -39,6 +39,7 @@ from serrate.array.offsets import (
     checked_row_ids,
 )
 from serrate.array.operators import Operators
+from serrate.extras import require
 
 T = TypeVar("T")
 
@@ -187,6 +188,7 @@ class Array(Operators):
 
     def to_pandas(self) -> Any:
         """A `DataFrame` for a table, or else a `Series`."""
+        require("pandas", "`to_pandas`")
         if isinstance(unmasked(self._node), Record):  # joining columns into blocks would copy them
             return to_arrow_table(self._node).to_pandas(split_blocks=True)
         return to_arrow(self._node).to_pandas()

@@ -5,21 +5,16 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING, Any
 
+from serrate.extras import require
+
 if TYPE_CHECKING:
     from serrate.cfg.graph import Graph
 
 _WIDEST_LABEL = 60  # characters
 
 
-class MissingGraphviz(ImportError):
-    """The `graphviz` package or its `dot` program is not installed."""
-
-
 def digraph(graph: Graph) -> Any:
-    try:
-        import graphviz
-    except ImportError:
-        raise MissingGraphviz("Drawing a graph needs: pip install 'serrate[graphs]'") from None
+    graphviz = require("graphviz", "Drawing a graph")
     drawing = graphviz.Digraph("cfg", node_attr={"shape": "box", "fontname": "monospace"})
     successors = zip(graph.true_branch_nodes.tolist(), graph.false_branch_nodes.tolist())
     for node, (syntax, (true, false)) in enumerate(zip(graph.syntax, successors)):
@@ -44,7 +39,7 @@ def svg(graph: Graph) -> str:
     try:
         return str(drawing.pipe(format="svg", encoding="utf-8"))
     except ExecutableNotFound:
-        raise MissingGraphviz(
+        raise ImportError(
             "Drawing a graph needs Graphviz's `dot` program: apt install graphviz, "
             "brew install graphviz or conda install graphviz"
         ) from None

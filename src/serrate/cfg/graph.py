@@ -152,7 +152,7 @@ class Graph:
             return {"text/plain": f"{self!r}\nIt is large, so it is drawn only by to_svg()."}
         try:
             return {"image/svg+xml": self.to_svg()}
-        except drawing.MissingGraphviz as missing:
+        except ImportError as missing:
             return {"text/plain": f"{self!r}\n{missing}"}
 
     @cached_property

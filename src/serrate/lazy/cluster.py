@@ -12,6 +12,7 @@ from operator import itemgetter
 from typing import Any
 
 from serrate.array import Array
+from serrate.extras import require
 from serrate.lazy.sources import Span
 from serrate.lazy.work import Pairwise, Partials, Work
 from serrate.runtime import pickling
@@ -20,11 +21,7 @@ _TASKS_A_THREAD = 3  # in flight, which bounds what waits in the cluster's memor
 
 
 def distributed() -> Any:
-    try:
-        import distributed
-    except ImportError:
-        raise ImportError("Clusters need Dask: pip install 'serrate[dask]'") from None
-    return distributed
+    return require("distributed", "Running on a cluster")
 
 
 def check_client(client: Any) -> None:

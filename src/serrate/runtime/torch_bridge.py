@@ -10,6 +10,7 @@ import numpy as np
 
 from serrate.array import Array, Layout, Offsets, array
 from serrate.array.offsets import checked_offsets
+from serrate.extras import require
 from serrate.frontend.trees import Path
 from serrate.runtime.gradients import Function, map_leaves, plain, puller, snapshot
 
@@ -30,6 +31,7 @@ def to_torch(function: Function) -> Function:
     a 1-D tensor of integers. Ragged results take the form of the first such argument. Tensors may
     also be in dicts, lists, tuples and dataclasses, and be passed by keyword.
     """
+    require("torch", "`sr.to_torch`")
 
     @functools.wraps(function, updated=())
     def of_tensors(*args: Any, **kwargs: Any) -> Any:

@@ -5,6 +5,8 @@ import functools
 import numpy as np
 from numpy.typing import NDArray
 
+from serrate.extras import require
+
 # ISO 15924 names in the order of ICU's `UScriptCode`, ten to a line. No code point has a dash's.
 _NAMES = """
     Zyyy Zinh Arab Armn Beng Bopo Cher Copt Cyrl Dsrt
@@ -34,13 +36,8 @@ _NAMES = """
 @functools.cache
 def script_table() -> NDArray[np.int16]:
     """An entry for each code point, and then -1. Scripts newer than `_NAMES` count as unknown."""
-    try:
-        from fontTools.unicodedata import Scripts
-    except ImportError as error:
-        raise ImportError(
-            "strings.unicode_script needs fontTools: pip install 'serrate[scripts]'"
-        ) from error
+    scripts = require("fontTools.unicodedata.Scripts", "`strings.unicode_script`")
     numbers = {name: number for number, name in enumerate(_NAMES.split())}
-    of_range = [numbers.get(name, numbers["Zzzz"]) for name in Scripts.VALUES]
-    sizes = np.diff([*Scripts.RANGES, 0x110000, 0x110001])
+    of_range = [numbers.get(name, numbers["Zzzz"]) for name in scripts.VALUES]
+    sizes = np.diff([*scripts.RANGES, 0x110000, 0x110001])
     return np.repeat(np.array([*of_range, -1], np.int16), sizes)
