@@ -7,15 +7,20 @@ chains    whole-array ops
 objects   containers, closures and exceptions
 
 chain-gradients and object-gradients check the gradients of the last two.
-It prints a line for each program that differs or is refused, and then the counts.
+`all` takes the kinds in turn, as in `python -m differential all 0 --minutes 60`.
+Inputs lie against guard pages. It prints a line for each program that differs or is refused,
+and then the counts.
 """
 
 import argparse
 import gc
+import itertools
+import math
 import os
 import signal
 import sys
 import tempfile
+import time
 import traceback
 from collections import Counter
 from multiprocessing import Pipe
@@ -39,7 +44,7 @@ KINDS = {
     "chain-gradients": (chain_program, check_chain_gradients),
     "object-gradients": (object_program, check_gradients),
 }
-SEEDS_A_PROCESS = 200  # so that what compiled code holds on to is given back
+SEEDS_A_PROCESS = 20
 
 
 def verdict(check, source, seed):
@@ -89,34 +94,47 @@ def shrunk(check, source, seed, label, seconds):
     return f"{source}{outcome(source)[1].strip()}\n"
 
 
+def run(kind, seeds, deadline, tally, shrinking):
+    """Checks seeds until one crashes or the time is up, and returns how many."""
+    generate, check = KINDS[kind]
+    in_time = itertools.takewhile(lambda _: time.monotonic() < deadline, seeds)
+    found = verdicts(check, ((generate(seed), seed) for seed in in_time))
+    for seed, (label, details) in zip(seeds, found):
+        tally[{"": "matched", "refused": "refused"}.get(label, "differing")] += 1
+        if label:
+            print(f"{kind} {seed}: {label}: {' '.join(details.split())[:300]}", flush=True)
+        if label and shrinking:
+            print(shrunk(check, generate(seed), seed, label, shrinking), flush=True)
+    return len(found)
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("kind", choices=KINDS)
+    parser.add_argument("kind", choices=[*KINDS, "all"])
     parser.add_argument("first", type=int)
-    parser.add_argument("stop", type=int)
+    parser.add_argument("stop", type=int, nargs="?", default=sys.maxsize)
+    parser.add_argument("--minutes", type=float, default=math.inf, help="stop after this long")
     parser.add_argument(
         "--shrink", type=float, metavar="SECONDS", help="shrink and print each failing program"
     )
     options = parser.parse_args()
-    generate, check = KINDS[options.kind]
-    tally, first = Counter(matched=0, refused=0, differing=0), options.first
+    kinds = list(KINDS) if options.kind == "all" else [options.kind]
+    tallies = {kind: Counter(matched=0, refused=0, differing=0) for kind in kinds}
+    first, deadline = options.first, time.monotonic() + 60 * options.minutes
     with tempfile.TemporaryDirectory() as cache:
         settings.cache_dir = Path(cache)
         sr.array([[1.0]]) + 1  # so that the children find the runtime loaded
-        while seeds := range(first, min(first + SEEDS_A_PROCESS, options.stop)):
-            found = verdicts(check, [(generate(seed), seed) for seed in seeds])
-            for seed, (label, details) in zip(seeds, found):
-                tally[{"": "matched", "refused": "refused"}.get(label, "differing")] += 1
-                if label:
-                    print(f"seed {seed}: {label}: {' '.join(details.split())[:300]}", flush=True)
-                if label and options.shrink:
-                    print(shrunk(check, generate(seed), seed, label, options.shrink), flush=True)
-            first += len(found)
+        for kind in itertools.cycle(kinds):
+            seeds = range(first, min(first + SEEDS_A_PROCESS, options.stop))
+            if not seeds or time.monotonic() > deadline:
+                break
+            first += run(kind, seeds, deadline, tallies[kind], options.shrink)
             print(f"checked up to seed {first - 1}", file=sys.stderr, flush=True)
-    print(", ".join(f"{count} {name}" for name, count in tally.items()))
-    raise SystemExit(tally["differing"] > 0)
+    for kind, tally in tallies.items():
+        print(f"{kind}:", ", ".join(f"{count} {name}" for name, count in tally.items()))
+    raise SystemExit(any(tally["differing"] for tally in tallies.values()))
 
 
 if __name__ == "__main__":

@@ -5,10 +5,12 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
+from guard_pages import SIDES, guarded
 from support import is_close, plain, using
 
 import serrate as sr
 from differential.running import define, interpreted, staged
+from differential.ways import LENGTHS, SCALAR, crowded, kinds_of_rows, ways
 from serrate.backend.schedule import Plan, Rows, schedule
 from serrate.errors import TooLargeError
 from serrate.ir.interpreter import Failed
@@ -17,18 +19,9 @@ from serrate.passes import optimise
 from serrate.settings import SCHEDULES
 
 DTYPES = ["float64"] * 4 + ["float32", "float32", "int64", "int64", "int32", "int8", "uint8"]
-SHORT = (3, 0, 1, 2, 5, 8, 4, 9, 7, 17, 1, 6, 3, 2, 0, 4, 11, 33, 2, 5)
-LONG = (40, 65, 0, 31, 32, 100, 17, 1, 64, 129, 48, 16, 90, 33, 7, 200, 63, 80, 55)
-TINY = (3, 0, 1, 2, 5, 8, 4, 9, 7, 1, 6, 3, 2, 0, 4, 2, 5, 1, 3, 4)
-FEW, HUGE = (700, 1, 513), (270_000, 3)
-WAYS = [
-    {"schedule": "scalar", "threads": 1},
-    {"schedule": "", "threads": 1},
-    {"schedule": "", "threads": 2},
-    {"schedule": "split", "threads": 2},
-    {"schedule": "lanes", "threads": 2},
-    {"schedule": "", "threads": 2, "cpu": "haswell"},
-]
+SHORT, MEDIUM = LENGTHS[Rows.SHORT], LENGTHS[Rows.MEDIUM]
+SHORTER = (3, 0, 1, 2, 5, 8, 4, 9, 7, 1, 6, 3, 2, 0, 4, 2, 5, 1, 3, 4)
+DEFAULT = {"schedule": "", "threads": 1}
 EACH_SCHEDULE = [{"schedule": name, "threads": 1} for name in SCHEDULES]
 EXPECTED = (ArithmeticError, LookupError, ValueError, AssertionError, TypeError, NameError)
 EXPECTED += (StopIteration, RuntimeError)
@@ -162,14 +155,15 @@ def check_interpreter(compiled, args, want, rough, seed):
         raise Mismatch("optimising twice", "the second time changed something")
 
 
-def check_machine_code(compiled, args, ways):
-    """All ways agree to the bit with the first, whose outcome is returned."""
-    outcomes = []
-    for way in ways:
+def check_machine_code(compiled, args, settings):
+    """All settings agree to the bit with the first, whose outcome is returned."""
+    outcomes, against = [], [[guarded(arg, side) for arg in args] for side in SIDES]
+    for way in settings:
         label = " ".join(f"{key}={value}" for key, value in way.items() if value)
         with using(**way), step(label):
-            outcomes.append(outcome(compiled, *args))
-            require_same(label, outcomes[-1], outcomes[0])
+            for each in against:
+                outcomes.append(outcome(compiled, *each))
+                require_same(label, outcomes[-1], outcomes[0])
     return outcomes[0]
 
 
@@ -186,12 +180,13 @@ def _as_columns(results, like):
     return columns
 
 
-def _check_batch(function, compiled, data, ways, seed, interprets):
+def _check_batch(function, compiled, data, settings, seed, interprets):
+    """Each setting against CPython. Returns the rows that do not raise."""
     wants = [outcome(function, *row, 2) for row in zip(*data)]
     good = [row for row, want in enumerate(wants) if not isinstance(want, Raised)]
     got, is_exact = None, True
     while good:
-        got = check_machine_code(compiled, args := data.take(good).arguments(), ways)
+        got = check_machine_code(compiled, args := data.take(good).arguments(), settings)
         if not (isinstance(got, Raised) and got.kind is TooLargeError and got.row is not None):
             break
         # Python's ints may raise beyond 64 bits. The staged IR says whether they had to.
@@ -208,36 +203,36 @@ def _check_batch(function, compiled, data, ways, seed, interprets):
     bad = [row for row, want in enumerate(wants) if isinstance(want, Raised)]
     for row in bad[:: max(len(bad) // 3, 1)]:
         rows = sorted([*good, *(other for other in bad if other >= row)])
-        got = check_machine_code(compiled, args := data.take(rows).arguments(), ways)
+        got = check_machine_code(compiled, args := data.take(rows).arguments(), settings)
         if getattr(got, "kind", None) is not TooLargeError:
             require_same("CPython's exception", got, Raised(wants[row].kind, rows.index(row)))
         if interprets and row == bad[0]:
             check_interpreter(compiled, args, got, [0], seed)
-    if good and interprets:  # enough rows for several tiles and threads
-        check_machine_code(compiled, data.take(good * (3000 // len(good))).arguments(), ways)
-
-
-def _other_batches(seed):
-    """Each kind of rows compiles anew, so a program gets only some of them, in some ways."""
-    yield LONG, [WAYS[0], WAYS[2], WAYS[3 + seed % 3]]
-    if seed % 4 == 0:
-        yield FEW, [WAYS[0], WAYS[2]]
+    return good
 
 
 def check_schedules(source, seed):
     """CPython's results and exceptions on each schedule, for one kind of rows."""
-    function, data = define(source), batch(seed, LONG if seed % 3 == 0 else SHORT)
+    function, data = define(source), batch(seed, MEDIUM if seed % 3 == 0 else SHORT)
     _check_batch(function, sr.rowwise(function), data, EACH_SCHEDULE, seed, interprets=False)
 
 
 def check_rows(source, seed):
     function = define(source)
     compiled = sr.rowwise(function)
-    _check_batch(function, compiled, batch(seed, SHORT), WAYS, seed, interprets=True)
-    for lengths, ways in _other_batches(seed):
-        _check_batch(function, compiled, batch(seed, lengths), ways, seed, interprets=False)
-    if seed % 4 == 1:
-        check_machine_code(compiled, batch(seed, HUGE).arguments(), WAYS[:3])
+    for kind in [Rows.SHORT, *kinds_of_rows(seed, 2)]:
+        data, settings, is_short = (
+            batch(seed, LENGTHS[kind]),
+            ways(seed, kind, 2),
+            kind is Rows.SHORT,
+        )
+        good = range(len(data.w))
+        if kind is not Rows.HUGE:  # which would take CPython too long
+            # A small batch is short whatever its rows, so only the baseline is worth compiling.
+            first = settings[:1] if kind is Rows.TINY else settings
+            good = _check_batch(function, compiled, data, first, seed, interprets=is_short)
+        for rows in {tuple(good), tuple(range(len(data.w)))} - {()}:
+            check_machine_code(compiled, crowded(data.take(rows).arguments(), kind), settings)
 
 
 def _require_rows(label, got, wants, rows):
@@ -253,11 +248,11 @@ def check_objects(source, seed):
     """Results of any structure equal CPython's. Their types show only where the program asks."""
     function = define(source)
     compiled = sr.rowwise(function)
-    data = batch(seed, TINY, ["float64", "float64", "int64"], chance_of_extremes=0)
+    data = batch(seed, SHORTER, ["float64", "float64", "int64"], chance_of_extremes=0)
     wants = [outcome(function, *row, 2) for row in zip(*data)]
     good = [row for row, want in enumerate(wants) if not isinstance(want, Raised)]
     bad = [row for row in range(len(wants)) if row not in good]
-    for way in WAYS[:2]:
+    for way in (SCALAR, DEFAULT):
         label = f"schedule={way['schedule'] or 'default'}"
         with using(**way), step(label):
             if good:
@@ -275,15 +270,17 @@ def check_objects(source, seed):
 def check_chain(source, seed):
     """The reference runs each op by itself, so nothing in it is fused."""
     compiled = sr.jit(define(source))
-    others = [(SHORT * 60, WAYS), *_other_batches(seed), *[(HUGE, WAYS[:3])] * (seed % 4 == 1)]
-    for lengths, ways in [(SHORT, WAYS), *others]:
-        if seed % 3:
-            lengths = [max(length, 1) for length in lengths]
-        xs, ys, w, k = batch(seed, lengths).arguments()
-        args = (xs, ys, sr.array(w), k)
-        got = check_machine_code(compiled, args, ways)
-        if len(lengths) == len(SHORT):
-            with using(**WAYS[0]), step("reference"):
+    for kind in [Rows.SHORT, *kinds_of_rows(seed, 2)]:
+        lengths = [max(length, 1) for length in LENGTHS[kind]] if seed % 3 else LENGTHS[kind]
+        args, settings = batch(seed, lengths).arguments(), ways(seed, kind, 2)
+        check_machine_code(compiled, _as_arrays(crowded(args, kind)), settings)
+        if kind is Rows.SHORT:
+            got = check_machine_code(compiled, args := _as_arrays(args), settings)
+            with using(**SCALAR), step("reference"):
                 require_same("reference", got, outcome(compiled.reference, *args))
             rough = range(len(got)) if "tanh" in source else ()
             check_interpreter(compiled, args, got, rough, seed)
+
+
+def _as_arrays(args):
+    return tuple(sr.array(arg) if isinstance(arg, np.ndarray) else arg for arg in args)

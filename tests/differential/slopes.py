@@ -1,11 +1,16 @@
 """Gradients of generated programs, against finite differences and on each schedule."""
 
 import numpy as np
-from gradients.finite import assert_gradient
+from gradients.finite import all_floats, assert_gradient, each_float
+from guard_pages import guarded
+from support import using
 
 import serrate as sr
-from differential.compare import SHORT, WAYS, Batch, Mismatch, Raised, outcome, step
+from differential.compare import Batch, Mismatch, Raised, check_machine_code, outcome, step
 from differential.running import define
+from differential.ways import LENGTHS, SCALAR, crowded, kinds_of_rows, ways
+from serrate.backend.schedule import Rows
+from serrate.runtime.gradients import puller
 
 
 def _smooth(source):
@@ -18,26 +23,47 @@ def _batch(seed, lengths):
     return Batch(xs, ys, rng.normal(0, 2, len(lengths)))
 
 
-def _check(compiled, args):
-    if isinstance(outcome(compiled, *args), Raised):
+def _check(compiled, args, kind, seed):
+    """Short rows are compared with finite differences, and others with the baseline's bits."""
+    args = args if kind is Rows.SHORT else crowded(args, kind)
+    with using(**SCALAR):
+        out = outcome(compiled, *args)
+    if isinstance(out, Raised):
         return
-    with step("gradient"):
-        try:
-            assert_gradient(compiled, *args, ways=WAYS[:5:2], may_skip=True)
-        except AssertionError as error:
-            raise Mismatch("gradient", str(error)) from None
+    if kind is Rows.SHORT:
+        with step("gradient"):
+            try:
+                args = [guarded(arg, "end") for arg in args]
+                assert_gradient(compiled, *args, ways=ways(seed, kind, 1), may_skip=True)
+            except AssertionError as error:
+                raise Mismatch("gradient", str(error)) from None
+        return
+    pull_back = puller(compiled, False, ((0, 0), (0, 1), (0, 2)))
+    cotangent = each_float(out, lambda leaf: leaf)
+
+    def gradients(*args):
+        return [all_floats(pull_back(args, (), cotangent))]
+
+    check_machine_code(gradients, args, ways(seed, kind, 1))
 
 
 def check_gradients(source, seed):
     """Of a row function, on the rows where it does not raise."""
-    function, data = _smooth(source), _batch(seed, SHORT)
-    good = [
-        k for k, row in enumerate(zip(*data)) if not isinstance(outcome(function, *row, 2), Raised)
-    ]
-    if good:
-        _check(sr.rowwise(function), data.take(good).arguments())
+    function = _smooth(source)
+    compiled = sr.rowwise(function)
+    for kind in [Rows.SHORT, *kinds_of_rows(seed, 1)]:
+        data = _batch(seed, LENGTHS[kind])
+        good = [
+            k
+            for k, row in enumerate(zip(*data))
+            if kind is Rows.HUGE or not isinstance(outcome(function, *row, 2), Raised)
+        ]
+        if good:
+            _check(compiled, data.take(good).arguments(), kind, seed)
 
 
 def check_chain_gradients(source, seed):
-    lengths = [max(length, 1) for length in SHORT] if seed % 3 else SHORT
-    _check(sr.jit(_smooth(source)), _batch(seed, lengths).arguments())
+    compiled = sr.jit(_smooth(source))
+    for kind in [Rows.SHORT, *kinds_of_rows(seed, 1)]:
+        lengths = [max(length, 1) for length in LENGTHS[kind]] if seed % 3 else LENGTHS[kind]
+        _check(compiled, _batch(seed, lengths).arguments(), kind, seed)

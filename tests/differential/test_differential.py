@@ -11,6 +11,7 @@ from differential.chains import chain_program
 from differential.compare import (
     Mismatch,
     Raised,
+    batch,
     check_chain,
     check_objects,
     check_rows,
@@ -22,6 +23,8 @@ from differential.objects import object_program
 from differential.rows import row_program
 from differential.shrink import shrink
 from differential.slopes import check_chain_gradients, check_gradients
+from differential.ways import LENGTHS, crowded
+from serrate.backend.schedule import Rows, classify_rows
 
 
 @pytest.mark.parametrize("seed", range(1000, 1060))
@@ -84,6 +87,12 @@ def test_containers_and_control_flow(seed):
 def test_the_comparison_notices(got, want):
     with pytest.raises(Mismatch):
         require_same("label", got, want)
+
+
+@pytest.mark.parametrize("kind", Rows)
+def test_there_is_a_batch_for_each_kind_of_rows(kind):
+    xs, *_ = crowded(batch(0, LENGTHS[kind]).arguments(), kind)
+    assert classify_rows(len(xs), xs.flat_values.size, threads=2) is kind
 
 
 def test_shrinking_keeps_only_the_cause():

@@ -1,16 +1,11 @@
 """Calls functions on values that touch an unreadable page, so that any stray load is fatal."""
 
-import ctypes
-import mmap
-
 import numpy as np
+from guard_pages import against_guard
 from kernels import bits
 from support import using
 
 import serrate as sr
-
-_libc = ctypes.CDLL(None)
-_libc.mprotect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 
 # Odd lengths at both ends, in batches of short rows and of long ones.
 LENGTHS = [
@@ -18,19 +13,6 @@ LENGTHS = [
     [0, 1, 5, 0, *[3] * 300, 2, 1, 0, 0],
     *([n, *[150] * 19, n] for n in (0, 1, 7, 33, 65)),
 ]
-
-
-def against_guard(values, side):
-    """A read-only copy that starts just after, or ends just before, a page that faults."""
-    page = mmap.PAGESIZE
-    room = -(-values.nbytes // page) * page
-    memory = np.frombuffer(mmap.mmap(-1, room + 2 * page), np.uint8)
-    start = page if side == "start" else page + room - values.nbytes
-    copy = memory[start : start + values.nbytes].view(values.dtype)
-    copy[:] = values
-    assert _libc.mprotect(memory.ctypes.data, len(memory), 0) == 0
-    assert _libc.mprotect(memory.ctypes.data + page, room, mmap.PROT_READ) == 0
-    return copy
 
 
 @sr.jit

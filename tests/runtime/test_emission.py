@@ -29,7 +29,7 @@ def test_a_mask_that_llvm_can_see_is_constant(size):
 @pytest.mark.parametrize("length", [1, 23, 25, 600])
 def test_looking_ahead_in_a_row_of_ids_stays_in_its_page(tmp_path, length):
     source = f"""
-        from guarded import against_guard
+        from guard_pages import against_guard
         from support import using
 
         ids, table = np.arange({length}) % 7 - 3, np.arange(7.0 * 40).reshape(7, 40)
@@ -44,7 +44,7 @@ def test_looking_ahead_in_a_row_of_ids_stays_in_its_page(tmp_path, length):
 @pytest.mark.parametrize("dtype", ["bool", "int16", "float32", "float64"])
 def test_elements_that_lie_backwards_or_a_few_apart(tmp_path, dtype):
     source = f"""
-        from guarded import against_guard
+        from guard_pages import against_guard
 
         def columns(a, b, c):
             out = np.zeros(b.shape, b.dtype)

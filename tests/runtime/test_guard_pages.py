@@ -29,7 +29,7 @@ def test_avx2_code_does_not_stray(tmp_path, dtype, schedule):
 def test_the_guard_catches_a_stray_byte(tmp_path, side, offset):
     source = f"""
         import ctypes, resource
-        from guarded import against_guard
+        from guard_pages import against_guard
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         values = against_guard(np.zeros(10, np.uint8), {side!r})
