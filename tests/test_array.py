@@ -2,12 +2,14 @@
 
 import copy
 import pickle
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
+import serrate as sr
 from serrate.array import Array, Layout, Offsets, array
 
 ROWS = [[1, 2, 3], [], [4], [5, 6]]
@@ -291,6 +293,22 @@ def test_ragged_arrays_do_not_become_numpy_arrays():
     with pytest.raises(ValueError, match=r"to_padded.*sr\.take"):
         np.arange(9)[array(ROWS)]
     assert np.arange(9)[array([2, 1])].tolist() == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [
+        (lambda x: x.flatten(), "sr.flatten(x)"),
+        (lambda x: x.to_list(), "x.tolist()"),
+        (lambda x: x.row_lengths(), "x.lengths()"),
+        (lambda x: sr.num(x), "x.lengths()"),
+        (lambda x: x - np.mean(x, axis=1), "keepdims=True"),
+        (lambda x: array(object()), "sr.Array.from_offsets"),
+    ],
+)
+def test_habits_from_other_libraries_get_advice(mistake, advice):
+    with pytest.raises((AttributeError, TypeError, ValueError), match=re.escape(advice)):
+        mistake(array(ROWS))
 
 
 def test_immutable():

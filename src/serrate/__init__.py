@@ -5,6 +5,7 @@ from typing import Any
 
 from serrate.array import Array, array
 from serrate.array.groups import group_by, ungroup
+from serrate.array.hints import instead_of as _instead_of
 from serrate.errors import CompileError, GradientError
 from serrate.frontend.from_source import function_from_source
 from serrate.interop.jsonl import read_jsonl, write_jsonl
@@ -54,4 +55,5 @@ def __getattr__(name: str) -> Any:
         return _import_module(f"serrate.{name}")
     if name in ("LazyArray", "collect", "scan_jsonl", "scan_parquet"):
         return getattr(_import_module("serrate.lazy"), name)
-    raise AttributeError(f"module 'serrate' has no attribute {name!r}")
+    advice = _instead_of(name)
+    raise AttributeError(f"module 'serrate' has no attribute {name!r}{advice and f'. {advice}'}")

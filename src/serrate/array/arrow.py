@@ -28,7 +28,7 @@ from serrate.array.nodes import (
     read_only,
     unmasked,
 )
-from serrate.array.nulls import among_nulls, with_nulls
+from serrate.array.nulls import among_nulls, only_nulls, with_nulls
 from serrate.array.offsets import Offsets, checked_lengths, checked_offsets, first_true
 from serrate.array.select import joined, take
 
@@ -117,7 +117,7 @@ def _convert(data: Any, path: str) -> Node:
 
     kind = data.type
     if pa.types.is_null(kind):
-        return among_nulls(Values.borrow(np.empty(0)), np.zeros(len(data), bool))
+        return only_nulls(len(data))
     if pa.types.is_dictionary(kind):
         return _decoded(data, path)
     if pa.types.is_run_end_encoded(kind):

@@ -31,7 +31,7 @@ from serrate.array.nodes import (
     dense_view,
     nest,
 )
-from serrate.array.nulls import among_nulls, with_nulls
+from serrate.array.nulls import among_nulls, only_nulls, with_nulls
 from serrate.array.offsets import Offsets
 from serrate.array.reshape import with_dtype
 from serrate.array.select import item
@@ -76,7 +76,8 @@ def build(source: Any, dtype: Dtype = None) -> Node:
         return _from_numpy(np.asanyarray(source), dtype, 1)
     raise TypeError(
         f"Cannot make an array from an object of type {type(source).__name__}. "
-        "Pass a list, a NumPy array, a table or Arrow data."
+        "Pass a list, a NumPy array, a table or Arrow data. For flat values with offsets, as in a "
+        "`tf.RaggedTensor`, use `sr.Array.from_offsets(values, offsets)`."
     )
 
 
@@ -170,6 +171,8 @@ def _from_items(items: Sequence[Any], dtype: Dtype, depth: int) -> Node:
         kinds = set(map(type, items))
         if kinds == {np.ndarray} and (joined := _from_arrays(items, dtype, depth)):
             return joined
+    if kinds == {type(None)} and dtype is None:
+        return only_nulls(len(items))
     if type(None) in kinds:
         valid = np.fromiter(map(is_not, items, repeat(None)), bool, len(items))
         present = list(compress(items, valid.tolist()))

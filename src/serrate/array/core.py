@@ -16,6 +16,7 @@ from serrate.array.awkward import to_awkward
 from serrate.array.build import build
 from serrate.array.display import display
 from serrate.array.export import as_numpy, to_list, to_numpy
+from serrate.array.hints import instead_of
 from serrate.array.layout import Layout, holds_numbers, layout_of
 from serrate.array.nodes import (
     Fixed,
@@ -23,9 +24,11 @@ from serrate.array.nodes import (
     Nullable,
     Ragged,
     Record,
+    Untyped,
     Values,
     check_depth,
     dense_view,
+    levels,
     nest,
     unmasked,
 )
@@ -115,7 +118,8 @@ class Array(Operators):
 
     def to_padded(self, fill: Any) -> Array:
         """A dense array of the same dtype, with each ragged axis as long as its longest row."""
-        if self._is_ragged_numbers() and type(fill) in (int, float):
+        is_quicker = self._is_ragged_numbers() and type(fill) in (int, float)
+        if is_quicker or isinstance(levels(self._node).leaf, Untyped):  # `fill` gives it a type
             return self._to_padded(fill)  # type: ignore[no-any-return]
         return _wrap(reshape.padded(self._node, fill))
 
@@ -254,6 +258,8 @@ class Array(Operators):
         is_numpys = not name.startswith("_") and hasattr(np.ndarray, name)
         if is_numpys and (dense := self._dense()) is not None:
             return getattr(dense, name)
+        if advice := instead_of(name):
+            raise AttributeError(f"A Serrate array has no attribute {name!r}. {advice}")
         return object.__getattribute__(self, name)  # which raises as it did the first time
 
     def __setattr__(self, name: str, value: Any = None) -> NoReturn:

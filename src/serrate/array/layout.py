@@ -9,6 +9,8 @@ from serrate.array.describe import fields_of, type_text
 from serrate.array.nodes import Node, Nullable, Values, split
 from serrate.array.offsets import Offsets
 
+_NOT_PLAIN = "eFDmM"  # float16, complex numbers and times
+
 
 class Layout(NamedTuple):
     """Axes over one flat buffer."""
@@ -25,12 +27,12 @@ class Layout(NamedTuple):
 
 def holds_numbers(node: Node) -> bool:
     leaf = split(node)[1]
-    return isinstance(leaf, Values) and leaf.data.dtype.char not in "eFDmM"
+    return type(leaf) is Values and leaf.data.dtype.char not in _NOT_PLAIN
 
 
 def layout_of(node: Node) -> Layout:
     axes, leaf = split(node)
-    if isinstance(leaf, Values) and holds_numbers(leaf):
+    if isinstance(leaf, Values) and leaf.data.dtype.char not in _NOT_PLAIN:
         return Layout(node.length, tuple(axes), leaf.data)
     held = textwrap.shorten(type_text(leaf), 300, placeholder=" ...")
     if fields := fields_of(leaf):

@@ -30,18 +30,24 @@ class Values:
 
     data: NDArray[Any]
 
-    @staticmethod
-    def borrow(data: NDArray[Any]) -> Values:
+    @classmethod
+    def borrow(cls, data: NDArray[Any]) -> Values:
         """The elements of such an array, copied only if a kernel could not read them."""
         usable = np.require(data, data.dtype.newbyteorder("="), ["C", "A", "E"])
-        return Values(read_only(usable.reshape(-1)))
+        return cls(read_only(usable.reshape(-1)))
 
     @property
     def length(self) -> int:
         return len(self.data)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Values.borrow, (self.data,)  # a pickle's buffer may be unaligned
+        return self.borrow, (self.data,)  # a pickle's buffer may be unaligned
+
+
+class Untyped(Values):
+    """What lies under nulls of no type. It counts as `float64` until it meets another type."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -15,6 +15,7 @@ from serrate.array.nodes import (
     Ragged,
     Record,
     Text,
+    Untyped,
     Values,
     read_only,
     unmasked,
@@ -56,10 +57,10 @@ def among_nulls(present: Node, valid: Bools) -> Node:
         return present
     spread: Node
     match unmasked(present):
-        case Values(data):
+        case Values(data) as numbers:
             values = np.zeros(len(valid), data.dtype)
             values[valid] = data
-            spread = Values.borrow(values)
+            spread = numbers.borrow(values)
         case Ragged(offsets, child):
             spread = Ragged(_spread_offsets(offsets, valid), child)
         case Text(offsets, data, is_str):
@@ -82,6 +83,10 @@ def among_nulls(present: Node, valid: Bools) -> Node:
     both = valid.copy()
     both[valid] = present.valid
     return masked(spread, both)
+
+
+def only_nulls(count: int) -> Node:
+    return masked(Untyped.borrow(np.zeros(count)), np.zeros(count, bool))
 
 
 def _spread_offsets(offsets: Offsets, valid: Bools) -> Offsets:

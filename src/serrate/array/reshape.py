@@ -15,6 +15,8 @@ from serrate.array.nodes import (
     Node,
     Nullable,
     Ragged,
+    Text,
+    Untyped,
     Values,
     check_depth,
     levels,
@@ -49,9 +51,11 @@ def offsets_of(lists: Ragged | Fixed) -> Offsets:
 
 
 def with_dtype(node: Node, dtype: np.dtype[Any]) -> Node:
+    _, masks, leaf = levels(node)
+    if isinstance(leaf, Untyped):
+        return with_elements(node, among_nulls(_none_of(dtype), np.zeros(leaf.length, bool)))
     if dtype_of(node) == dtype:
         return node
-    _, masks, leaf = levels(node)
     family = "biufc" if dtype.kind in "biufc" else dtype.kind
     if not isinstance(leaf, Values) or leaf.data.dtype.kind not in family:
         raise TypeError(f"Cannot convert {type_text(leaf)} to {dtype.name}.")
@@ -59,6 +63,12 @@ def with_dtype(node: Node, dtype: np.dtype[Any]) -> Node:
     if valid is not None:
         data = np.where(valid, data, np.zeros((), data.dtype))
     return with_elements(node, masked(Values.borrow(data.astype(dtype)), valid))
+
+
+def _none_of(dtype: np.dtype[Any]) -> Node:
+    if dtype.kind in "US":
+        return Text(Offsets.uniform(0, 0), np.empty(0, np.uint8), dtype.kind == "U")
+    return Values.borrow(np.empty(0, dtype))
 
 
 def with_ragged_rank(node: Node, rank: int) -> Node:

@@ -50,7 +50,7 @@ def between(node: Node, start: int, stop: int) -> Node:
         return node
     match node:
         case Values(data):
-            return Values(data[start:stop])
+            return type(node)(data[start:stop])
         case Ragged(offsets, child):
             kept, first = rows_between(offsets, start, stop)
             return Ragged(kept, between(child, first, first + kept.total))
@@ -107,7 +107,7 @@ def take(node: Node, indices: Ints) -> Node:
         return between(node, 0, 0)
     match node:
         case Values(data):
-            return Values.borrow(data.take(indices))
+            return node.borrow(data.take(indices))
         case Ragged(offsets, child):
             starts = offsets.array.take(indices)
             taken = Offsets.of_lengths(offsets.array[1:].take(indices) - starts)
@@ -148,7 +148,8 @@ def joined(nodes: Sequence[Node]) -> Node:
     starts = [0, *accumulate(part.length for part in parts)]
     match parts[0]:
         case Values():
-            return Values.borrow(np.concatenate([part.data for part in parts]))
+            kind = type(parts[0]) if len(set(map(type, parts))) == 1 else Values
+            return kind.borrow(np.concatenate([part.data for part in parts]))
         case Ragged():
             return Ragged(_joined_offsets(parts), joined([part.child for part in parts]))
         case Fixed(_, size, _):

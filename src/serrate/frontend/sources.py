@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from serrate.array import nodes
-from serrate.ir.nodes import const
+from serrate.ir.nodes import const, placeholder
 from serrate.ir.types import BOOL, I64, U8
 from serrate.staged import texts
 from serrate.staged.compound import Masked, Records, Run, marked
@@ -45,12 +45,14 @@ def read_node(
     levels = inputs.let(f"{inputs.name_of(nodes.levels)}({place})")
     later = inputs.let(f"{levels}.axes")
     axes = inputs.axes(node.length, f"{place}.length", found.axes, later, hint, outer)
-    masks = []
+    masks, is_untyped = [], isinstance(found.leaf, nodes.Untyped)
     for k, mask in enumerate(found.masks):
         inputs.require(f"{levels}.masks[{k}] is {'' if mask is None else 'not '}None")
         if mask is not None:
             valid = inputs.param(BOOL.buffer, f"{levels}.masks[{k}]", f"{hint}_valid")
             masks.append(Tensor(valid, axes[: max(len(outer), 1) + k]))
+    if is_untyped and found.masks[-1] is None:  # there are no elements
+        masks.append(Tensor(placeholder(BOOL.buffer), axes))
     leaf = inputs.let(f"{levels}.leaf")
     inputs.require(f"type({leaf}) is {inputs.name_of(type(found.leaf))}")
     inputs.fields_read[path] = not isinstance(found.leaf, nodes.Record)
@@ -62,7 +64,7 @@ def read_node(
         values = Records(
             InputRecords(inputs, found.leaf, leaf, axes, role, path), Run(axes, path=())
         )
-    made = Masked(values, tuple(masks)) if masks else values
+    made = Masked(values, tuple(masks), is_untyped) if masks else values
     return marked(made, is_serrate=True, memory=Memory(role))
 
 

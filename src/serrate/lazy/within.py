@@ -20,7 +20,7 @@ def broadcast(c: OpCall, *names: str) -> Any:
     if any(is_spread(x) and rank_of(x) < rank for x in operands):
         raise refusal(
             f"`{c.name}` would broadcast the rows of a lazy array along a later axis.",
-            "For one value a row, write `values[:, None]`.",
+            "For one value a row, reduce with `keepdims=True`, or write `values[:, None]`.",
         )
 
     def has_rows(x: Any) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from serrate.ir.nodes import ZERO
 from serrate.ops.null_rows import kept
-from serrate.ops.picking import valid_at
+from serrate.ops.picking import typed_like, valid_at
 from serrate.ops.registry import OPS, normal_axis, op
 from serrate.staged import lists, sequences
 from serrate.staged.compound import (
@@ -65,6 +65,7 @@ def fill_null(x: Value, /, value: Value) -> Value:
         return keeping_masks(x, lambda d: d == x.ndim or not isinstance(x.axes[d], Ragged))
     if getattr(value, "ndim", 0) > x.ndim:
         fail(ValueError, "fill_null: `value` has more axes than `x`")
+    x = typed_like(x, [value])
     valid = mask_at(x, x.ndim)
     if valid is None and not isinstance(unmasked(x), Tensor):  # numbers are promoted even so
         return x

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import reduce
 
 from serrate.ir.nodes import ONE, const
@@ -13,13 +14,14 @@ from serrate.ops import records, times
 from serrate.ops.filling import filled, integers_of
 from serrate.ops.null_rows import around_nulls, each_result, kept, outermost_nulls, with_rank
 from serrate.ops.parted_calls import Call
-from serrate.ops.picking import valid_at
+from serrate.ops.picking import typed_like, valid_at
 from serrate.ops.reach import FLAGS, Reach, aligned_inputs, is_elementwise, rank_of, reach_of
 from serrate.ops.registry import OPS, normal_axes
 from serrate.staged.compound import (
     Masked,
     Record,
     is_array,
+    is_untyped,
     keeping_masks,
     mask_at,
     masks_of,
@@ -52,7 +54,7 @@ def _rule(*names: str) -> Callable[[Rule], Rule]:
 
 
 def apply(call: Call, reach: Reach | None = None) -> Value:
-    name = call.op.name
+    name, call = call.op.name, _with_types(call)
     if name in ("ndim", "size"):
         return call.run({"x": skeleton(call["x"])})
     if name in ("flip", "tile", "to_padded") and _has_null_rows(call["x"]):
@@ -89,6 +91,15 @@ def apply(call: Call, reach: Reach | None = None) -> Value:
     if call.op.family == "reductions":
         return _reduction(call)
     return _elementwise(call) if is_elementwise(call) else _refusing(call)
+
+
+def _with_types(call: Call) -> Call:
+    """Nulls of no type take that of what they are joined, mixed or compared with."""
+    texts = call.given([arg.name for arg in call.op.definition.inputs if arg.type == "string"])
+    names = texts or call.moved or call.given(call.op.orders)
+    others = [*call.operands(names), *[""] * len(texts)]
+    as_rows = call.op.name in ("concatenate", "stack")
+    return call.changing(names, lambda x: typed_like(x, others, as_rows))
 
 
 def filled_in(x: Value, fill: Value) -> Value:
@@ -187,13 +198,16 @@ def _moved(call: Call) -> Value:
         )
     model = next((unmasked(x) for x in operands if x is not None), 0.0)
     values = call.run_on(call.moved, lambda x: _blank(model) if x is None else unmasked(x))
-    call.bound.arguments.pop("dtype", None)
+    is_cast = call.bound.arguments.pop("dtype", None) is not None
+    has_no_type = not is_cast and all(x is None or is_untyped(x) for x in operands)
     valid = call.run_on(call.moved, lambda x: valid_at(x, x.ndim) if is_array(x) else x is not None)
 
     def together(made: Value, flags: Value) -> Value:
         if isinstance(made, tuple):
             return tuple(map(together, made, flags))
-        return with_nulls(made, flags) if is_array(made) else choose(as_num(flags).atom, made, None)
+        if not is_array(made):
+            return choose(as_num(flags).atom, made, None)
+        return replace(with_nulls(made, flags), is_untyped=has_no_type)
 
     return together(values, valid)
 

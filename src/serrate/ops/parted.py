@@ -73,7 +73,8 @@ def _dispatch(call: Call) -> Value:
         result = complex_ops.apply(call)
     if result is NotImplemented and found:
         held = "strings" if any(each.is_text for each in found) else "complex numbers"
-        fail(TypeError, f"{op.full_name} does not work on {held}")
+        advice = text.ADVICE.get(op.name, "") if held == "strings" else ""
+        fail(TypeError, f"{op.full_name} does not work on {held}{advice}")
     return result
 
 

@@ -12,20 +12,24 @@ from serrate.ops.layouts import checked_size, growing_axis
 from serrate.ops.moving import flat_place
 from serrate.ops.registry import OPS
 from serrate.staged.compound import (
-    Masked,
     Record,
     Records,
     Run,
     Source,
+    is_array,
+    is_serrate,
+    is_untyped,
+    marked,
     mask_at,
     masks_of,
     merged,
+    remasked,
     reshaped,
     unmasked,
     with_nulls,
 )
 from serrate.staged.control import fail
-from serrate.staged.convert import held_by
+from serrate.staged.convert import any_array, held_by
 from serrate.staged.lifting import build, indexed
 from serrate.staged.parts import Parts
 from serrate.staged.stage import current
@@ -56,8 +60,7 @@ def picked(x: Value, places: Tensor) -> Value:
             places = _children(places, x.axes[depth - 1])
         if mask := mask_at(x, depth):
             masks.append(_elements(merged(mask, depth), places))
-    values = _elements(merged(unmasked(x), x.ndim), places)
-    return Masked(values, tuple(masks)) if masks else values
+    return remasked(x, _elements(merged(unmasked(x), x.ndim), places), masks)
 
 
 def _children(places: Tensor, axis: Axis) -> Tensor:
@@ -121,6 +124,20 @@ def unpacked(x: Record) -> Record:
 # ---- Joining ----
 
 
+def typed_like(x: Value, others: Sequence[Value], as_rows: bool = False) -> Value:
+    """`x`, or if it is nulls of no type, nulls of the type of the others' elements.
+
+    With `as_rows`, they become null rows where the others have more axes.
+    """
+    typed = (each for each in others if each is not None and not is_untyped(each))
+    if not is_untyped(x) or (model := next(typed, None)) is None:
+        return x
+    model = model if is_array(model) else any_array((model,))
+    items = merged(model, min(x.ndim, model.ndim) if as_rows else model.ndim)
+    blanks = picked(items, filled(x.axes, number(NOWHERE), I64))
+    return marked(with_nulls(blanks, *masks_of(x)), is_serrate=is_serrate(x))
+
+
 @dataclass(frozen=True)
 class Joined:
     """Sources, end to end. A field is joined when it is first read, outside every loop."""
@@ -163,6 +180,7 @@ def joined(xs: Sequence[Value]) -> Value:
     """The arrays, end to end along their first axes."""
     if len(xs) == 1:
         return xs[0]
+    xs = [typed_like(x, xs, as_rows=True) for x in xs]
     values = [unmasked(x) for x in xs]
     if len({x.ndim for x in values}) > 1:
         fail(ValueError, "the arrays to be joined must have the same number of axes")
@@ -172,7 +190,8 @@ def joined(xs: Sequence[Value]) -> Value:
         made = OPS["concatenate"](tuple(values))
     depths = sorted({mask.ndim for x in xs for mask in masks_of(x)})
     masks = [OPS["concatenate"](tuple(valid_at(x, depth) for x in xs)) for depth in depths]
-    return with_nulls(made, *masks)
+    made = with_nulls(made, *masks)
+    return replace(made, is_untyped=True) if all(map(is_untyped, xs)) else made
 
 
 def _joined_records(xs: Sequence[Value]) -> Records:

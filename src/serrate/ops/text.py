@@ -27,6 +27,10 @@ from serrate.staged.values import Value
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 _GIVE_NO_STRINGS = ("argsort", "searchsorted", "isin")
 _HAVE_NO_EMPTY_ANSWER = ("min", "max")
+ADVICE = {
+    name: f". Use `sr.sort`, or Python's `{name}(row, default=None)` in a `rowwise` function"
+    for name in _HAVE_NO_EMPTY_ANSWER
+}
 
 
 def moves_constants(call: Call) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from serrate.array import Array, array, dispatch, is_array_type
-from serrate.array.nodes import levels
+from serrate.array.nodes import Untyped, levels
 from serrate.frontend.host import call_on_host
 from serrate.frontend.natives import FUNCTIONS
 from serrate.ops.parted import TAKE_PARTS
@@ -31,7 +31,8 @@ def _needs_compiling(value: Any) -> bool:
         )
     if isinstance(value, np.ndarray) or not is_array_type(type(value)):
         return False
-    return any(mask is not None for mask in levels(array(value)._node).masks)
+    _, masks, leaf = levels(array(value)._node)
+    return isinstance(leaf, Untyped) or any(mask is not None for mask in masks)
 
 
 def hosted(*other_names: str, **fields: Any) -> Callable[[F], F]:

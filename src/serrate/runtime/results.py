@@ -18,7 +18,7 @@ from serrate.frontend.results import Assembled, Listed
 from serrate.ir.nodes import ZERO, Atom, Const, element
 from serrate.ir.types import I64, Buffer, Scalar
 from serrate.runtime.support import viewer
-from serrate.staged.compound import Compound, Record, mask_at, unmasked
+from serrate.staged.compound import Compound, Record, is_untyped, mask_at, unmasked
 from serrate.staged.compound import Run as Places
 from serrate.staged.parts import Parts
 from serrate.staged.pools import Pools
@@ -221,7 +221,7 @@ class Results:
 
     def _node(self, x: Value, depth: int) -> NodeMaker:
         """The items `depth` levels down in an array."""
-        inner, leaf = self._axes(x.axes[depth:]), self._leaf(unmasked(x))
+        inner, leaf = self._axes(x.axes[depth:]), self._leaf(x)
         masks = [mask_at(x, k) for k in range(depth, x.ndim + 1)]
         flags = [self._buffer(mask.buffer) if mask else None for mask in masks]
 
@@ -234,9 +234,10 @@ class Results:
         return node
 
     def _leaf(self, x: Value) -> NodeMaker:
+        kind, x = nodes.Untyped if is_untyped(x) else nodes.Values, unmasked(x)
         if isinstance(x, Tensor):
             values = self._buffer(x.buffer)
-            return lambda o, count: nodes.Values(values(o, count))
+            return lambda o, count: kind(values(o, count))
         if isinstance(x, Parts):
             parts = [self._buffer(part.buffer) for part in x.values]
             return lambda o, count: o.pools().leaf(x.dtype, [part(o, count) for part in parts])

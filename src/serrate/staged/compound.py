@@ -90,8 +90,7 @@ def reshaped(x: Value, depth: int, axes: Sequence[Axis], skip: Atom = ZERO) -> V
     """The items `depth` levels down, from the one at `skip` on, under other axes. None is moved."""
     if isinstance(x, Masked):
         masks = [reshaped(mask, depth, axes, skip) for mask in x.masks if mask.ndim >= depth]
-        values = reshaped(x.values, depth, axes, skip)
-        return Masked(values, tuple(masks)) if masks else values
+        return remasked(x, reshaped(x.values, depth, axes, skip), masks)
     if not isinstance(x, Tensor | Run):
         return with_children(x, [reshaped(part, depth, axes, skip) for part in children(x)])
     if skip is ZERO and tuple(axes) == x.axes[:depth]:
@@ -296,6 +295,7 @@ class Masked(Compound):
 
     values: Value
     masks: tuple[Tensor, ...]
+    is_untyped: bool = False  # all its elements are null, and nothing has given them a type
 
     @property
     def axes(self) -> tuple[Axis, ...]:
@@ -304,20 +304,30 @@ class Masked(Compound):
 
     def row(self, i: Atom) -> Value:
         item, masks = self.values.row(i), [mask.row(i) for mask in self.masks]
-        if deeper := tuple(mask for mask in masks if isinstance(mask, Tensor)):
-            item = Masked(item, deeper)
+        item = remasked(self, item, [mask for mask in masks if isinstance(mask, Tensor)])
         if isinstance(masks[0], Tensor):
             return item
         return Union([masks[0].atom, current().negate(masks[0].atom)], [item, None])
 
     def kind(self) -> object:
-        return Masked, *map(forms.kind_of, self.parts())
+        return Masked, self.is_untyped, *map(forms.kind_of, self.parts())
 
     def parts(self) -> Sequence[Value]:
         return self.values, *self.masks
 
     def with_parts(self, parts: Sequence[Value]) -> Masked:
-        return Masked(parts[0], tuple(parts[1:]))
+        return Masked(parts[0], tuple(parts[1:]), self.is_untyped)
+
+
+def is_untyped(x: Value) -> bool:
+    return isinstance(x, Masked) and x.is_untyped
+
+
+def remasked(x: Value, values: Value, masks: Sequence[Tensor]) -> Value:
+    """`values`, which are some of the elements of `x`, under these masks if there are any."""
+    if not masks:
+        return values
+    return Masked(values, tuple(masks), is_untyped(x) and masks[-1].ndim == values.ndim)
 
 
 def unmasked(x: Value) -> Value:
@@ -334,8 +344,7 @@ def mask_at(x: Value, depth: int) -> Tensor | None:
 
 def keeping_masks(x: Value, keeps: Callable[[int], bool]) -> Value:
     """`x` with only the masks whose depth passes a test. Other null rows count as empty."""
-    masks = tuple(mask for mask in masks_of(x) if keeps(mask.ndim))
-    return Masked(x.values, masks) if masks else unmasked(x)
+    return remasked(x, unmasked(x), [mask for mask in masks_of(x) if keeps(mask.ndim)])
 
 
 def with_nulls(x: Value, *masks: Tensor) -> Value:
@@ -351,7 +360,7 @@ def with_nulls(x: Value, *masks: Tensor) -> Value:
         while len(here) > 1:
             here.append(elementwise(lambda a, b: number(s.both(a.atom, b.atom)), *_pop_two(here)))
         made += here
-    return Masked(values, tuple(made)) if made else values
+    return remasked(x, values, made)
 
 
 def _spreader(size: Atom) -> Callable[[Value], Tensor]:

@@ -15,6 +15,8 @@ from serrate.staged.values import Num, Value, as_num, clock
 
 Body = Callable[..., Value]
 
+_ONE_A_ROW = "; for one value a row, reduce with `keepdims=True` or write `values[:, None]`"
+
 
 def stack_many(
     count: Atom,
@@ -300,7 +302,7 @@ def _common_length(
     length = rows[is_ragged.index(True) if model is None else model].length
     for row, step, ragged in zip(rows, steps, is_ragged):
         fits = s.either(s.prim("eq", row.length, length), s.prim("eq", step, const(0)))
-        hint = "" if ragged else "; for one value a row, write `values[:, None]`"
+        hint = "" if ragged else _ONE_A_ROW
         if fits is not TRUE:
             message = "row lengths differ: {0} in one operand and {1} in another" + hint
             check(fits, ValueError, message, length, row.length)
