@@ -2,12 +2,11 @@
 
 import time
 from pathlib import Path
-from typing import Annotated
 
 import data
 import models
 import numpy as np
-import typer
+from click import BadParameter, FloatRange, IntRange, command, option
 
 import serrate as sr
 from serrate.extras import require
@@ -78,8 +77,8 @@ def accuracies(trained, programs):
 
 def new_figure(path):
     """Made before training, so that a plot which cannot be saved does not waste a run."""
-    if path.suffix not in (".png", ".svg") or not path.parent.is_dir():
-        raise typer.BadParameter("--plot must be a .png or .svg file in a folder that exists")
+    if path.suffix not in (".png", ".svg") or path.is_dir() or not path.parent.is_dir():
+        raise BadParameter("--plot must be a .png or .svg file in a folder that exists")
     return require("matplotlib.figure", "--plot").Figure(figsize=(6.4, 3.6), layout="constrained")
 
 
@@ -93,16 +92,16 @@ def draw(figure, by_length):
     axes.legend()
 
 
-def main(
-    width: Annotated[int, typer.Option(min=1, help="Of the embeddings and the LSTM")] = 64,
-    steps: Annotated[int, typer.Option(min=1, help=f"Batches of {BATCH} in each run")] = 20_000,
-    rate: Annotated[list[float], typer.Option(min=0, help="Learning rates to try")] = RATES,
-    programs: Annotated[int, typer.Option(min=1000, help="Short programs to draw")] = 500_000,
-    tests: Annotated[int, typer.Option(min=10, help="Test programs to draw of each length")] = 500,
-    longest: Annotated[int, typer.Option(min=20, help="Lines in the longest of them")] = 100,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
-    plot: Annotated[Path | None, typer.Option(dir_okay=False, help="A PNG or SVG to write")] = None,
-):
+@command(context_settings={"show_default": True})
+@option("--width", type=IntRange(1), default=64, help="Of the embeddings and the LSTM")
+@option("--steps", type=IntRange(1), default=20_000, help=f"Batches of {BATCH} in each run")
+@option("--rate", type=FloatRange(0), multiple=True, default=RATES, help="Learning rates to try")
+@option("--programs", type=IntRange(1000), default=500_000, help="Short programs to draw")
+@option("--tests", type=IntRange(10), default=500, help="Test programs to draw of each length")
+@option("--longest", type=IntRange(20), default=100, help="Lines in the longest of them")
+@option("--seed", type=IntRange(0), default=0)
+@option("--plot", type=Path, help="A PNG or SVG to write")
+def main(width, steps, rate, programs, tests, longest, seed, plot):
     """Train IPA-GNN and a line-by-line RNN on short programs, and test them on longer ones."""
     figure = plot and new_figure(plot)
     training, validation = data.short_programs(programs, seed)
@@ -121,4 +120,4 @@ def main(
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    main()

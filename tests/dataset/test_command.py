@@ -1,7 +1,6 @@
 """`serrate programs`, and `write_splits` behind it."""
 
 import dataclasses
-import inspect
 import os
 import pty
 import signal
@@ -12,7 +11,7 @@ import time
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import serrate as sr
 from serrate import cfg
@@ -74,7 +73,7 @@ def test_an_empty_split_has_its_columns(tmp_path):
 
 
 def test_every_field_is_an_option():
-    options = inspect.signature(programs).parameters
+    options = [each.name for each in programs.params]
     assert all(field.name in options for field in dataclasses.fields(Config))
 
 

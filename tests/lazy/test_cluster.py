@@ -110,7 +110,7 @@ def test_a_worker_compiles_a_function_once(client, tmp_path):
 
 
 def test_the_command_runs_on_a_scheduler(client, paths, tmp_path):
-    from typer.testing import CliRunner
+    from click.testing import CliRunner
 
     (tmp_path / "beside.py").write_text("def bump(n):\n    return n + 1 if n else 0\n")
     (tmp_path / "job.py").write_text("import beside\ndef bumped(n):\n    return beside.bump(n)\n")

@@ -1,24 +1,29 @@
 """The `serrate` command. Each subcommand is a function in a file of its own, listed here."""
 
 import gc
+import signal
+from typing import Any
 
-import typer
+import click
 
 from serrate.cli.cache import cache
 from serrate.cli.explain import explain
 from serrate.cli.ops import ops
 from serrate.cli.programs import programs
 from serrate.cli.run import run
-
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command(no_args_is_help=True)(run)
-app.command(no_args_is_help=True)(explain)
-app.command()(ops)
-app.command()(cache)
-app.command(no_args_is_help=True)(programs)
+from serrate.cli.terminal import failing_cleanly
 
 
-@app.callback()
-def serrate() -> None:
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with failing_cleanly():
+                return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(128 + signal.SIGINT)
+
+
+@click.group(cls=_Commands, commands=[run, explain, ops, cache, programs])
+def app() -> None:
     """Serrate, a compiler for ragged arrays."""
     gc.freeze()  # or each collection, and the one at exit, would walk all that was imported

@@ -1,24 +1,19 @@
 """`serrate explain`: says how `serrate run` would work, without running."""
 
-from typer import echo
+from collections.abc import Sequence
 
-from serrate.cli.functions import (
-    Inputs,
-    Target,
-    arguments,
-    blaming_the_program,
-    load_function,
-    scan,
-)
-from serrate.cli.terminal import failing_cleanly
+from click import echo
+
+from serrate.cli.functions import arguments, blaming_the_program, load_function, on_files, scan
 from serrate.lazy.array import LazyArray, public
 
 _SAMPLE_ROWS = 10_000
 
 
-def explain(target: Target, inputs: Inputs) -> None:
-    """Show the passes and the columns that a function needs, and how its code is compiled."""
-    with failing_cleanly(), blaming_the_program():
+@on_files
+def explain(target: str, inputs: Sequence[str]) -> None:
+    """Show a function's passes, its columns, and how it compiles."""
+    with blaming_the_program():
         name, function = load_function(target)
         args = arguments(name, function, scan(inputs))
         echo(public((function(*args),)).explain())

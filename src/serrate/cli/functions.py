@@ -4,14 +4,14 @@ import inspect
 import runpy
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import cloudpickle
-from typer import Argument
+from click import Command, argument, command
 
 from serrate.errors import CompileError
 from serrate.frontend.outside import is_trusted
@@ -19,14 +19,16 @@ from serrate.interop.jsonl import codec_of
 from serrate.lazy import LazyArray, scan_jsonl, scan_parquet
 from serrate.runtime.compiled import Compiled, rowwise
 
-Target = Annotated[
-    str, Argument(metavar="FILE.py:FUNCTION", help="Its parameters are named after columns.")
-]
-Inputs = Annotated[
-    list[str], Argument(metavar="INPUT...", help="Parquet or JSON Lines files, or glob patterns.")
-]
-
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_ARGUMENTS = """The parameters of FUNCTION are named after columns. Each INPUT is a Parquet or JSON
+Lines file, or a glob pattern."""
+
+
+def on_files(function: Callable[..., None]) -> Command:
+    """A subcommand that takes a function and its inputs."""
+    function = argument("inputs", metavar="INPUT...", nargs=-1, required=True)(function)
+    function = argument("target", metavar="FILE.py:FUNCTION")(function)
+    return command(no_args_is_help=True, epilog=_ARGUMENTS)(function)
 
 
 @contextmanager
@@ -78,7 +80,7 @@ def _ship_modules_in(folder: Path) -> None:
             cloudpickle.register_pickle_by_value(module)
 
 
-def scan(inputs: list[str]) -> LazyArray:
+def scan(inputs: Sequence[str]) -> LazyArray:
     def is_json(name: str) -> bool:
         return Path(Path(name).stem if codec_of(name) else name).suffix.lower() in _JSON_SUFFIXES
 

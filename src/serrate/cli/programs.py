@@ -1,73 +1,50 @@
 """`serrate programs`: writes the control-flow programs data set."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option, echo
+from click import argument, command, echo, option
 
-from serrate.cli.terminal import failing_cleanly
 from serrate.interop.progress import progress_bar
 from serrate.programs import Config, write_splits
 
 _DEFAULT = Config()
 
 
+@command(no_args_is_help=True, context_settings={"show_default": True})
+@argument("folder", type=Path)
+@option("--count", default=100_000, help="Programs to draw, repeats included.")
+@option("--seed", default=0, help="The same seed gives the same files.")
+@option("--shares", default="0.7,0.2,0.1", help="Of train, validation and test.")
+@option("--overwrite", is_flag=True, help="Replace existing splits.")
+@option("--length", default=_DEFAULT.length, help="Lines in a program.")
+@option("--exact-length", is_flag=True, help="No shorter programs.")
+@option("--length-distribution", help="Lines and their probabilities, as in 5:0.25,10:0.75.")
+@option("--base", default=_DEFAULT.base, help="Of the digits that numbers are written in.")
+@option("--num-digits", default=_DEFAULT.num_digits, help="Digits in a number.")
+@option("--max-value", type=int, help="The largest operand, if less than the digits can write.")
+@option("--max-repetitions", default=_DEFAULT.max_repetitions, help="The largest loop count.")
+@option("--ops", default=",".join(_DEFAULT.ops), help="Any of +=, -=, *= and //=.")
+@option("--mod", default=_DEFAULT.mod, help="Variables are kept modulo this.")
+@option("--output-mod", type=int, help="Reported values are modulo this.")
+@option("--max-steps", default=_DEFAULT.max_steps, help="A longer run is an error.")
+@option("--encoder-name", default=_DEFAULT.encoder_name, help="simple or text.")
+@option("--partial", is_flag=True, help="Hide a line of each program.")
+@option("--features", default=",".join(_DEFAULT.features), help="Groups of columns.")
 def programs(
-    folder: Annotated[Path, Argument(help="Where to put train, validation and test.parquet.")],
-    count: Annotated[int, Option(help="Programs to draw, repeats included.")] = 100_000,
-    seed: Annotated[int, Option(help="The same seed gives the same files.")] = 0,
-    shares: Annotated[str, Option(help="Of train, validation and test.")] = "0.7,0.2,0.1",
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace existing splits.")] = False,
-    length: Annotated[int, Option(help="Lines in a program.")] = _DEFAULT.length,
-    exact_length: Annotated[bool, Option("--exact-length", help="No shorter programs.")] = False,
-    length_distribution: Annotated[
-        str | None, Option(help="Lines and their probabilities, as in 5:0.25,10:0.75.")
-    ] = None,
-    base: Annotated[int, Option(help="Of the digits that numbers are written in.")] = _DEFAULT.base,
-    num_digits: Annotated[int, Option(help="Digits in a number.")] = _DEFAULT.num_digits,
-    max_value: Annotated[
-        int | None, Option(help="The largest operand, if less than the digits can write.")
-    ] = None,
-    max_repetitions: Annotated[
-        int, Option(help="The largest loop count.")
-    ] = _DEFAULT.max_repetitions,
-    ops: Annotated[str, Option(help="Any of +=, -=, *= and //=.")] = ",".join(_DEFAULT.ops),
-    mod: Annotated[int, Option(help="Variables are kept modulo this.")] = _DEFAULT.mod,
-    output_mod: Annotated[int | None, Option(help="Reported values are modulo this.")] = None,
-    max_steps: Annotated[int, Option(help="A longer run is an error.")] = _DEFAULT.max_steps,
-    encoder_name: Annotated[str, Option(help="simple or text.")] = _DEFAULT.encoder_name,
-    partial: Annotated[bool, Option("--partial", help="Hide a line of each program.")] = False,
-    features: Annotated[str, Option(help="Groups of columns.")] = ",".join(_DEFAULT.features),
+    folder: Path, count: int, seed: int, shares: str, overwrite: bool, **fields: Any
 ) -> None:
-    """Write random programs, their runs and their graphs to Parquet, without repeats."""
-    with failing_cleanly():
-        config = Config(
-            length=length,
-            exact_length=exact_length,
-            length_distribution=_distribution(length_distribution),
-            base=base,
-            num_digits=num_digits,
-            max_value=max_value,
-            max_repetitions=max_repetitions,
-            ops=_items(ops),
-            mod=mod,
-            output_mod=output_mod,
-            max_steps=max_steps,
-            encoder_name=encoder_name,
-            partial=partial,
-            features=_items(features),
+    """Write random programs, their runs and their graphs to Parquet.
+
+    FOLDER gets train.parquet, validation.parquet and test.parquet. No program is repeated.
+    """
+    fields["length_distribution"] = _distribution(fields["length_distribution"])
+    fields["ops"], fields["features"] = _items(fields["ops"]), _items(fields["features"])
+    config, fractions = Config(**fields), _shares(shares)
+    with progress_bar("Drawing programs", count) as advance:
+        rows = write_splits(
+            folder, config, count, seed, shares=fractions, overwrite=overwrite, on_progress=advance
         )
-        fractions = _shares(shares)
-        with progress_bar("Drawing programs", count) as advance:
-            rows = write_splits(
-                folder,
-                config,
-                count,
-                seed,
-                shares=fractions,
-                overwrite=overwrite,
-                on_progress=advance,
-            )
     written = ", ".join(f"{number:,} {split}" for split, number in rows.items())
     echo(f"Wrote {written} to {folder}. Dropped {count - sum(rows.values()):,} repeats.")
 

@@ -1,24 +1,22 @@
 """`serrate run`: streams files through a function."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Option, echo
+from click import echo, option
 
 from serrate.cli.functions import (
-    Inputs,
-    Target,
     arguments,
     blaming_the_program,
     columns_of,
     load_function,
+    on_files,
     scan,
     script_of,
 )
-from serrate.cli.terminal import failing_cleanly
 from serrate.lazy import LazyArray, cluster, trees
 from serrate.lazy.array import nodes_in, public
 from serrate.lazy.graph import nodes_of
@@ -27,28 +25,26 @@ from serrate.lazy.sources import check_not_among, files_named
 _SHOWN_ROWS = 10
 
 
+@on_files
+@option("--output", "-o", type=Path, help="A Parquet file. Without it, prints some rows.")
+@option("--keep", metavar="COLUMN", multiple=True, help="Copy an input column. May be repeated.")
+@option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's cluster.")
 def run(
-    target: Target,
-    inputs: Inputs,
-    output: Annotated[
-        Path | None, Option("--output", "-o", help="A Parquet file. Without it, prints some rows.")
-    ] = None,
-    keep: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Copy an input column. May be repeated.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's cluster.")
-    ] = None,
+    target: str,
+    inputs: Sequence[str],
+    output: Path | None,
+    keep: Sequence[str],
+    scheduler: str | None,
 ) -> None:
     """Stream Parquet or JSON Lines files through a function."""
-    with failing_cleanly(), blaming_the_program():
+    with blaming_the_program():
         name, function = load_function(target)
         if output is not None:  # a result such as `len(x)` no longer knows its files
             files = [file.name for file in files_named(inputs, ".parquet")]
             check_not_among(output, [script_of(target), *files])
         table = scan(inputs)
         made = _as_columns(name, function(*arguments(name, function, table)))
-        result = public(_kept(table, keep or [], made) | made)
+        result = public(_kept(table, keep, made) | made)
         with _connected(scheduler) as client:
             if output is not None:
                 result.sink_parquet(output, client=client)
@@ -69,7 +65,7 @@ def _as_columns(name: str, result: Any) -> dict[str, Any]:
     return dict(zip(getattr(result, "_fields", None) or map(str, parts), parts.values()))
 
 
-def _kept(table: LazyArray, names: list[str], made: dict[str, Any]) -> dict[str, Any]:
+def _kept(table: LazyArray, names: Sequence[str], made: dict[str, Any]) -> dict[str, Any]:
     columns = columns_of(table)
     for name in names:
         if name not in columns:

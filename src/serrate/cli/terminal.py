@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import typer
+from click import ClickException
 
 _ENDINGS = (signal.SIGTERM, signal.SIGHUP)
 _SIGNAL_BEHIND = {KeyboardInterrupt: signal.SIGINT, SystemExit: signal.SIGTERM}
@@ -20,9 +20,10 @@ def failing_cleanly() -> Iterator[None]:
     previous_hook, sys.unraisablehook = sys.unraisablehook, _interrupt_again
     try:
         yield
+    except BrokenPipeError:  # as after `| head`, which click ends quietly
+        raise
     except (ValueError, OSError, MemoryError) as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(1) from None
+        raise ClickException(str(error)) from None
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
