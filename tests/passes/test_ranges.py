@@ -197,3 +197,101 @@ def test_a_shrinking_length_reserves_enough_for_the_first_trip():
         return [b.load(buffer, length)]
 
     assert run(optimise(build(body, size=I64)), 10) == [1]
+
+
+def scans_forward(row):
+    i = runs = 0
+    while i < len(row):
+        j = i + 1
+        while j < len(row) and row[j] >= row[i]:
+            j += 1
+        runs += j - i > 2
+        i = j
+    return runs, i
+
+
+def counts_pairs(row):
+    pairs = run = 0
+    for a in row:
+        for b in row:
+            if a < b:
+                pairs += 1
+                run += 2
+            else:
+                run = 0
+    return pairs, run
+
+
+def hashes(row):
+    state = 7
+    for v in row:
+        state = (state * 31 + (int(v) & 255)) % 1_000_003
+    return state
+
+
+@pytest.mark.parametrize("function", [scans_forward, counts_pairs, hashes])
+def test_bounded_state_needs_no_checks(function):
+    rows = ragged("int64")
+    assert_matches(function, rows)
+    assert "check" not in sr.rowwise(function).ir(rows)
+
+
+def strides(row):
+    i = 1
+    while i + 2 <= len(row):
+        if row[i] > 15:
+            break
+        i += 3
+    else:
+        i = -i
+    return i
+
+
+def falls(row):
+    j, total = len(row) - 1, 0
+    while j >= 0 and row[j] < 17:
+        total += row[j]
+        j -= 2
+    return j, total
+
+
+def leaves_early(row):
+    i, seen = len(row) - 5, 0
+    while True:
+        seen += 1
+        if i >= len(row):
+            return seen, i
+        if row[i] == 3:
+            return -seen, i
+        i += 1
+
+
+def sinks_below_zero(row):
+    i = total = 0
+    for v in row:
+        i = i - 1 if v < 0 else i + 1
+        total += row[i // 2]
+    return total
+
+
+@pytest.mark.parametrize("function", [strides, falls, leaves_early, sinks_below_zero])
+@pytest.mark.parametrize("lengths", [range(40), range(5, 40)])
+def test_counters_keep_their_values(function, lengths):
+    assert_matches(function, ragged("int64", lengths))
+
+
+@pytest.mark.parametrize("first", [0, 2**63 - 20, -(2**63) + 5])
+def test_a_counter_that_starts_near_the_limit_still_overflows(first):
+    def climbs(row, *, total):
+        for a in row:
+            for b in row:
+                if a < b:
+                    total += 1
+        return total
+
+    rows = ragged("int64", (30,))
+    if first > 0:
+        with pytest.raises(OverflowError):
+            sr.rowwise(climbs)(rows, total=first)
+    else:
+        assert_matches(climbs, rows, total=first)

@@ -10,7 +10,8 @@ Arithmetic wraps, so an addition is read as a sum only where it is shown not to.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from serrate.ir.nodes import (
     FALSE,
     FOREVER,
     TRUE,
+    ZERO,
     Atom,
     Block,
     Const,
@@ -31,12 +33,10 @@ from serrate.ir.nodes import (
     Var,
     element,
     map_outputs,
-    walk,
 )
-from serrate.ir.types import BOOL, I64, MAX_LENGTH, Type
+from serrate.ir.types import I64, MAX_LENGTH, Type
 from serrate.passes.rewrite import Rewriter, Rules
-
-Interval = tuple[int, int]
+from serrate.passes.steps import INTERVALS, REACH, Drift, Interval, Steps, alternatives, product
 
 _LOOK_DEPTH, _PROOF_DEPTH, _BOUNDS_TRIED = 16, 5, 4  # these keep each question's cost constant
 _FEW_TRIPS = 4096
@@ -66,17 +66,30 @@ class Sum(NamedTuple):
 NOTHING = Sum({})
 
 
+class Reach(NamedTuple):
+    """Where a loop can take an integer, and whether it may go below or above its first value."""
+
+    ends: Interval
+    falls: bool
+    rises: bool
+
+
 class Ranges(Rewriter):
     """A rewriter that folds whatever the facts in scope decide."""
 
     def __init__(self, rules: Rules | None = None) -> None:
         super().__init__(rules)
         self.ages: dict[Atom, int] = {}
+        self._reaches: dict[Atom, Reach] = {}  # of the state and results of loops
         self._nesting = 0  # how many definitions the present question is looking into
 
     def append(self, stmt: Stmt, depth: int = -1) -> tuple[Var, ...]:
         for result in stmt.results:
             self.ages[result] = len(self.ages)
+        if stmt.op == Loop():
+            for result, param, first in zip(stmt.results, stmt.blocks[0].params[1:], stmt.args[1:]):
+                if param in self._reaches:
+                    self._note_reach(result, first, self._reaches[param])
         return super().append(stmt, depth)
 
     def _newest(self, total: Sum) -> Atom:
@@ -144,11 +157,15 @@ class Ranges(Rewriter):
     def _defined_interval(self, term: Atom) -> Interval | None:
         if self._is_length(term):
             return 0, MAX_LENGTH
+        if term in self._reaches:
+            return self._reaches[term].ends
+        if (stmt := self.defs.get(term)) and isinstance(stmt.op, If):
+            return _hull([self.interval(case) for case in alternatives(term, stmt)])
         name, args = self.prim_of(term)
-        if name not in _INTERVALS or element(args[-1]).is_float:
+        if name not in INTERVALS or element(args[-1]).is_float:
             return None
         ends = [self.interval(arg) for arg in args[-2:]]
-        return _INTERVALS[name](*ends[0], *ends[-1])
+        return INTERVALS[name](*ends[0], *ends[-1])
 
     def _is_length(self, term: Atom) -> bool:
         stmt = self.defs.get(term)
@@ -182,6 +199,8 @@ class Ranges(Rewriter):
         name, args = self.prim_of(condition)
         if not args or args[0].type is not I64:
             return
+        if name == "cast":
+            name, args = "ne", (args[0], ZERO)
         if name.endswith("_overflows") and not holds:
             self.remember(("exact", name[:3], args), True)
         if name not in ("lt", "le", "eq", "ne", "in_range"):
@@ -210,14 +229,33 @@ class Ranges(Rewriter):
         count = Sum({}, _MOST_TRIPS) if args[0] is FOREVER else self.sum_of(args[0])
         self.note(index)
         self.note(count.minus(index).minus(1))
-        if isinstance(stmt.op, Loop) and not stmt.op.backward:
-            steps = Steps(block)
-            for position, (first, param) in enumerate(zip(args[1:], params[1:]), 1):
-                if step := steps.of_state(position):
-                    least, most = (self.sum_of(first).plus(index, size) for size in step)
-                    if self._fits(least) and self._fits(most):
-                        self.note(Sum({param: 1}).minus(least))
-                        self.note(most.minus(Sum({param: 1})))
+        if stmt.op != Loop() or not any(param.type is I64 for param in params[1:]):
+            return
+        steps = Steps(replace(stmt, args=tuple(args)))
+        for position, (first, param) in enumerate(zip(args[1:], params[1:]), 1):
+            if param.type is I64 and (reach := self._reach(steps.drift(position), first)):
+                self._note_reach(param, first, reach)
+            if step := steps.of_state(position):
+                least, most = (self.sum_of(first).plus(index, size) for size in step)
+                if self._fits(least) and self._fits(most):
+                    self.note(Sum({param: 1}).minus(least))
+                    self.note(most.minus(Sum({param: 1})))
+
+    def _reach(self, drift: Drift | None, first: Atom) -> Reach | None:
+        if drift is None:
+            return None
+        low, high = _hull([s if isinstance(s, tuple) else self.interval(s) for s in drift.starts])
+        low, high = low - REACH * drift.falls, high + REACH * drift.rises
+        if low < I64.low or high > I64.high:
+            return None
+        is_reset = drift.starts != [first]
+        return Reach((low, high), drift.falls or is_reset, drift.rises or is_reset)
+
+    def _note_reach(self, state: Var, first: Atom, reach: Reach) -> None:
+        self._reaches[state] = reach
+        if reach.falls != reach.rises and not isinstance(first, Const):
+            gap = Sum({state: 1}).minus(self.sum_of(first))
+            self.note(gap if reach.rises else NOTHING.minus(gap))
 
     def proves(self, total: Sum, depth: int = _PROOF_DEPTH) -> bool:
         """Whether `total` is certainly not negative."""
@@ -250,11 +288,16 @@ class Ranges(Rewriter):
         if name in ("abs", "length"):
             low, high = self.interval(args[0])
             return args[0] if low >= 0 and (name == "abs" or high <= MAX_LENGTH) else None
+        if name == "shr" and (shifted := self.prim_of(args[0]))[0] == "shl":
+            x, count = shifted[1]
+            ends = INTERVALS["shl"](*self.interval(x), *self.interval(count))
+            loses_nothing = ends and I64.low <= ends[0] and ends[1] <= I64.high
+            return x if count is args[1] and loses_nothing else None
         if name.endswith("_overflows"):
             exact = self._exact(name[:3], args)
             if exact is not None:
                 return FALSE if self._fits(exact) else None
-            low, high = _product(*self.interval(args[0]), *self.interval(args[1]))
+            low, high = product(*self.interval(args[0]), *self.interval(args[1]))
             return FALSE if I64.low <= low and high <= I64.high else None
         if name not in ("lt", "le", "eq", "ne", "min", "max", "in_range"):
             return None
@@ -301,73 +344,5 @@ class Ranges(Rewriter):
         return is_near and all(follows(*item) for item in total.terms.items())
 
 
-def _product(a: int, b: int, c: int, d: int) -> Interval:
-    corners = (a * c, a * d, b * c, b * d)
-    return min(corners), max(corners)
-
-
-# From the ends of the last two operands, those of the result.
-_INTERVALS: dict[str, Callable[[int, int, int, int], Interval | None]] = {
-    "add": lambda a, b, c, d: (a + c, b + d),
-    "sub": lambda a, b, c, d: (a - d, b - c),
-    "mul": _product,
-    "cast": lambda a, b, c, d: (a, b),
-    "abs": lambda a, b, c, d: (0, max(-a, b)),
-    "min": lambda a, b, c, d: (min(a, c), min(b, d)),
-    "max": lambda a, b, c, d: (max(a, c), max(b, d)),
-    "select": lambda a, b, c, d: (min(a, c), max(b, d)),
-    "and": lambda a, b, c, d: (0, d) if c >= 0 else None,
-    "mod": lambda a, b, c, d: (0, max(d - 1, 0)) if c >= 0 else None,
-    "floordiv": lambda a, b, c, d: (min(a // c, 0), max(b // c, 0)) if c > 0 else None,
-    "shr": lambda a, b, c, d: (min(a, 0), max(b, 0) >> min(c, 64)) if c >= 0 else None,
-}
-
-
-class Steps:
-    """How far the integers in a loop's body are from the state that the trip began with."""
-
-    def __init__(self, body: Block) -> None:
-        self.body = body
-        self.defs: dict[Atom, Stmt] = {var: stmt for stmt in walk(body) for var in stmt.results}
-        self._found: dict[tuple[Atom, Var], Interval | None] = {}
-
-    def of_state(self, position: int) -> Interval | None:
-        """The least and most that a trip adds to one of the body's parameters."""
-        param = self.body.params[position]
-        return self.between(param, self.body.results[position]) if param.type is I64 else None
-
-    def between(self, param: Var, atom: Atom, depth: int = 40) -> Interval | None:
-        if atom is param:
-            return 0, 0
-        if (atom, param) not in self._found:
-            stmt = self.defs.get(atom)
-            step = self._step(param, atom, stmt, depth - 1) if stmt and depth else None
-            self._found[atom, param] = step
-        return self._found[atom, param]
-
-    def _step(self, param: Var, atom: Atom, stmt: Stmt, depth: int) -> Interval | None:
-        name = stmt.op.name if isinstance(stmt.op, Prim) else ""
-        if name == "add":
-            before, added = self.between(param, stmt.args[0], depth), self._amount(stmt.args[1])
-            return before and added and (before[0] + added[0], before[1] + added[1])
-        cases = alternatives(atom, stmt)
-        steps = [step for case in cases if (step := self.between(param, case, depth))]
-        if not cases or len(steps) < len(cases):
-            return None
-        return min(step[0] for step in steps), max(step[1] for step in steps)
-
-    def _amount(self, atom: Atom) -> Interval | None:
-        if isinstance(atom, Const):
-            return atom.value, atom.value
-        stmt = self.defs.get(atom)
-        is_flag = stmt and stmt.op == Prim("cast", I64) and stmt.args[0].type is BOOL
-        return (0, 1) if is_flag else None
-
-
-def alternatives(atom: Atom, stmt: Stmt) -> Sequence[Atom]:
-    """The atoms of which `atom` is one, if its statement only chooses among them."""
-    if isinstance(stmt.op, If):
-        return [arm.results[stmt.results.index(atom)] for arm in stmt.blocks]
-    if isinstance(stmt.op, Prim) and stmt.op.name in ("select", "length"):
-        return stmt.args[-2:]
-    return ()
+def _hull(intervals: Sequence[Interval]) -> Interval:
+    return min(low for low, _ in intervals), max(high for _, high in intervals)

@@ -38,11 +38,14 @@ from serrate.ir.nodes import (
 )
 from serrate.ir.types import BOOL, I64, Buffer
 from serrate.passes.aliases import is_mutable
-from serrate.passes.ranges import Ranges, Steps, alternatives
+from serrate.passes.counting import counters
+from serrate.passes.ranges import Ranges
 from serrate.passes.rewrite import Rewriter, Rules, substitute
+from serrate.passes.steps import Steps, alternatives
 
 # Running both arms of a branch is worth this much work: about one wrong prediction.
 _BRANCH_COST = 16
+_MOST_SPARE = 16  # items that a trip reserves and may not use
 
 
 def same_from_both_arms(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
@@ -110,7 +113,7 @@ def predictable_state(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
     """State that never changes, or that counts the trips, need not be carried."""
     count, body = stmt.args[0], stmt.blocks[0]
     runs_out = body.results[0] is TRUE and count is not FOREVER
-    steps = Steps(body) if runs_out and stmt.op == Loop() else None
+    steps = Steps(stmt) if runs_out and stmt.op == Loop() else None
     sizes: dict[int, int] = {}
     for k in range(1, len(body.params)):
         if body.results[k] in (body.params[k], stmt.args[k]):
@@ -142,7 +145,7 @@ def reserve_ahead(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
     resizes = [inner for inner in walk(body) if isinstance(inner.op, Resize)]
     if not resizes or not r.is_modest(count):
         return None
-    steps = Steps(body)
+    steps = Steps(stmt)
     for k, param in enumerate(body.params):
         if not isinstance(param.type, Buffer):
             continue
@@ -155,6 +158,8 @@ def reserve_ahead(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
             needs = [steps.between(length, resize.args[1]) for resize in own]
             if step and all(needs):
                 most = max(0, step[1], *(need[1] for need in needs if need))
+                if most - max(step[0], 0) > _MOST_SPARE:
+                    continue
                 room = r.add(stmt.args[j], r.mul(r.prim("max", count, 0), most))
                 args = (*stmt.args[:k], r.resize(stmt.args[k], room), *stmt.args[k + 1 :])
                 plain = substitute(body, {resize.results[0]: param for resize in own})
@@ -249,7 +254,7 @@ def repeated_outputs(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
 RULES: Rules = {
     If: [branch_to_select, same_from_both_arms],
     Store: [settled_store],
-    Loop: [no_trips, one_trip, reserve_ahead, predictable_state, independent_trips],
+    Loop: [no_trips, one_trip, reserve_ahead, predictable_state, counters, independent_trips],
     Resize: [resize_of_nothing],
     Map: [known_offsets, sums_of_bools, repeated_outputs],
 }

@@ -169,6 +169,9 @@ def _fill(b: Builder | None, form: Form, take: Callable[[Type], Atom]) -> Value:
         else _fill(b, case, take)
         for case in form.cases
     ]
+    for guard, case in zip([*guards, last], cases):
+        if b and casts and isinstance(case, Num) and isinstance(case.atom, Const):
+            b.remember(("constant where", casts[case.type]), (guard, case.atom))
     return Union([*guards, last], cases)
 
 

@@ -11,8 +11,8 @@ from enum import IntEnum
 from typing import Any, NamedTuple, NoReturn
 
 from serrate.errors import Position
-from serrate.ir.builder import Builder, Scope
-from serrate.ir.nodes import Atom
+from serrate.ir.builder import Builder, Operand, Scope
+from serrate.ir.nodes import Atom, Prim, Var
 from serrate.staged.state import State
 
 
@@ -120,6 +120,28 @@ class Stage(Builder):
         with changed(self, scopes=self.scopes[:depth]):
             yield
         self.table |= hidden
+
+    def select(self, condition: Atom, a: Operand, b: Operand) -> Atom:
+        """What a union's constant case gives needs no choice, if its other case gives that too."""
+        if isinstance(b, Var) and self._with_constants(b, condition, True) is a:
+            return b
+        if isinstance(a, Var) and self._with_constants(a, condition, False) is b:
+            return a
+        return super().select(condition, a, b)
+
+    def _with_constants(self, result: Var, condition: Atom, holds: bool) -> Atom:
+        """`result` where `condition` is `holds`, given the constant cases of its operands."""
+
+        def there(atom: Atom) -> Atom:
+            guard, known = self.table.get(("constant where", atom), (None, atom))
+            is_implied = guard and guard is (condition if holds else self.negate(condition))
+            return known if is_implied else atom
+
+        stmt = self.defs.get(result)
+        if there(result) is not result or not (stmt and isinstance(stmt.op, Prim)):
+            return there(result)
+        args = tuple(map(there, stmt.args))
+        return result if args == stmt.args else self.pure(stmt.op, args, result.type)
 
     def store(self, buffer: Atom, index: Atom, value: Atom) -> None:
         assert self.predicate is None, "a case that may not be the live one is being written"

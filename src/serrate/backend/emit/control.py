@@ -8,6 +8,7 @@ from serrate.backend.emit import prefetch
 from serrate.backend.emit.emitter import Emitter, Handlers, machine_type, masked
 from serrate.backend.llvm import Cell, Value, greatest, select
 from serrate.ir.nodes import (
+    FOREVER,
     TRUE,
     Atom,
     Block,
@@ -121,13 +122,28 @@ def _loop(e: Emitter, stmt: Stmt) -> None:
         if backward:
             going = before[0] > 0
         else:
-            going = masked(mask if is_varying else None, go_on & (before[0] + 1 < count))
+            go_on = go_on if stmt.args[0] is FOREVER else go_on & (before[0] + 1 < count)
+            going = masked(mask if is_varying else None, go_on)
             active.set(going)
         fn.jump_if(~going.any(), end)
+        if not is_varying:  # so the next trip need not wait for this one's test
+            for cell, atom in zip(cells, body.results[1:]):
+                cell.set(e.value(_going_on(e, atom, body.results[0])))
     del e.carried[outer:]
     for load in body.stmts:
         e.lookups.pop(load, None)
     e.values.update(zip(stmt.results, (cell.get() for cell in cells)))
+
+
+def _going_on(e: Emitter, atom: Atom, condition: Atom) -> Atom:
+    """What `atom` is, given that the loop's `condition` holds."""
+    choice, test = e.defs.get(atom), e.defs.get(condition)
+    if choice and choice.op == Prim("select"):
+        if choice.args[0] is condition:
+            return choice.args[1]
+        if test and test.op == Prim("not") and test.args[0] is choice.args[0]:
+            return choice.args[2]
+    return atom
 
 
 def plan_polling(e: Emitter, stmt: Stmt, count: Value) -> bool:
