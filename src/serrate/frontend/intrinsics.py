@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from serrate.frontend import iteration, objects
@@ -20,7 +20,8 @@ from serrate.staged.sequences import Indexable, Range
 from serrate.staged.stage import current
 from serrate.staged.storage import Columns, Items, List
 from serrate.staged.tensor import Tensor
-from serrate.staged.values import Value, as_num, is_number, number
+from serrate.staged.texts import Text
+from serrate.staged.values import Num, Union, Value, as_num, children, is_number, number
 
 stands_for(primitives.refuse)(lambda message: primitives.refuse(message))
 stands_for(primitives.spreads_evenly)(lambda keys: primitives.spreads_evenly(keys))
@@ -46,8 +47,9 @@ def _refill(target: Value, size: Value, value: Value) -> None:
         loops.loop(count, lambda i: lists.put(target, i, value))
     elif isinstance(held, Columns) and len(held.buffers) == 1:
         control.claim(target.birth, target.shared)
-        s.state[target] = Columns(held.form, (s.resize(held.buffers[0], count),), count)
-        loops.loop(count, lambda i: lists.put(target, i, value))
+        grown = Columns(held.form, (s.resize(held.buffers[0], count),), count)
+        s.map(count, lambda i: grown.put(i, value))
+        s.state[target] = grown
     else:
         lists.truncate(target, ZERO)
         loops.loop(count, lambda _: lists.append(target, value))
@@ -66,6 +68,36 @@ def _to_bits(whole: Value) -> Value:
 @stands_for(primitives.from_bits)
 def _from_bits(bits: Value) -> Value:
     return number(current().cast(bits.atom, I64), int)
+
+
+@stands_for(primitives.after)
+def _after(count: Value) -> Value:
+    return number(current().add(to_index(count), 1), int)
+
+
+@stands_for(primitives.once, takes_unions=True)
+def _once(function: Value, key: Value, *state: Value) -> Value:
+    s = current()
+    held = [s.state[each] if isinstance(each, List) else each for each in state]
+    if (names := _names((key, *held))) is None:
+        return call(function, key)
+    if (found := s.table.get((_once, names))) is None:
+        s.remember((_once, names), found := call(function, key))
+    return found
+
+
+def _names(value: Value) -> Hashable:
+    """What is equal only for values made of the same atoms, or None if they may change."""
+    if isinstance(value, Num):
+        return value.atom, value.kind
+    if isinstance(value, Text):
+        return value.kind(), value.start, value.size
+    if isinstance(value, Columns):
+        return value.buffers
+    if type(value) is tuple or isinstance(value, Union):
+        parts = [_names(part) for part in children(value)]
+        return None if None in parts else (getattr(value, "guards", ()), *parts)
+    return (type(value), value) if type(value) in (int, str, bytes) else None
 
 
 @stands_for(primitives.is_constant, takes_unions=True)

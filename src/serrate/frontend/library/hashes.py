@@ -53,9 +53,16 @@ def check_storable(key: Any) -> None:
 
 
 def quick_hash(key: Any) -> int:
-    """Not negative, and equal for keys that are equal, of whatever type."""
-    bits = _key_bits(key) * _GOLDEN
-    return from_bits((bits ^ (bits >> 32)) & 0x7FFF_FFFF_FFFF_FFFF)
+    """63 bits, of which the top ones are well mixed. Keys of any types that are equal share it."""
+    return from_bits(_key_bits(key) * _GOLDEN >> 1)
+
+
+def are_whole(a: Any, b: Any) -> Any:
+    """Whether two keys are integers or tuples of them, which are quick to compare exactly."""
+    if isinstance(a, tuple) and isinstance(b, tuple):
+        is_plain = type(a) is type(b) is tuple and is_constant(len(a)) and is_constant(len(b))
+        return is_plain and all(are_whole(x, y) for x, y in zip(a, b))
+    return isinstance(a, WHOLES) and isinstance(b, WHOLES) and not isinstance(a, TIMES)
 
 
 def _key_bits(key: Any) -> Any:
@@ -73,7 +80,7 @@ def _key_bits(key: Any) -> Any:
     if isinstance(key, tuple):
         bits = to_bits(len(key))
         for part in key:
-            bits = (bits ^ (bits >> 29)) * _XX1 + _key_bits(part)
+            bits = bits * _XX1 + _key_bits(part)
         return bits
     return to_bits(python_hash(key))
 

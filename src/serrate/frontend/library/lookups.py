@@ -45,13 +45,13 @@ class SortedTable(Table):
             entry = count - 1 - k if backwards else k
             yield stored(self._keys, entry), stored(self._values, entry)
 
-    def _find(self, key: Any, code: int) -> tuple[int, int]:
-        return 0, self._entry(key)
+    def _find(self, key: Any) -> tuple[int, int, int]:
+        return self._entry(key), 0, 0
 
     def __len__(self) -> int:
         return len(self._keys)
 
-    def _append(self, key: Any, code: int, value: Any) -> None:
+    def _append(self, key: Any, value: Any, slot: int, code: int) -> None:
         refuse(_READ_ONLY)
 
     def _remove(self, key: Any) -> int:

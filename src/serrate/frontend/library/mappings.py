@@ -62,7 +62,7 @@ class OrderedDict(Subclass):
         return OrderedDict()
 
     def popitem(self, last: bool = True) -> tuple[Any, Any]:
-        if last or not self._size:
+        if last or not self:
             return Table.popitem(self)
         key = stored(self._keys, self._first)
         return key, self.pop(key)

@@ -63,6 +63,16 @@ def from_bits(bits: np.uint64) -> int:
     return int(bits.view(np.int64))
 
 
+def after(count: int) -> int:
+    """`count + 1`, with no check for overflow."""
+    return count + 1
+
+
+def once(function: Callable[[Any], Any], key: Any, *state: Any) -> Any:
+    """`function(key)`, or what it gave before for this very key, in this very `state`."""
+    return function(key)
+
+
 def refuse(message: str) -> NoReturn:
     """Refuse the whole function, unless it is known while staging that this is never reached."""
     raise Refusal(message)

@@ -5,22 +5,29 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from serrate.frontend.library.hashes import check_storable, quick_hash
+from serrate.frontend.library.hashes import are_whole, check_storable, quick_hash
 from serrate.frontend.library.iterators import NOTHING
-from serrate.frontend.library.primitives import from_bits, refill, store, stored, to_bits, truncate
+from serrate.frontend.library.primitives import (
+    after,
+    from_bits,
+    once,
+    refill,
+    store,
+    stored,
+    to_bits,
+    truncate,
+)
 from serrate.frontend.natives import method_of, stands_for
 
-_FIRST_SLOTS = 32
+_FIRST_BITS, _CACHED_BITS = 6, 12
 _EMPTY, _REMOVED = -1, -2
 
 
-def _after(count: int) -> int:
-    """`count + 1`, with no check for overflow."""
-    return from_bits(to_bits(count) + 1)
-
-
 class Table:
-    """Entries in order of insertion, and an open-addressed index of their positions."""
+    """Entries in order of insertion, and an open-addressed index of their positions.
+
+    Where no entry is ever removed, that is known while staging, and the code for gaps is left out.
+    """
 
     stands_for: type = dict
 
@@ -29,60 +36,78 @@ class Table:
         self._keys: list[Any] = []
         self._values: list[Any] = []
         self._hashes: list[int] = []  # negative once the entry is removed
-        self._size = 0
-        self._added = 0  # no fewer than the slots that are not empty
+        self._changes = 0  # to which keys there are
+        self._gaps = 0  # entries that are removed
+        self._vacated = 0  # no fewer than the slots that are marked as removed
         self._first = 0  # the entries before this are removed
-        refill(self._index, _FIRST_SLOTS, _EMPTY)
+        self._empty_index(_FIRST_BITS)
 
-    def _find(self, key: Any, code: int) -> tuple[int, int]:
-        """The slot where the search for `key` ends, and the position of its entry, or -1."""
-        mask = len(self._index) - 1
-        slot = code & mask
+    def _empty_index(self, bits: int) -> None:
+        self._shift = 63 - bits  # the top bits of a hash choose its slot
+        refill(self._index, from_bits(to_bits(1) << to_bits(bits)), _EMPTY)
+
+    def _home(self, code: int) -> int:
+        return from_bits(to_bits(code) >> (to_bits(self._shift) & 63))
+
+    def _find(self, key: Any) -> tuple[int, int, int]:
+        """The position of the key's entry or -1, the slot where the search ended, and the hash."""
+        found: tuple[int, int, int] = once(self._search, key, self._index, self._changes)
+        return found
+
+    def _search(self, key: Any) -> tuple[int, int, int]:
+        code, mask = quick_hash(key), len(self._index) - 1
+        slot = self._home(code)
         while True:
             entry = stored(self._index, slot)
-            if entry == _EMPTY or (
-                entry >= 0
-                and stored(self._hashes, entry) == code
-                and stored(self._keys, entry) == key
-            ):
-                return slot, entry
-            slot = _after(slot) & mask
+            if entry == _EMPTY or self._is(entry, key, code):
+                return entry, slot, code
+            slot = after(slot) & mask
 
-    def _place(self, code: int, entry: int) -> None:
-        mask = len(self._index) - 1
-        slot = code & mask
+    def _is(self, entry: int, key: Any, code: int) -> Any:
+        if self._vacated and entry == _REMOVED:
+            return False
+        own = stored(self._keys, entry)
+        return (are_whole(own, key) or stored(self._hashes, entry) == code) and own == key
+
+    def _free_slot(self, code: int) -> int:
+        slot, mask = self._home(code), len(self._index) - 1
         while stored(self._index, slot) >= 0:
-            slot = _after(slot) & mask
-        store(self._index, slot, entry)
+            slot = after(slot) & mask
+        return slot
 
-    def _append(self, key: Any, code: int, value: Any) -> None:
+    def _append(self, key: Any, value: Any, slot: int, code: int) -> None:
         check_storable(key)
-        self._place(code, len(self._hashes))
+        store(self._index, self._free_slot(code) if self._vacated else slot, len(self._hashes))
         self._keys.append(key)
         self._values.append(value)
         self._hashes.append(code)
-        self._size = _after(self._size)
-        self._added = _after(self._added)
-        if self._added > len(self._index) >> 1:
+        self._changes = after(self._changes)
+        # Each collision is a wrong prediction, so an index that fits the cache is kept sparse.
+        slots = len(self._index)
+        if len(self) + self._vacated > (slots >> 2 if slots <= 1 << _CACHED_BITS else slots >> 1):
             self._rebuild()
 
     def _rebuild(self) -> None:
         """Drop the removed entries, and make room."""
-        slots = _FIRST_SLOTS
-        while slots >> 2 < self._size:
-            slots <<= 1
-        refill(self._index, slots, _EMPTY)
+        if self._vacated:
+            self._close_gaps()
+        bits = _FIRST_BITS
+        while len(self._hashes) >> bits - (4 if bits <= _CACHED_BITS else 2):
+            bits += 1
+        self._empty_index(bits)
+        for entry in range(len(self._hashes)):
+            store(self._index, self._free_slot(stored(self._hashes, entry)), entry)
+
+    def _close_gaps(self) -> None:
         kept = 0
         for entry in range(len(self._hashes)):
-            code = stored(self._hashes, entry)
-            if code >= 0:
+            if stored(self._hashes, entry) >= 0:
                 store(self._keys, kept, stored(self._keys, entry))
                 store(self._values, kept, stored(self._values, entry))
-                store(self._hashes, kept, code)
-                self._place(code, kept)
+                store(self._hashes, kept, stored(self._hashes, entry))
                 kept += 1
         self._shorten(kept)
-        self._added, self._first = kept, 0
+        self._gaps = self._vacated = self._first = 0
 
     def _shorten(self, count: int) -> None:
         truncate(self._keys, count)
@@ -91,44 +116,44 @@ class Table:
 
     def _remove(self, key: Any) -> int:
         """The position that the entry had, or -1."""
-        slot, entry = self._find(key, quick_hash(key))
+        entry, slot, _ = self._find(key)
         if entry >= 0:
             store(self._index, slot, _REMOVED)
             store(self._hashes, entry, -1)
-            self._size -= 1
+            self._changes = after(self._changes)
+            self._gaps, self._vacated = after(self._gaps), after(self._vacated)
             while self._first < len(self._hashes) and stored(self._hashes, self._first) < 0:
                 self._first += 1
         return entry
 
     def _entries(self, backwards: bool) -> Iterator[tuple[Any, Any]]:
-        size, added, first, count = self._size, self._added, self._first, len(self._hashes)
+        changes, first, count = self._changes, self._first, len(self._hashes)
         for k in range(first, count):
             entry = first + count - 1 - k if backwards else k
-            if stored(self._hashes, entry) >= 0:
+            if not self._gaps or stored(self._hashes, entry) >= 0:
                 yield stored(self._keys, entry), stored(self._values, entry)
-                if self._size != size or self._added != added or len(self._hashes) != count:
+                if self._changes != changes:
                     raise RuntimeError("dictionary changed size during iteration")
 
     def __missing__(self, key: Any) -> Any:
         raise KeyError(key)
 
     def __len__(self) -> int:
-        return self._size
+        return len(self._hashes) - self._gaps
 
     def __contains__(self, key: Any) -> bool:
-        return self._find(key, quick_hash(key))[1] >= 0
+        return self._find(key)[0] >= 0
 
     def __getitem__(self, key: Any) -> Any:
-        entry = self._find(key, quick_hash(key))[1]
+        entry = self._find(key)[0]
         return stored(self._values, entry) if entry >= 0 else self.__missing__(key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        code = quick_hash(key)
-        entry = self._find(key, code)[1]
+        entry, slot, code = self._find(key)
         if entry >= 0:
             store(self._values, entry, value)
         else:
-            self._append(key, code, value)
+            self._append(key, value, slot, code)
 
     def __delitem__(self, key: Any) -> None:
         if self._remove(key) < 0:
@@ -138,14 +163,13 @@ class Table:
         return (key for key, _ in self._entries(False))
 
     def get(self, key: Any, default: Any = None, /) -> Any:
-        entry = self._find(key, quick_hash(key))[1]
+        entry = self._find(key)[0]
         return stored(self._values, entry) if entry >= 0 else default
 
     def setdefault(self, key: Any, default: Any = None, /) -> Any:
-        code = quick_hash(key)
-        entry = self._find(key, code)[1]
+        entry, slot, code = self._find(key)
         if entry < 0:
-            self._append(key, code, default)
+            self._append(key, default, slot, code)
             entry = len(self._hashes) - 1
         return stored(self._values, entry)
 
@@ -158,21 +182,23 @@ class Table:
         return default
 
     def popitem(self) -> tuple[Any, Any]:
-        if not self._size:
+        if not self:
             raise KeyError("popitem(): dictionary is empty")
         last = len(self._hashes) - 1
         while stored(self._hashes, last) < 0:
             last -= 1
         key, value = stored(self._keys, last), stored(self._values, last)
         self._remove(key)
+        self._gaps -= len(self._hashes) - last
         self._shorten(last)
         self._first = min(self._first, last)
         return key, value
 
     def clear(self) -> None:
-        refill(self._index, _FIRST_SLOTS, _EMPTY)
+        self._empty_index(_FIRST_BITS)
         self._shorten(0)
-        self._size = self._added = self._first = 0
+        self._changes = after(self._changes)
+        self._gaps = self._vacated = self._first = 0
 
 
 @method_of(dict)
