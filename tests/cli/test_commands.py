@@ -83,6 +83,7 @@ def folder(tmp_path, monkeypatch):
     (tmp_path / "jobs.py").write_text(JOBS)
     sr.write_parquet(ROWS, "in.parquet", row_group_size=2)
     sr.write_jsonl(ROWS, "in.jsonl.gz")
+    sr.write_jsonl([], "empty.jsonl")
 
 
 def serrate(line):
@@ -125,6 +126,7 @@ def test_run_prints_what_it_would_write(function, first_row, count):
         ("absent.py:f in.parquet", "There is no file absent.py"),
         ("in.parquet:f in.parquet", "while running in.parquet"),
         ("jobs.py:spent absent.parquet", "No file matches: 'absent.parquet'"),
+        ("jobs.py:spent empty.jsonl", "The input is empty"),
         ("jobs.py:spent jobs.py", "not Parquet"),
         ("jobs.py:spent in.parquet in.jsonl.gz", "all Parquet or all JSON Lines"),
         ("jobs.py:spent in.parquet --keep absent", "there is no column 'absent'"),

@@ -56,3 +56,17 @@ def test_nulls_that_have_a_type_keep_it():
 def test_in_a_lazy_table(tmp_path):
     (path := tmp_path / "notes.jsonl").write_text('{"note": null}\n' * 3)
     assert sr.fill_null(sr.scan_jsonl(path).note, "a").collect().tolist() == ["a"] * 3
+
+
+def test_files_of_which_only_one_has_a_type(tmp_path):
+    blank, typed = [{"id": None, "tags": [None]}], [{"id": LARGE, "tags": ["a"]}]
+    for k, rows in enumerate([blank, typed, blank]):
+        sr.write_parquet(rows, tmp_path / f"{k}.parquet")
+    table = sr.scan_parquet(tmp_path)
+    assert table.collect().tolist() == blank + typed + blank
+    assert (table.id + 1).collect().tolist() == [None, LARGE + 1, None]
+
+
+def test_as_a_key():
+    groups = sr.group_by({"key": NULLS, "day": NULLS, "n": [1, 2]}, "key", order_by="day")
+    assert groups.tolist() == [{"key": None, "day": [None, None], "n": [1, 2]}]

@@ -134,11 +134,12 @@ def test_jsonl_of_other_types(tmp_path):
             [{"a": 1.0, "b": [1.0]}, {"a": 1.5, "b": [2.5]}, {"a": None, "b": None}],
         ),
         ("\ufeff[1]\r\n\r\n[1.5, null]\r\n", [[1.0], [1.5, None]]),
+        ("[1]\r[]\r", [[1], []]),
         ('{"day": ["2020-01-02"], "n": null}', [{"day": ["2020-01-02"], "n": None}]),
         ('{"a": 1}\n' * 200_000 + '{"a": 0.5}', [{"a": 1.0}] * 200_000 + [{"a": 0.5}]),
         ('{"a": "' + "x" * 3_000_000 + '"}\n{"a": ""}', [{"a": "x" * 3_000_000}, {"a": ""}]),
     ],
-    ids=["objects", "lists", "dates_stay_text", "late_float", "long_line"],
+    ids=["objects", "lists", "cr", "dates_stay_text", "late_float", "long_line"],
 )
 def test_jsonl_as_people_save_it(tmp_path, text, want):
     (tmp_path / "rows.jsonl").write_bytes(text.encode())
@@ -154,8 +155,9 @@ def test_jsonl_as_people_save_it(tmp_path, text, want):
         (b'{"a": [1]}\n{"a": [[1]]}', "field 'a'.*uneven"),
         (b'{"a": ' + b"[" * 40 + b"]" * 40 + b"}", "32 levels"),
         (b"[" * 100_000, "nested too deeply"),
+        (b'[\n  {"a": 1}\n]', "Line 1 .* several lines.*json.load"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_bad_jsonl(tmp_path, content, message):
     (tmp_path / "rows.jsonl").write_bytes(content)

@@ -23,6 +23,7 @@ from serrate.array.nodes import (
     Ragged,
     Record,
     Text,
+    Untyped,
     Values,
     check_depth,
     read_only,
@@ -236,6 +237,8 @@ def to_arrow(node: Node) -> Any:
             if valid is None or data.null_count == node.length - np.count_nonzero(valid):
                 return data
             return data.take(pa.array(np.arange(node.length), mask=~valid))
+        case Untyped():
+            return pa.nulls(node.length)
         case Values(data) if data.dtype.kind in "mM":
             return _times_to_arrow(data, valid)
         case Values(data):

@@ -1,6 +1,7 @@
 """Putting nulls into nodes, so that what lies under each is blank, as `Nullable` promises."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from serrate.array.nodes import (
     unmasked,
 )
 from serrate.array.offsets import Offsets
-from serrate.array.select import field_between, masked, take
+from serrate.array.select import between, field_between, masked, take
 
 
 def with_nulls(node: Node, valid: Bools | None) -> Node:
@@ -87,6 +88,20 @@ def among_nulls(present: Node, valid: Bools) -> Node:
 
 def only_nulls(count: int) -> Node:
     return masked(Untyped.borrow(np.zeros(count)), np.zeros(count, bool))
+
+
+def with_types_of(node: Node, model: Node) -> Node:
+    """`node`, in which each untyped level has the type that `model` has there."""
+    items, like = unmasked(node), unmasked(model)
+    if isinstance(items, Untyped):
+        return among_nulls(between(like, 0, 0), np.zeros(node.length, bool))
+    if isinstance(items, Ragged | Fixed) and isinstance(like, Ragged | Fixed):
+        items = replace(items, child=with_types_of(items.child, like.child))
+    elif isinstance(items, Record) and isinstance(like, Record):
+        fields = items.fields.items()
+        typed = {name: with_types_of(each, like.fields.get(name, each)) for name, each in fields}
+        items = Record(items.length, typed)
+    return replace(node, child=items) if isinstance(node, Nullable) else items
 
 
 def _spread_offsets(offsets: Offsets, valid: Bools) -> Offsets:

@@ -86,7 +86,11 @@ def scan(inputs: Sequence[str]) -> LazyArray:
 
     if len(kinds := set(map(is_json, inputs))) > 1:
         raise ValueError("The inputs must be all Parquet or all JSON Lines.")
-    return scan_jsonl(inputs) if kinds.pop() else scan_parquet(inputs)
+    if not kinds.pop():
+        return scan_parquet(inputs)
+    if not len(table := scan_jsonl(inputs)):
+        raise ValueError("The input is empty, so it does not say what its columns are.")
+    return table
 
 
 def columns_of(table: LazyArray) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date, time, timedelta
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 from uuid import UUID
 
@@ -111,13 +112,19 @@ def _without_times(kind: Any) -> Any:
 def _read_values(opened: Callable[[], Any], first_line: int) -> list[Any]:
     values = []
     with io.BufferedReader(opened()) as stream:
-        for number, line in enumerate(stream, first_line):
+        lines = chain.from_iterable(map(bytes.splitlines, stream))  # a lone CR ends one too
+        for number, line in enumerate(lines, first_line):
             try:
                 if text := line.decode("utf-8-sig").strip():
                     values.append(json.loads(text))
             except UnicodeDecodeError:
                 raise ValueError(f"Line {number} is not UTF-8. Save the file as UTF-8.") from None
             except json.JSONDecodeError as error:
+                if text in ("[", "{"):
+                    raise ValueError(
+                        f"Line {number} starts a JSON value that goes on over several lines. Write "
+                        "one value a line, or read the file with `sr.array(json.load(file))`."
+                    ) from None
                 raise ValueError(
                     f"Line {number}, column {error.pos + 1}: {error.msg}. Each line must be one "
                     f"whole JSON value, but this one starts {text[:40]!r}."

@@ -12,7 +12,7 @@ from serrate.array.core import _wrap
 from serrate.interop.atomic import Path
 from serrate.interop.parquet import Leaf, leaves_of, read_batches, read_footer
 from serrate.lazy import sources
-from serrate.lazy.sources import Fields, File, Source, Span, files_named, made_whole
+from serrate.lazy.sources import Fields, File, Source, Span, files_named, made_whole, typed_as
 
 _WIDTHS = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}  # in bytes; any other value is taken as 8
 
@@ -108,7 +108,8 @@ class ParquetSource(Source):
         for file in self.files:
             footer = _footer(file)
             if footer.schema != schema:
-                self._check_types(file, _empty(footer.schema))
+                self.example = typed_as(self.example, own := _empty(footer.schema))
+                self._check_types(file, typed_as(own, self.example))
             self.count += footer.metadata.num_rows
 
     def _check_types(self, file: File, example: Array) -> None:

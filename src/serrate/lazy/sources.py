@@ -13,6 +13,7 @@ from typing import NamedTuple
 from serrate.array import Array, nodes, select
 from serrate.array.core import _wrap
 from serrate.array.fields import deferred
+from serrate.array.nulls import with_types_of
 from serrate.interop.atomic import Path
 
 Fields = Mapping[tuple[str, ...], bool]
@@ -105,6 +106,11 @@ class Unread(ValueError):
 
     def __init__(self, path: tuple[str, ...]) -> None:
         self.path = path
+
+
+def typed_as(x: Array, like: Array) -> Array:
+    """A file in which a column is all null may not say its type. Another file then does."""
+    return _wrap(with_types_of(x._node, like._node))
 
 
 def made_whole(x: Array, like: Array) -> Array:

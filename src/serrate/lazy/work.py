@@ -13,7 +13,7 @@ from serrate.array import Array
 from serrate.errors import CompileError
 from serrate.lazy.kernels import Kernel, compiled
 from serrate.lazy.reading import read_ahead
-from serrate.lazy.sources import Fields, Span, Unread, made_whole
+from serrate.lazy.sources import Fields, Span, Unread, made_whole, typed_as
 
 T = TypeVar("T")
 Partials = tuple[Any, ...]
@@ -97,7 +97,7 @@ class Work:
     def _partitions(self, span: Span, fields: Fields) -> Iterator[Partition]:
         skipped = 0
         for table in filter(len, span.read(fields)):
-            yield Partition(span, skipped, made_whole(table, self.example))
+            yield Partition(span, skipped, made_whole(typed_as(table, self.example), self.example))
             skipped += len(table)
 
     def _blaming(self, part: Partition, first_row: int) -> tuple[Partials, tuple[Array, ...]]:
