@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from serrate.array.fields import deferred
+from serrate.array.joining import joined
 from serrate.array.nodes import (
     Bools,
     Fixed,
@@ -31,7 +32,7 @@ from serrate.array.nodes import (
 )
 from serrate.array.nulls import among_nulls, only_nulls, with_nulls
 from serrate.array.offsets import Offsets, checked_lengths, checked_offsets, first_true
-from serrate.array.select import joined, take
+from serrate.array.select import take
 
 _CHECKED_AT_ONCE = 1 << 16  # bytes: so little that a fault in any field can be reported early
 

@@ -42,6 +42,7 @@ from serrate.array.offsets import (
     checked_row_ids,
 )
 from serrate.array.operators import Operators
+from serrate.array.padding import padded
 from serrate.extras import require
 
 T = TypeVar("T")
@@ -121,7 +122,7 @@ class Array(Operators):
         is_quicker = self._is_ragged_numbers() and type(fill) in (int, float)
         if is_quicker or isinstance(levels(self._node).leaf, Untyped):  # `fill` gives it a type
             return self._to_padded(fill)  # type: ignore[no-any-return]
-        return _wrap(reshape.padded(self._node, fill))
+        return wrap(padded(self._node, fill))
 
     def _is_ragged_numbers(self) -> bool:
         """Whether an op is the quicker way to copy rows. The nodes can do it for any elements."""
@@ -162,25 +163,25 @@ class Array(Operators):
     @property
     def values(self) -> Array:
         """The array with its first two axes merged."""
-        return _wrap(reshape.lists_on(self._node, 1).child)
+        return wrap(reshape.lists_on(self._node, 1).child)
 
     @property
     def flat_values(self) -> Array:
         """The array with all axes up to the last ragged one merged."""
         ragged = [axis for axis, size in enumerate(self.shape) if size is None]
-        return _wrap(reshape.lists_on(self._node, ragged[-1]).child) if ragged else self
+        return wrap(reshape.lists_on(self._node, ragged[-1]).child) if ragged else self
 
     def lengths(self, axis: int = 1) -> Any:
         """The length of each row along `axis`, as an array of shape `shape[:axis]`."""
         axis = normalize_axis_index(axis, self.ndim)
         if axis == 0:
             return np.int64(len(self))
-        return _wrap(reshape.lengths_on(self._node, axis))
+        return wrap(reshape.lengths_on(self._node, axis))
 
     def row_ids(self) -> Array:
         """The row of each item of `values`."""
         lengths = reshape.offsets_of(reshape.lists_on(self._node, 1)).lengths()
-        return _wrap(Values.borrow(np.repeat(np.arange(len(self)), lengths)))
+        return wrap(Values.borrow(np.repeat(np.arange(len(self)), lengths)))
 
     def tolist(self) -> list[Any]:
         """Nested lists of Python scalars, with a dict for a record and `None` for a null."""
@@ -234,21 +235,21 @@ class Array(Operators):
         node = self._node
         if isinstance(node, Values):
             return iter(node.data)
-        return (_public(select.item(node, i)) for i in range(node.length))
+        return (wrap_item(select.item(node, i)) for i in range(node.length))
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, int | np.integer) and not isinstance(key, bool):
             index, length = operator.index(key), len(self)
             if not -length <= index < length:
                 raise IndexError(f"Index {index} is out of range for axis 0 of length {length}.")
-            return _public(select.item(self._node, index % length))
+            return wrap_item(select.item(self._node, index % length))
         if isinstance(key, slice):
             rows = range(len(self))[key]
             if len(rows) > 1 and rows.step != 1 and self._is_ragged_numbers():
                 return self._getitem(np.arange(rows.start, rows.stop, rows.step))
-            return _wrap(select.sliced(self._node, key))
+            return wrap(select.sliced(self._node, key))
         if isinstance(key, str):
-            return _wrap(records.field(self._node, key))
+            return wrap(records.field(self._node, key))
         return self._getitem(key)
 
     def __getattr__(self, name: str) -> Any:
@@ -307,7 +308,7 @@ class Array(Operators):
         return dense
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _wrap, (self._node,)
+        return wrap, (self._node,)
 
     def __repr__(self) -> str:
         return display(self._node)
@@ -328,10 +329,11 @@ def array(obj: Any, dtype: DTypeLike | None = None, ragged_rank: int | None = No
     node = build(obj, None if dtype is None else np.dtype(dtype))
     if ragged_rank is not None:
         node = reshape.with_ragged_rank(node, operator.index(ragged_rank))
-    return _wrap(node)
+    return wrap(node)
 
 
-def _wrap(node: Node) -> Array:
+def wrap(node: Node) -> Array:
+    """The `Array` of a node."""
     result = object.__new__(Array)
     result.__dict__["_node"] = node
     return result
@@ -339,13 +341,14 @@ def _wrap(node: Node) -> Array:
 
 def _rows(offsets: Offsets, child: Node) -> Array:
     check_depth(len(describe.shape_of(child)) + 1)
-    return _wrap(Ragged(offsets, child))
+    return wrap(Ragged(offsets, child))
 
 
-def _public(item: Any) -> Any:
+def wrap_item(item: Any) -> Any:
+    """What `select.item` gave, as users see it."""
     if isinstance(item, dict):
-        return {name: _public(value) for name, value in item.items()}
-    return _wrap(item) if isinstance(item, Node) else item
+        return {name: wrap_item(value) for name, value in item.items()}
+    return wrap(item) if isinstance(item, Node) else item
 
 
 def _integers(source: Any, name: str) -> NDArray[Any]:

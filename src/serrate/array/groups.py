@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from serrate.array.core import Array, _wrap, array
+from serrate.array.core import Array, array, wrap
 from serrate.array.describe import shape_of, type_text
 from serrate.array.fields import deferred
 from serrate.array.nodes import Fixed, Node, Ragged, Record, unmasked
@@ -48,7 +48,7 @@ def group_by(table: Any, key: Names, order_by: Names | None = None) -> Array:
         rows, first = rows_between(offsets, a, b)
         return Ragged(rows, field_between(lines, name, first, first + rows.total))
 
-    return _wrap(deferred(offsets.rows, [*keys, *records.fields], make, lines))
+    return wrap(deferred(offsets.rows, [*keys, *records.fields], make, lines))
 
 
 def ungroup(table: Any, columns: Names | None = None) -> Array:
@@ -78,7 +78,7 @@ def ungroup(table: Any, columns: Names | None = None) -> Array:
             return between(lists[name].child, a, b)
         return field_between(repeated, name, a, b)
 
-    return _wrap(deferred(offsets.total, records.fields, make, repeated))
+    return wrap(deferred(offsets.total, records.fields, make, repeated))
 
 
 def _table(table: Any, op: str) -> Record:

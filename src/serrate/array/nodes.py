@@ -106,7 +106,8 @@ class Text:
         bounds = np.frombuffer(ends, np.int64, len(flat) + 1, 8 * flat.offset)
         first = bounds.item(0)
         data = np.frombuffer(encoded or b"", np.uint8)[first : bounds.item(-1)]
-        return Text(Offsets(bounds - first if first else bounds), read_only(data), is_str)
+        bounds = bounds - first if first or not bounds.flags.aligned else bounds
+        return Text(Offsets(bounds), read_only(data), is_str)
 
     def to_arrow(self, bitmap: Any = None) -> Any:
         import pyarrow as pa

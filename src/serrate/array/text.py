@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from serrate.array.core import Array, _wrap
+from serrate.array.core import Array, wrap
 from serrate.array.layout import Layout
 from serrate.array.nodes import Axis, Text, nest, read_only, split
 
@@ -28,7 +28,7 @@ def text_layout(x: Array) -> tuple[Layout, Any] | None:
 
 def from_text_layout(length: int, axes: Sequence[Axis], flat: Any) -> Array:
     """The inverse of `text_layout`. Nothing is checked."""
-    return _wrap(nest(length, axes, Text.of_arrow(flat)))
+    return wrap(nest(length, axes, Text.of_arrow(flat)))
 
 
 def _find(x: Array) -> tuple[Layout, Any] | None:

@@ -5,7 +5,7 @@ shared by them. The `rules` say, op by op, how a call is carried out, or that it
 `split` cuts the graph into passes over the data, each of which is one compiled function.
 """
 
-from serrate.lazy import across, indexing, within  # noqa: F401 (they add the rules)
+from serrate.lazy import across, bins, indexing, within  # noqa: F401 (they add the rules)
 from serrate.lazy.array import LazyArray, collect, scan_jsonl, scan_parquet
 
 __all__ = ["LazyArray", "collect", "scan_jsonl", "scan_parquet"]

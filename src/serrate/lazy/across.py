@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from serrate.array import array, dispatch
-from serrate.frontend.natives import call, stands_for
+from serrate.frontend.natives import stands_for
 from serrate.lazy import merges
 from serrate.lazy.building import (
     alias,
@@ -23,7 +23,7 @@ from serrate.lazy.building import (
     unpacked,
     untyped,
 )
-from serrate.lazy.graph import Merge, Node, is_spread, refusal
+from serrate.lazy.graph import Merge, Node, is_spread
 from serrate.lazy.kernels import example_result
 from serrate.lazy.rules import OpCall, op, rule
 from serrate.ops import OPS
@@ -39,15 +39,14 @@ def _partial_result(name: Value, /, *args: Value) -> Value:
     return OPS[name](*args)
 
 
-def _fold(
-    name: str, merge: str, args: list[Any], example: Any, has_one_shape: bool = True
+def fold(
+    name: str, merge: str, args: list[Any], example: Any = None, has_one_shape: bool = True
 ) -> Merge:
     """The op `name` of each partition, merged by the reduction `merge`."""
+    if example is None:
+        example = example_result(untyped(_partial_result, [name, *args]))
     is_sum = merge == "sum" and has_one_shape
     return merged(_partial_result, [name, *args], partial(merges.folded, merge), example, is_sum)
-
-
-# ---- Reductions ----
 
 
 @stands_for()
@@ -118,22 +117,22 @@ def _with_unit_axes(result: Node, axes: tuple[int, ...], example: Any) -> Any:
 
 @_reduction("sum", "prod")
 def _total(r: Reduction) -> Any:
-    return _fold(r.c.name, r.c.name, [r.x, r.axes, r.c["dtype"]], r.example, r.has_one_shape)
+    return fold(r.c.name, r.c.name, [r.x, r.axes, r.c["dtype"]], r.example, r.has_one_shape)
 
 
 @_reduction("any", "all", "count_nonzero")
 def _truth(r: Reduction) -> Any:
     name = r.c.name
-    return _fold(name, "sum" if name == "count_nonzero" else name, [r.x, r.axes], r.example)
+    return fold(name, "sum" if name == "count_nonzero" else name, [r.x, r.axes], r.example)
 
 
 @_reduction("logsumexp")
 def _logsumexp(r: Reduction) -> Any:
-    result = _fold("logsumexp", "logsumexp", [r.x, r.axes], r.example)
+    result = fold("logsumexp", "logsumexp", [r.x, r.axes], r.example)
     return r.with_slopes(result, lambda total: op("exp", op("subtract", r.x, total)))
 
 
-def _as_type_of(example: Any, value: Any) -> Any:
+def as_type_of(example: Any, value: Any) -> Any:
     return op("astype", value, example.dtype)
 
 
@@ -144,7 +143,7 @@ def _summed_as(dtype: np.dtype[Any]) -> Any:
 @_reduction("mean")
 def _mean(r: Reduction) -> Any:
     total = op("sum", r.x, r.axes, r.c["dtype"] or _summed_as(r.x.example.dtype))
-    return _as_type_of(r.example, op("divide", total, r.count()))
+    return as_type_of(r.example, op("divide", total, r.count()))
 
 
 @rule("average")
@@ -184,7 +183,7 @@ def _variance(r: Reduction) -> Any:
     count, mean, squares = unpacked(merged(_moments, [r.x, r.axes], merges.moments, example))
     r.with_slopes(squares, lambda _: op("multiply", op("subtract", r.x, r.spread_out(mean)), 2.0))
     variance = op("divide", squares, op("maximum", op("subtract", count, r.c["ddof"]), 0))
-    return _as_type_of(r.example, op("sqrt", variance) if r.c.name == "std" else variance)
+    return as_type_of(r.example, op("sqrt", variance) if r.c.name == "std" else variance)
 
 
 def _unless_empty(x: Value, make: Callable[[], Value]) -> Value:
@@ -204,14 +203,14 @@ def _or_of_nothing(found: Any, name: str, nothing: Any, options: dict[str, Any])
     return dispatch.OPS[name](nothing, **options) if found is None else found
 
 
-def _extremes(name: str, x: Node, axes: Any, initial: Any = None) -> Merge:
+def extremes(name: str, x: Node, axes: Any, initial: Any = None) -> Merge:
     return merged(_partial_extreme, [name, x, axes, initial], partial(merges.folded, name))
 
 
 @_reduction("min", "max")
 def _extreme(r: Reduction) -> Any:
     name, options = r.c.name, {"axis": r.axes, "initial": r.c["initial"]}
-    found = _extremes(name, r.x, r.axes, r.c["initial"])
+    found = extremes(name, r.x, r.axes, r.c["initial"])
 
     def shares(best: Any) -> Any:
         is_best = op("equal", r.x, best)
@@ -252,7 +251,7 @@ def _softmax(c: OpCall) -> Any:
         return c.local("x")
     if not Reduction(c, x, axes, None).has_one_shape:
         raise c.crosses_rows()
-    x = _as_type_of(c.example(), x)
+    x = as_type_of(c.example(), x)
     shifted = op("subtract", x, alias(op("max", x, axes, keepdims=True, initial=-np.inf)))
     total = op("sum", powers := op("exp", shifted), axes, keepdims=True)
     if c.name == "softmax":
@@ -294,96 +293,4 @@ def _matmul(c: OpCall) -> Any:
         return c.local("x")
     example = c.example()
     merge = "any" if example.dtype == bool else "sum"
-    return _fold("matmul", merge, lined_up([x, w])[0], example)
-
-
-# ---- Segments and bins ----
-
-
-def _segments(c: OpCall, name: str, data: Any) -> Any:
-    ids = c["segment_ids"]
-    if not rank_of(ids) or is_spread(c["num_segments"]):
-        raise c.crosses_rows()
-    args = [*lined_up([data, ids])[0], c["num_segments"]]
-    example = example_result(untyped(_partial_result, [f"segment_{name}", *args]))
-    has_one_shape = None not in shape_of(data)[rank_of(ids) :]
-    return _fold(f"segment_{name}", name, args, example, has_one_shape)
-
-
-@rule("segment_sum", "segment_prod", "segment_min", "segment_max")
-def _segment(c: OpCall) -> Any:
-    return _segments(c, c.name.removeprefix("segment_"), c["data"])
-
-
-@rule("segment_mean", "segment_sqrt_n")
-def _segment_mean(c: OpCall) -> Any:
-    example = c.example()
-    total = _segments(c, "sum", op("astype", c["data"], np.result_type(example.dtype, np.float64)))
-    count = _segments(c, "sum", op("ones_like", c["data"], np.float64))
-    count = alias(count if c.name == "segment_mean" else op("sqrt", count))
-    return _as_type_of(example, op("divide", total, count))
-
-
-@stands_for()
-def _counts(x: Value, bins: Value, limits: Value, weights: Value) -> Value:
-    return OPS["histogram"](x, bins, limits, False, weights)[0]
-
-
-def _edges(ends: Any, dtype: np.dtype[Any], bins: Any, limits: Any) -> Any:
-    """Those of the histogram of just the least and the greatest element, if there are any."""
-    present = np.array(ends) if ends and ends[0] is not None else np.zeros(0, dtype)
-    return dispatch.OPS["histogram"](array(present), bins, limits)[1]
-
-
-@rule("histogram")
-def _histogram(c: OpCall) -> Any:
-    edges_example = c.example()[1]
-    given = c.aligned(["x", "weights"])[0].arguments
-    x, weights, bins, limits = given["x"], given.get("weights"), c["bins"], c["range"]
-    ends = []
-    if needs_ends := limits is None and not rank_of(bins):
-        # An element whose weight is null does not count.
-        counted = x if weights is None else op("add", x, op("zeros_like", weights, x.example.dtype))
-        present = op("drop_null", op("ravel", counted))
-        ends = [_extremes(name, alias(present), None) for name in ("min", "max")]
-    edges = reported(_edges, [ends, x.example.dtype, bins, limits], edges_example)
-    args = [alias(x), edges if needs_ends else bins, limits, weights]
-    example = example_result(untyped(_counts, args))
-    counts = merged(_counts, args, partial(merges.folded, "sum"), example, is_sum=True)
-    if c["density"]:
-        widths = op("astype", op("diff", edges), float)
-        return op("divide", op("divide", counts, widths), op("sum", counts)), edges
-    return counts, edges
-
-
-# ---- NumPy's functions that are not ops ----
-
-
-@stands_for()
-def _bincount(x: Value, weights: Value, minlength: Value) -> Value:
-    return call(np.bincount, x, weights, minlength)
-
-
-def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
-    if weights is not None:
-        (x, weights), _ = lined_up([x, weights])
-    example = example_result(untyped(_bincount, [x, weights, minlength]))
-    return merged(_bincount, [x, weights, minlength], partial(merges.folded, "sum"), example)
-
-
-def dot(a: Any, b: Any, /) -> Any:
-    if rank_of(b) > 2:
-        raise refusal("`np.dot` takes a lazy array only with a vector or a matrix.", "Use `@`.")
-    return op("matmul" if rank_of(a) and rank_of(b) else "multiply", a, b)
-
-
-def norm(x: Any, *, axis: Any = None, keepdims: Any = False) -> Any:
-    size = op("absolute", op("multiply", x, 1.0))
-    return op("sqrt", op("sum", op("square", size), axis, keepdims=keepdims))
-
-
-NUMPY: dict[Any, Callable[..., Any]] = {
-    np.bincount: bincount,
-    np.dot: dot,
-    np.linalg.norm: norm,
-}
+    return fold("matmul", merge, lined_up([x, w])[0], example)

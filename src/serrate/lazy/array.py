@@ -19,6 +19,7 @@ from serrate.lazy.capture import frozen
 from serrate.lazy.graph import Known, Node, Rows, Table, is_spread, nodes_of, refusal
 from serrate.lazy.jsonl import JsonlSource
 from serrate.lazy.kernels import UNKNOWN
+from serrate.lazy.numpy_functions import NUMPY
 from serrate.lazy.parquet import ParquetSource
 from serrate.lazy.rules import op
 from serrate.lazy.running import evaluate, evaluate_now
@@ -205,12 +206,12 @@ class LazyArray(Operators, Runnable, dispatch.Lazy):
             return super().__array_function__(function, types, args, kwargs)
         if not any(map(is_spread, trees.leaves(nodes_in((args, kwargs))))):
             return _on_nodes(typed, function, args, kwargs)
-        if function not in across.NUMPY:
+        if function not in NUMPY:
             raise refusal(
                 f"`np.{function.__name__}` does not take lazy arrays.",
                 "Write it with Serrate's ops, or call it in a `rowwise` function.",
             )
-        return _on_nodes(across.NUMPY[function], *args, **kwargs)
+        return _on_nodes(NUMPY[function], *args, **kwargs)
 
     # ---- Where Python needs the value itself, it is computed on the spot ----
 

@@ -27,6 +27,7 @@ from serrate.lazy.kernels import example_result
 from serrate.lazy.merges import end_to_end
 from serrate.lazy.rules import OpCall, rule
 from serrate.ops import OPS
+from serrate.ops.indexing import is_everything
 from serrate.staged.numbers import to_index
 from serrate.staged.stage import current
 from serrate.staged.values import Value, number
@@ -41,10 +42,6 @@ def names_fields(key: Any) -> bool:
 
 def _is_mask(key: Any) -> bool:
     return rank_of(key) > 0 and array(example_of(key)).dtype == bool
-
-
-def _is_all(key: Any) -> bool:
-    return isinstance(key, slice) and key.start is key.stop is key.step is None
 
 
 def _spelled_out(keys: list[Any], rank: int) -> list[Any]:
@@ -73,7 +70,7 @@ def _getitem(c: OpCall) -> Any:
     if not isinstance(first, slice):
         item = reported(_item, [_row(x, first), tuple(rest)], example)
         return tracing.picked(item) if tracing.is_tracing() and not item.varies else unpacked(item)
-    x = x if _is_all(first) else _window(x, first)
+    x = x if is_everything(first) else _window(x, first)
     return typed(c.function, [x, (_ALL, *rest)], rows=x.rows) if rest else x
 
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from serrate.array import Array, array, select
-from serrate.array.core import _wrap
+from serrate.array import Array, array
+from serrate.array.core import wrap
 from serrate.array.dispatch import OPS
+from serrate.array.joining import joined
 
 _UFUNCS: dict[str, np.ufunc] = {
     "sum": np.add,
@@ -22,7 +23,7 @@ _UFUNCS: dict[str, np.ufunc] = {
 
 
 def end_to_end(*parts: Array) -> Array:
-    return _wrap(select.joined([part._node for part in parts]))
+    return wrap(joined([part._node for part in parts]))
 
 
 def _are_alike(a: Any, b: Any) -> bool:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from serrate.array import Array, array, describe, nodes
-from serrate.array.core import _wrap
+from serrate.array.core import wrap
 from serrate.interop.atomic import Path
 from serrate.interop.parquet import Leaf, leaves_of, read_batches, read_footer
 from serrate.lazy import sources
@@ -63,7 +63,7 @@ class _RowGroup(Span):
         footer, done = _footer(self.file), 0
         if not (leaves := footer.chosen(fields)):
             for start in range(0, self.rows, self.partition_rows):
-                yield _wrap(nodes.Record(min(self.partition_rows, self.rows - start), {}))
+                yield wrap(nodes.Record(min(self.partition_rows, self.rows - start), {}))
             return
         name = self.file.name
         try:

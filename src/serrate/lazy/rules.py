@@ -20,6 +20,7 @@ from serrate.lazy.building import lined_up, rank_of, typed, untyped
 from serrate.lazy.graph import Node, SplitError, is_spread, refusal
 from serrate.lazy.kernels import example_result
 from serrate.ops import OPS, Op
+from serrate.ops.registry import Rules
 from serrate.ops.spelling import respelled
 from serrate.runtime.eager import function_of
 
@@ -85,16 +86,8 @@ class OpCall:
         return typed(self.function, bound.args, bound.kwargs, rows, self.is_users)
 
 
-Rule = Callable[[OpCall], Any]
-RULES: dict[str, Rule] = {}  # by the full name of an op, or as in "per element"
-
-
-def rule(*names: str) -> Callable[[Rule], Rule]:
-    def register(function: Rule) -> Rule:
-        RULES.update(dict.fromkeys(names, function))
-        return function
-
-    return register
+RULES = Rules[Callable[[OpCall], Any]]()  # by the full name of an op, or as in "per element"
+rule = RULES.of
 
 
 def apply_op(op: Op, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from serrate.array import Array, nodes, select
-from serrate.array.core import _wrap
+from serrate.array.core import wrap
 from serrate.array.fields import deferred
 from serrate.array.nulls import with_types_of
 from serrate.interop.atomic import Path
@@ -110,7 +110,7 @@ class Unread(ValueError):
 
 def typed_as(x: Array, like: Array) -> Array:
     """A file in which a column is all null may not say its type. Another file then does."""
-    return _wrap(with_types_of(x._node, like._node))
+    return wrap(with_types_of(x._node, like._node))
 
 
 def made_whole(x: Array, like: Array) -> Array:
@@ -130,7 +130,7 @@ def made_whole(x: Array, like: Array) -> Array:
         made = {n: whole(node.fields[n], wanted[n], (*path, n)) for n in wanted if n in node.fields}
         return _with_gaps(node.length, made, wanted, path)
 
-    return _wrap(whole(x._node, like._node, ()))
+    return wrap(whole(x._node, like._node, ()))
 
 
 def _with_gaps(

@@ -7,11 +7,11 @@ can then write each row straight into its place.
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from serrate.array.limits import MEMORY_BYTES
 from serrate.ir.nodes import ONE, TRUE, ZERO, Atom, Output, const, element
 from serrate.ir.types import I64, MAX_LENGTH, U64, Scalar
 from serrate.staged.control import branch, check, fail
@@ -19,7 +19,6 @@ from serrate.staged.lifting import packed, same_size
 from serrate.staged.stage import changed, current
 from serrate.staged.tensor import Axis, Ragged, Tensor, as_length, size_of
 
-_MEMORY_BYTES = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 _LOW_BITS = 24  # lengths summed without these cannot wrap, however many fit in memory
 
 
@@ -65,7 +64,7 @@ def blaming(name: str, argument: str) -> Iterator[None]:
 
 def check_room(name: str, count: Atom, dtype: Scalar) -> None:
     """The system may grant more memory than it has, and kill the process that then fills it."""
-    fits = current().prim("le", count, _MEMORY_BYTES // dtype.size)
+    fits = current().prim("le", count, MEMORY_BYTES // dtype.size)
     check(fits, MemoryError, f"{name}: the result would not fit in memory")
 
 

@@ -16,7 +16,7 @@ from serrate.ops.null_rows import around_nulls, each_result, kept, outermost_nul
 from serrate.ops.parted_calls import Call
 from serrate.ops.picking import typed_like, valid_at
 from serrate.ops.reach import FLAGS, Reach, aligned_inputs, is_elementwise, rank_of, reach_of
-from serrate.ops.registry import OPS, normal_axes
+from serrate.ops.registry import OPS, Rules, normal_axes
 from serrate.staged.compound import (
     Masked,
     Record,
@@ -41,16 +41,8 @@ from serrate.staged.values import Num, Value, as_num, number
 _NEED_ITEMS = ("getitem", "take", "gather", "squeeze", "diff", "matmul", "searchsorted", "arange")
 _MAY_FAIL = ("power", "check_numerics")  # on the arbitrary number under a null
 
-Rule = Callable[[Call], Value]
-_RULES: dict[str, Rule] = {}
-
-
-def _rule(*names: str) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
-        _RULES.update(dict.fromkeys(names, rule))
-        return rule
-
-    return register
+_RULES = Rules[Callable[[Call], Value]]()
+_rule = _RULES.of
 
 
 def apply(call: Call, reach: Reach | None = None) -> Value:

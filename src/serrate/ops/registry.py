@@ -136,6 +136,17 @@ def as_serrate(value: Value) -> Value:
     return marked(value, is_serrate=True)
 
 
+class Rules(dict[str, F]):
+    """What some ops do in one situation, such as on nulls, by their names."""
+
+    def of(self, *names: str) -> Callable[[F], F]:
+        def add(rule: F) -> F:
+            self.update(dict.fromkeys(names, rule))
+            return rule
+
+        return add
+
+
 class _ByFunction(dict[Callable[..., Any], Op]):
     """Also finds SciPy's functions, without importing it: a caller who has one has done that."""
 

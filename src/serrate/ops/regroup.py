@@ -11,6 +11,7 @@ from functools import partial
 
 from serrate.ir.nodes import ONE, TRUE, ZERO, Atom, Output
 from serrate.ir.types import I64
+from serrate.ops.layouts import length_at
 from serrate.staged.lifting import packed
 from serrate.staged.stage import current
 from serrate.staged.tensor import Axis, Ragged, Tensor, as_length, size_of
@@ -44,21 +45,14 @@ def _descend(count: Atom, axis: Axis, child: Callable[[Atom, Atom], Atom]) -> At
     """`child(parent, j)` for every item along `axis`, under `count` parents."""
 
     def children(parent: Atom) -> list[Output]:
-        size = _length(axis, parent)
+        size = length_at(axis, parent)
         return [Output("concat", (_each(size, lambda j: child(parent, j)), size))]
 
     return current().map(count, children)[0]
 
 
-def _length(axis: Axis, parent: Atom) -> Atom:
-    s = current()
-    return (
-        s.span(axis.offsets, s.add(axis.first, parent), ONE) if isinstance(axis, Ragged) else axis
-    )
-
-
 def _longer(axis: Axis, length: Atom, parent: Atom) -> Atom:
-    return current().prim("max", length, _length(axis, parent))
+    return current().prim("max", length, length_at(axis, parent))
 
 
 def regroup(x: Tensor, reduced: Sequence[int], keepdims: bool) -> tuple[Tensor, Tensor, list[Axis]]:
@@ -83,7 +77,7 @@ def regroup(x: Tensor, reduced: Sequence[int], keepdims: bool) -> tuple[Tensor, 
 
         owners, positions = _descend(count, axis, owner), _descend(count, axis, position)
         if k not in reduced:
-            shape.append(kept if shape else _length(kept, ZERO))
+            shape.append(kept if shape else length_at(kept, ZERO))
         elif keepdims:
             shape.append(ONE)
     count, nodes = as_length(size_of(x.axes)), as_length(size_of(shape))

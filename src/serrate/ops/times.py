@@ -20,7 +20,7 @@ from serrate.ops import quantiles
 from serrate.ops.elementwise import COMPARISON_UFUNCS
 from serrate.ops.parted_calls import Call
 from serrate.ops.promotion import common_type
-from serrate.ops.registry import OPS
+from serrate.ops.registry import OPS, Rules
 from serrate.ops.rows import reduced_along, with_kept_axes
 from serrate.staged.compound import Masked, masks_of, unmasked, with_nulls
 from serrate.staged.control import check, fail
@@ -34,17 +34,9 @@ from serrate.staged.times import NAT, common_time, is_nat, rescaled
 from serrate.staged.values import Value, as_num, is_number, number
 
 Dtype = np.dtype[Any]
-Rule = Callable[[Call], Value]
-_RULES: dict[str, Rule] = {}
+_RULES = Rules[Callable[[Call], Value]]()
+_rule = _RULES.of
 _FROM_PYTHON = {datetime.date: np.datetime64, datetime.timedelta: np.timedelta64}
-
-
-def _rule(*names: str) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
-        _RULES.update(dict.fromkeys(names, rule))
-        return rule
-
-    return register
 
 
 def is_time(value: Value) -> bool:

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from serrate.array import Array, Layout, Offsets, nodes, nulls, select
-from serrate.array.core import _public, _wrap
+from serrate.array.core import wrap, wrap_item
 from serrate.array.fields import deferred
+from serrate.array.joining import joined
 from serrate.backend.emit.entry import result_words
 from serrate.frontend.inputs import items_under
 from serrate.frontend.results import Assembled, Listed
@@ -114,7 +115,7 @@ class Results:
             return lambda o: next(make for guard, make in cases if guard(o))(o)
         if isinstance(value, Compound):
             length, node = self._number(value.length()), self._node(value, 1)
-            return lambda o: _wrap(node(o, length(o)))
+            return lambda o: wrap(node(o, length(o)))
         if isinstance(value, Record):
             return self._record(value)
         if isinstance(value, Parts):
@@ -179,7 +180,7 @@ class Results:
         own = {name: self._maker(field) for name, field in value.own.items()}
 
         def record(o: Outcome) -> Any:
-            given = _public(select.item(source(o), place(o))) if source else {}
+            given = wrap_item(select.item(source(o), place(o))) if source else {}
             return given | {name: make(o) for name, make in own.items()} if own else given
 
         return record
@@ -272,7 +273,7 @@ def _source(x: Record) -> Callable[[Outcome], nodes.Node] | None:
     if x.source is None:
         return None
     numbers = x.source.carriers()
-    return lambda o: select.joined([o.pools().carried[number] for number in numbers])
+    return lambda o: joined([o.pools().carried[number] for number in numbers])
 
 
 def _with_fields(given: nodes.Node, own: dict[str, nodes.Node]) -> nodes.Node:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from serrate.array import Array, Layout, dispatch, nodes
-from serrate.array.core import _wrap
+from serrate.array.core import wrap
 from serrate.array.nodes import Values, nest, split
 
 Flat = Any  # a `large_string` or `large_binary` array with no nulls
@@ -123,7 +123,7 @@ class Pools:
 
     def put_together(self, dtype: np.dtype[Any], parts: Sequence[Layout]) -> Array:
         length, axes, _ = parts[0]
-        return _wrap(nest(length, axes, self.leaf(dtype, [part.values for part in parts])))
+        return wrap(nest(length, axes, self.leaf(dtype, [part.values for part in parts])))
 
     def element(self, dtype: np.dtype[Any], parts: Sequence[Any]) -> Any:
         """One element, from the numbers of its parts. Python's floats make Python's `complex`."""

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from serrate.array import Array, Layout, Offsets
+from serrate.array.nodes import Text
 from serrate.settings import settings
 
 Bytes = NDArray[np.uint8]
@@ -43,21 +44,13 @@ def in_threads(kernel: Callable[[Any], Any], elements: Any) -> Any:
 
 def unpack(flat: Flat) -> tuple[Offsets, Bytes]:
     """Where each string starts, from 0, and the bytes of them all."""
-    if len(flat) == 0:  # an empty array need not have buffers
-        return Offsets(np.zeros(1, np.int64)), np.empty(0, np.uint8)
-    _, offsets, data = flat.buffers()
-    bounds = np.frombuffer(offsets, np.int64, len(flat) + 1, 8 * flat.offset)
-    first, last = bounds.item(0), bounds.item(-1)
-    bounds = bounds - first if first or not bounds.flags.aligned else bounds
-    return Offsets(bounds), np.frombuffer(data or b"", np.uint8)[first:last]
+    text = Text.of_arrow(flat)
+    return text.offsets, text.data
 
 
 def pack(offsets: Offsets, data: Any, is_str: bool) -> Flat:
     """The inverse of `unpack`, over any buffer. For `str`, it must hold valid UTF-8."""
-    pa = arrow()
-    kind = pa.large_string() if is_str else pa.large_binary()
-    buffers = [None, pa.py_buffer(offsets.array), pa.py_buffer(data)]
-    return pa.Array.from_buffers(kind, offsets.rows, buffers)
+    return Text(offsets, np.frombuffer(data, np.uint8), is_str).to_arrow()
 
 
 def byte_rows(flat: Flat) -> Array:
