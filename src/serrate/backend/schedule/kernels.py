@@ -9,6 +9,7 @@ from serrate.backend.schedule import cuts
 from serrate.backend.schedule.flatten import Flattening
 from serrate.backend.schedule.ordering import Tables
 from serrate.backend.schedule.plan import Decision, Plan, Way
+from serrate.backend.schedule.rereading import with_copied_rows
 from serrate.backend.schedule.tabulation import Column
 from serrate.ir.nodes import (
     FOLDS,
@@ -46,6 +47,7 @@ class Kernel:
         reason: str,
         columns: Sequence[Column] = (),
     ) -> None:
+        stmt = with_copied_rows(stmt) if way is Way.LANES else stmt
         self.r, self.plan, self.stmt, self.way, self.reason = r, plan, stmt, way, reason
         self.count, self.offsets = stmt.args[0], survey.row_offsets(stmt.blocks[0])
         self.sums: dict[int, Atom] = {}  # for each float sum, the buffer of its terms
