@@ -55,6 +55,8 @@ def _select(b: Emitter, condition: Atom, x: Atom, y: Atom) -> Atom | None:
     name, operands = b.prim_of(condition)
     if name == "not":
         return b.prim("select", operands[0], y, x)
+    if name in ("lt", "le") and {x, y} == set(operands) and element(x).kind in "iu":
+        return b.prim("min" if x is operands[0] else "max", x, y)
     if x.type is BOOL:
         if x is TRUE or x is condition:
             return b.prim("or", condition, y)

@@ -27,6 +27,7 @@ from serrate.ir.nodes import (
     Output,
     Prim,
     Resize,
+    Slice,
     Span,
     Stmt,
     Store,
@@ -39,6 +40,7 @@ from serrate.ir.nodes import (
 from serrate.ir.types import BOOL, I64, Buffer
 from serrate.passes.aliases import is_mutable
 from serrate.passes.counting import counters
+from serrate.passes.folding import loop_of_folds
 from serrate.passes.ranges import Ranges
 from serrate.passes.rewrite import Rewriter, Rules, substitute
 from serrate.passes.steps import Steps, alternatives
@@ -71,7 +73,7 @@ def branch_to_select(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
     """Run two cheap arms that cannot fault, and choose. Their checks and stores get conditions."""
     then, otherwise = stmt.blocks
     stmts = then.stmts + otherwise.stmts
-    if not all(isinstance(inner.op, Prim | Check | Store) for inner in stmts):
+    if not all(isinstance(s.op, Prim | Check | Store) or _is_safe_load(s, r) for s in stmts):
         return None
     if sum(prims.cost(s.op, s.args) if isinstance(s.op, Prim) else 1 for s in stmts) > _BRANCH_COST:
         return None
@@ -89,6 +91,15 @@ def branch_to_select(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
             else:
                 env[inner.results[0]] = r.pure(inner.op, tuple(args), inner.results[0].type)
     return [a if a is b else r.select(stmt.args[0], env.get(a, a), env.get(b, b)) for a, b in pairs]
+
+
+def _is_safe_load(stmt: Stmt, r: Ranges) -> bool:
+    """Whether it reads within a row that is never written, whichever arm is taken."""
+    row = r.defs.get(stmt.args[0]) if isinstance(stmt.op, Load) and stmt.args[0].frozen else None
+    if not (row and isinstance(row.op, Slice)):
+        return False
+    index = r.sum_of(stmt.args[1])
+    return r.proves(index) and r.proves(r.sum_of(row.args[2]).minus(index).minus(1))
 
 
 def settled_store(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
@@ -230,7 +241,8 @@ def sums_of_bools(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
     counts: dict[Var, Output] = {}
     for var, (kind, atoms) in outputs.items():
         name, args = r.prim_of(atoms[0])
-        if kind == "add" and name == "cast" and (var.type, args[0].type) == (I64, BOOL):
+        is_flag = name == "cast" or (name == "select" and args[1:] == (ONE, ZERO))
+        if kind == "add" and is_flag and (var.type, args[0].type) == (I64, BOOL):
             counts[var] = Output("count", (args[0],))
     if not counts:
         return None
@@ -254,7 +266,15 @@ def repeated_outputs(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
 RULES: Rules = {
     If: [branch_to_select, same_from_both_arms],
     Store: [settled_store],
-    Loop: [no_trips, one_trip, reserve_ahead, predictable_state, counters, independent_trips],
+    Loop: [
+        no_trips,
+        one_trip,
+        reserve_ahead,
+        predictable_state,
+        counters,
+        independent_trips,
+        loop_of_folds,
+    ],
     Resize: [resize_of_nothing],
     Map: [known_offsets, sums_of_bools, repeated_outputs],
 }

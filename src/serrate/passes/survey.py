@@ -23,6 +23,7 @@ from serrate.ir.nodes import (
     Prim,
     Resize,
     Scan,
+    Slice,
     Sort,
     Span,
     Stmt,
@@ -71,6 +72,25 @@ def looks_up(body: Block) -> bool:
         if read.intersection(stmt.args) or (isinstance(stmt.op, Load) and _varies(stmt, body)):
             read.update(stmt.results)
     return False
+
+
+def strays(body: Block) -> bool:
+    """Whether in lanes, most of the inner loops' reads of rows would have to be gathers."""
+    varying, stmts = varying_names(body), list(walk(body))
+    rows = {stmt.results[0]: stmt in body.stmts for stmt in stmts if isinstance(stmt.op, Slice)}
+    inner = [s for loop in outer_loops(body) for s in walk(loop.blocks[0])]
+    loads = [s.args for s in inner if isinstance(s.op, Load) and s.args[0] in rows]
+    return 2 * sum(index in varying or not rows[row] for row, index in loads) > len(loads)
+
+
+def is_quadratic(body: Block) -> bool:
+    """Whether a loop over about a whole row holds another whose count is not fixed."""
+    lengths: set[Atom] = set()
+    for stmt in body.stmts:
+        if isinstance(stmt.op, Span) or (stmt.op == Prim("add") and stmt.args[0] in lengths):
+            lengths.add(stmt.results[0])
+    over_rows = [loop.blocks[0] for loop in outer_loops(body) if loop.args[0] in lengths]
+    return any(isinstance(s.args[0], Var) for trip in over_rows for s in outer_loops(trip))
 
 
 def outer_loops(block: Block) -> list[Stmt]:

@@ -22,6 +22,7 @@ from serrate.backend.schedule.flatten import Flattening
 from serrate.backend.schedule.kernels import Kernel
 from serrate.backend.schedule.ordering import lower_accumulations, mark_ordered
 from serrate.backend.schedule.plan import Decision, Plan, Rows, Way, classify_rows
+from serrate.backend.schedule.searching import is_search, skip_ahead
 from serrate.backend.schedule.tabulation import Column, tabulated
 from serrate.ir.nodes import Atom, Block, Const, Func, Loop, Map, Span, Stmt, Var, walk
 from serrate.passes import survey
@@ -102,7 +103,7 @@ def _schedule_loop(stmt: Stmt, r: _Scheduler) -> Sequence[Atom] | None:
     if r.ways[-1] is Way.SPLIT and r.plan.rows.are_short and _follows_rows(stmt.args[0], r):
         return None
     with r.copying():
-        return split_loop(stmt, r, r.plan.vector_map)
+        return (skip_ahead if is_search(stmt) else split_loop)(stmt, r, r.plan.vector_map)
 
 
 def _follows_rows(count: Atom, r: _Scheduler, depth: int = 12) -> bool:

@@ -57,7 +57,7 @@ def is_mostly_stateless(loop: Stmt) -> bool:
     if len(inner := outer_loops(loop.blocks[0])) == 1 and not has_math(_without(loop, inner[0])):
         return is_mostly_stateless(inner[0])
     found = parts(loop) if isinstance(loop.op, Loop) else None
-    return found is not None and cost(found[0]) > 8 * cost(found[1])
+    return found is not None and cost(found[0]) > 8 * max(cost(found[1]), 6)
 
 
 def _without(loop: Stmt, inner: Stmt) -> Block:

@@ -8,7 +8,7 @@ from functools import partial, reduce
 from serrate.backend.schedule import cuts
 from serrate.backend.schedule.flatten import Flattening
 from serrate.backend.schedule.ordering import Tables
-from serrate.backend.schedule.plan import Decision, Plan, Way
+from serrate.backend.schedule.plan import Decision, Plan, Rows, Way
 from serrate.backend.schedule.rereading import with_copied_rows
 from serrate.backend.schedule.tabulation import Column
 from serrate.ir.nodes import (
@@ -31,6 +31,7 @@ from serrate.passes import survey
 from serrate.passes.rewrite import Env, Rewriter
 
 _TILE = 256  # rows
+_HEAVY_TILE = 2048  # sorting more rows keeps more lanes busy, where the cache matters less
 _MOST_IN_LANES = 1 << 15  # elements in a buffer of which each lane has one
 _POLLED_TILE = 1 << 24  # iterations, between looks for Ctrl-C
 
@@ -48,6 +49,8 @@ class Kernel:
         columns: Sequence[Column] = (),
     ) -> None:
         stmt = with_copied_rows(stmt) if way is Way.LANES else stmt
+        is_heavy = plan.rows is Rows.MEDIUM and survey.is_quadratic(stmt.blocks[0])
+        self.tile = _HEAVY_TILE if is_heavy or plan.rows is Rows.LONG else _TILE
         self.r, self.plan, self.stmt, self.way, self.reason = r, plan, stmt, way, reason
         self.count, self.offsets = stmt.args[0], survey.row_offsets(stmt.blocks[0])
         self.sums: dict[int, Atom] = {}  # for each float sum, the buffer of its terms
@@ -73,7 +76,7 @@ class Kernel:
         run = self._in_blocks(self._runner()) if summed and is_flat else self._runner()
         if is_flat and not summed and not survey.walks_memory(body) and _only_folds(outputs):
             run = cuts.in_tiles(r, _POLLED_TILE, run)
-        fewest_rows = 256 if self.way is Way.LANES else 1
+        fewest_rows = self.tile if self.way is Way.LANES else 1
         chunks = tables.count if tables else cuts.chunk_count(r, units, work, fewest_rows)
 
         def start(chunk: Atom) -> Atom:
@@ -162,9 +165,9 @@ class Kernel:
         run: cuts.Runner = in_order
         if self.way is Way.LANES:
             if offsets and not (is_short or "keep" in self.stmt.op.outputs):
-                text, run = f"{text}, sorted by length in groups of {_TILE}", by_length
+                text, run = f"{text}, sorted by length in groups of {self.tile}", by_length
             guarded = self._unless_too_long(run, partial(in_order, how=Map()))
-            run = run if guarded is in_order else cuts.in_tiles(r, _TILE, guarded)
+            run = run if guarded is in_order else cuts.in_tiles(r, self.tile, guarded)
         elif self.is_ordered:
             text += ", in blocks that each add to their own table"
         elif self.way is Way.SPLIT and offsets and not self.columns:

@@ -6,6 +6,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from serrate.backend.schedule.fission import is_mostly_stateless
+from serrate.backend.schedule.searching import is_search
 from serrate.errors import Position
 from serrate.ir.nodes import Atom, Block, Const, Map, Slice, Stmt, walk
 from serrate.passes import survey
@@ -87,6 +88,11 @@ class Plan(NamedTuple):
         splits_well = not rows.are_short and all(map(is_mostly_stateless, ordered))
         if not ordered or splits_well or _cost(maps) > _cost(ordered):
             return Way.SPLIT, "most of its work needs no carried state"
+        if not survey.repeats_math(body):
+            if not rows.are_short and any(map(is_search, ordered)):
+                return Way.SPLIT, "vectors along a row find where its loop stops"
+            if survey.strays(body):
+                return Way.SPLIT, "lanes would read their rows at different places"
         columns = sum(isinstance(stmt.op, Slice) for stmt in body.stmts)
         if rows is Rows.TINY and columns > 2 and not survey.repeats_math(body):
             return Way.SPLIT, "loading its columns into lanes would cost more than its work"
