@@ -2,44 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 from serrate.ir import prims
 from serrate.ir.nodes import (
-    FOLDS,
     ONE,
-    Alloc,
     Atom,
     Block,
     Call,
     Check,
-    Const,
-    Fill,
     Host,
     If,
     Load,
     Loop,
     Map,
     Prim,
-    Resize,
-    Scan,
-    Slice,
-    Sort,
     Span,
     Stmt,
     Store,
     Var,
     element,
     free_vars,
-    operands,
     walk,
 )
-from serrate.ir.types import Buffer
-from serrate.passes.aliases import Aliases
 
 GUESSED_TRIPS = 8
-_MOST_PRIVATE = 4096  # elements in a buffer of a fixed size that each lane has
-_MOST_VECTOR_CODE = 1500  # LLVM takes more than linear time over long stretches of vector code
 
 
 def is_loop(stmt: Stmt) -> bool:
@@ -72,15 +57,6 @@ def looks_up(body: Block) -> bool:
         if read.intersection(stmt.args) or (isinstance(stmt.op, Load) and _varies(stmt, body)):
             read.update(stmt.results)
     return False
-
-
-def strays(body: Block) -> bool:
-    """Whether in lanes, most of the inner loops' reads of rows would have to be gathers."""
-    varying, stmts = varying_names(body), list(walk(body))
-    rows = {stmt.results[0]: stmt in body.stmts for stmt in stmts if isinstance(stmt.op, Slice)}
-    inner = [s for loop in outer_loops(body) for s in walk(loop.blocks[0])]
-    loads = [s.args for s in inner if isinstance(s.op, Load) and s.args[0] in rows]
-    return 2 * sum(index in varying or not rows[row] for row, index in loads) > len(loads)
 
 
 def is_quadratic(body: Block) -> bool:
@@ -122,86 +98,6 @@ def cost(block: Block, trips: int = GUESSED_TRIPS) -> int:
         else:
             total += 1000 if isinstance(stmt.op, Call | Host) else 1
     return min(total, 1 << 14)
-
-
-def _code_size(stmt: Stmt) -> int:
-    return prims.cost(stmt.op, stmt.args) if isinstance(stmt.op, Prim) else 1
-
-
-def obstacle_to_lanes(stmt: Stmt) -> str:
-    """Why the iterations of this map cannot each have a lane, or nothing if they can."""
-    assert isinstance(stmt.op, Map)
-    if "concat" in stmt.op.outputs:
-        return "the length of each result is not known ahead"
-    if stmt.op.ordered:
-        return "they add to one array, in order"
-    stmts = list(walk(stmt.blocks[0]))
-    if sum(map(_code_size, stmts)) > _MOST_VECTOR_CODE:
-        return "it is too large to compile as vectors in good time"
-    regular = _regular_buffers(stmt.blocks[0], stmts)
-    for inner in stmts:
-        line = f" (line {inner.where.line})" if inner.where else ""
-        grows = isinstance(inner.op, Map) and not FOLDS.issuperset(inner.op.outputs)
-        is_irregular = isinstance(inner.op, Alloc | Resize) and inner.results[0] not in regular
-        if grows or is_irregular or isinstance(inner.op, Fill | Scan | Sort):
-            return f"it makes a list or an array of its own{line}"
-        if isinstance(inner.op, Host):
-            return f"it calls `{inner.op.name}` in Python{line}"
-        if isinstance(inner.op, Call):
-            return f"it calls a function that is too large to inline{line}"
-    return ""
-
-
-def varying_names(body: Block) -> set[Atom]:
-    """The names that may differ between the lanes of a map. Inner loops count in step."""
-    varying: set[Atom] = set(body.params)
-    for stmt in walk(body):
-        if is_loop(stmt):
-            varying.update(stmt.blocks[0].params[1:])
-        if not isinstance(stmt.op, Prim) or varying.intersection(stmt.args):
-            varying.update(stmt.results)
-    return varying
-
-
-def _regular_buffers(body: Block, stmts: list[Stmt]) -> set[Atom]:
-    """The names of the body's own buffers that all lanes index alike, as they do a tape."""
-    allocations = [stmt for stmt in stmts if isinstance(stmt.op, Alloc)]
-    if not allocations:
-        return set()
-    aliases, varying = Aliases(body), varying_names(body)
-    group, defs = aliases.group, {var: stmt for stmt in stmts for var in stmt.results}
-    regular = {group(s.results[0]) for s in allocations if size_bounds(s.args[0], defs) is not None}
-    origins: set[Atom] = set()
-    for stmt in stmts:
-        buffers = [atom for atom in operands(stmt) if isinstance(atom.type, Buffer)]
-        if isinstance(stmt.op, If | Loop):  # one that takes a buffer out, or mixes it with another
-            outside = set(map(group, free_vars(stmt)))
-            made = [group(var) for var in stmt.results if isinstance(var.type, Buffer)]
-            inner = [s.results[0] for s in walk(Block((), (stmt,), ())) if isinstance(s.op, Alloc)]
-            regular -= {root for root in made if root not in outside or root in map(group, inner)}
-        elif isinstance(stmt.op, Alloc):
-            regular -= origins & {group(stmt.results[0])}
-            origins.add(group(stmt.results[0]))
-        elif not isinstance(stmt.op, Resize):
-            is_alike = isinstance(stmt.op, Load | Store) and stmt.args[1] not in varying
-            regular -= set() if is_alike else {*map(group, buffers), *map(group, stmt.results)}
-    regular -= set(map(group, free_vars(Stmt(Map(), (), (body,), ()))))
-    return {var for var in aliases.buffers if group(var) in regular}
-
-
-def size_bounds(size: Atom, defs: Mapping[Var, Stmt]) -> list[Atom] | None:
-    """The names from outside a body that a size grows with. None if it may be far above them."""
-    if isinstance(size, Const):
-        return [] if size.value <= _MOST_PRIVATE else None
-    stmt = defs.get(size)
-    if stmt is None:
-        return [size]
-    if not isinstance(stmt.op, Prim):
-        return [] if isinstance(stmt.op, Span | Loop) else None
-    if stmt.op.name not in ("add", "sub", "min", "max", "length"):
-        return None
-    parts = [size_bounds(arg, defs) for arg in stmt.args]
-    return None if None in parts else [atom for part in parts for atom in part or ()]
 
 
 def checks_its_index(body: Block) -> bool:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from serrate.backend.emit import prefetch, strided
 from serrate.backend.emit.emitter import Emitter, Handlers, Linear, is_one, masked
-from serrate.backend.emit.private import Private
+from serrate.backend.emit.private import room
 from serrate.backend.emit.windows import Window
 from serrate.backend.llvm import Cell, Prefix, Value, select
 from serrate.ir.nodes import (
@@ -45,12 +45,16 @@ def _reserve(e: Emitter, stmt: Stmt) -> Value:
 
 
 def _reserve_in_lanes(e: Emitter, stmt: Stmt) -> Value:
-    var, group = stmt.results[0], e.aliases.group(stmt.results[0])
-    if isinstance(stmt.op, Alloc):
-        e.privates[group] = Private(e.frame, e.slot_for(var), element(var), e.width)
-    private = e.privates[group]
-    private.reserve(e.value(stmt.args[-1]), e.mask, keep=isinstance(stmt.op, Resize))
-    return private.slot  # the name needs a value, though accesses do not use it
+    var, group = stmt.results[0], e.across.group(stmt.results[0])
+    is_new = isinstance(stmt.op, Alloc)
+    slot = e.slot_for(var) if is_new else e.movable[group][0]
+    length = room(e.value(stmt.args[-1]), e.mask, e.width)
+    start = e.frame.ensure(slot, length, element(var), keep=not is_new)
+    if is_new and group in e.across.resized:
+        e.movable[group] = slot, e.fn.cell(start)
+    elif not is_new:
+        e.movable[group][1].set(start)
+    return start
 
 
 def _span(e: Emitter, stmt: Stmt) -> Value:
@@ -66,6 +70,8 @@ def _span(e: Emitter, stmt: Stmt) -> Value:
 
 
 def _slice(e: Emitter, stmt: Stmt) -> Value:
+    if private := e.private(stmt.args[0]):
+        return private.shifted(e.value(stmt.args[1]))
     row, type_ = stmt.results[0], element(stmt.args[0])
     start = e.value(stmt.args[0]).at(e.value(stmt.args[1]), type_)
     e.windows.pop(row, None)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from serrate.backend.emit import prefetch
-from serrate.backend.emit.emitter import Emitter, Handlers, machine_type, masked
+from serrate.backend.emit.emitter import Emitter, Handlers, masked
 from serrate.backend.llvm import Cell, Value, greatest, select
 from serrate.ir.nodes import (
     FOREVER,
@@ -23,7 +21,6 @@ from serrate.ir.nodes import (
     Prim,
     Span,
     Stmt,
-    Var,
     walk,
 )
 from serrate.ir.types import I64, Buffer
@@ -37,12 +34,8 @@ def _check(e: Emitter, stmt: Stmt) -> None:
     e.frame.fail_if(failed, stmt.op.failure, list(map(e.value, stmt.args[1:])))
 
 
-def _cells(e: Emitter, variables: Sequence[Var]) -> list[Cell]:
-    return [Cell(e.fn, machine_type(var), e.width) for var in variables]
-
-
 def _branch(e: Emitter, stmt: Stmt) -> None:
-    condition, cells = e.value(stmt.args[0]), _cells(e, stmt.results)
+    condition, cells = e.value(stmt.args[0]), list(map(e.cell, stmt.results))
     if condition.width == 1:
         _one_arm(e, stmt, condition, cells)
     else:
@@ -88,9 +81,15 @@ def _both_arms(e: Emitter, stmt: Stmt, condition: Value, cells: list[Cell]) -> N
 
 def _loop(e: Emitter, stmt: Stmt) -> None:
     fn, body, count = e.fn, stmt.blocks[0], e.value(stmt.args[0])
-    cells = _cells(e, stmt.results)
-    for cell, first in zip(cells, stmt.args[1:]):
-        cell.set(e.value(first))
+    cells = list(map(e.cell, stmt.results))
+    # State that is the same in the lanes that are on has a scalar cell too.
+    states = [
+        c if c.width == 1 or p in e.across.varying else e.cell(p)
+        for c, p in zip(cells, body.params[1:])
+    ]
+    for cell, state, first in zip(cells, states, stmt.args[1:]):
+        for each in dict.fromkeys((cell, state)):
+            each.set(e.value(first))
     # Lanes leave at different times unless the count is uniform and nothing ends it early.
     is_varying = e.width > 1 and (count.width > 1 or body.results[0] is not TRUE)
     going = masked(e.mask, count > 0).spread(e.width) if is_varying else count > 0
@@ -107,15 +106,17 @@ def _loop(e: Emitter, stmt: Stmt) -> None:
     e.carried += [param for param in body.params if isinstance(param.type, Buffer)]
     with fn.when(going.any()), fn.loop() as end:
         mask = active.get() if is_varying else e.mask
-        before = [counter.get(), *(cell.get() for cell in cells)]
+        before = [counter.get(), *(state.get() for state in states)]
         if backward and is_varying:
             mask = masked(e.mask, before[0] < count)
         e.values.update(zip(body.params, before))
         with e.lanes(e.width, mask):
             e.block(body)
             go_on, *after = map(e.value, body.results)
-        for cell, old, new in zip(cells, before[1:], after):
-            cell.set(select(mask, new, old) if is_varying and mask is not None else new)
+        for cell, state, new in zip(cells, states, after):
+            if state is not cell:
+                state.set(new)
+            cell.set(select(mask, new, cell.get()) if is_varying and mask is not None else new)
         counter.set(before[0] + (-1 if backward else 1))
         if polls:
             e.frame.poll()

@@ -15,7 +15,8 @@ from serrate.backend.emit import arithmetic, prefetch, strided
 from serrate.backend.emit.frame import Frame
 from serrate.backend.emit.private import Private
 from serrate.backend.emit.windows import Use, Window
-from serrate.backend.llvm import PTR, Function, Value
+from serrate.backend.lanes import Lanes
+from serrate.backend.llvm import PTR, Cell, Function, Value
 from serrate.ir.nodes import (
     Atom,
     Block,
@@ -62,7 +63,9 @@ class Emitter:
         self.carried: list[Var] = []  # the buffers that the loops around here carry
         self.window_rows: dict[Atom, Use] = {}
         self.windows: dict[Atom, Window] = {}
-        self.privates: dict[Atom, Private] = {}  # by group of aliases
+        self.across = Lanes(Block((), (), ()))  # of the map that has the lanes
+        # The slot and the start of each group of own buffers that a resize moves for all lanes.
+        self.movable: dict[Atom, tuple[Value, Cell]] = {}
         self.sizes: dict[Atom, Value] = {}  # of the parameters that are asked for theirs
         self.reach = 0  # that of the maps around here
         self.streams: dict[Atom, Stmt] = {}  # for each buffer, the access that prefetches it
@@ -88,10 +91,17 @@ class Emitter:
 
     def is_uniform(self, atom: Atom) -> bool:
         held = self.held(atom)
-        return isinstance(held, Value) and held.width == 1 and not self.private(atom)
+        is_own = self.width > 1 and self.across.is_own(atom)
+        return isinstance(held, Value) and held.width == 1 and not is_own
 
     def private(self, atom: Atom) -> Private | None:
-        return self.privates.get(self.aliases.group(atom)) if self.width > 1 else None
+        if self.width == 1 or not self.across.is_own(atom):
+            return None
+        moved = self.movable.get(self.across.group(atom))
+        return Private(moved[1].get() if moved else self.value(atom), element(atom), self.width)
+
+    def cell(self, var: Var) -> Cell:
+        return Cell(self.fn, machine_type(var), self.width if var in self.across.varying else 1)
 
     @contextmanager
     def lanes(self, width: int, mask: Value | None) -> Iterator[None]:
@@ -108,7 +118,7 @@ class Emitter:
     def slot_for(self, var: Var) -> Value:
         group = self.aliases.group
         carried = [self.value(other) for other in self.carried if group(other) is group(var)]
-        return self.frame.free_slot(var, element(var), carried)
+        return self.frame.free_slot(var, element(var), [at for at in carried if at.width == 1])
 
     def give_away(self, buffer: Atom) -> Value:
         group = self.aliases.group
@@ -121,7 +131,7 @@ class Emitter:
         outer = len(self.carried)
         for stmt in block.stmts:
             self.defs.update(dict.fromkeys(stmt.results, stmt))
-            if self.width > 1 and stmt.blocks and all(map(self.is_uniform, free_vars(stmt))):
+            if self.width > 1 and stmt.blocks and self._runs_once(stmt):
                 with self.lanes(1, None):
                     self.statement(stmt)
             else:
@@ -130,6 +140,11 @@ class Emitter:
             if outer and isinstance(stmt.op, Resize | If | Loop):
                 self.carried += [var for var in stmt.results if isinstance(var.type, Buffer)]
         del self.carried[outer:]
+
+    def _runs_once(self, stmt: Stmt) -> bool:
+        """Whether a scalar run of a branch or a loop serves all the lanes."""
+        makes_own = any(map(self.across.is_own, stmt.results))
+        return not makes_own and all(map(self.is_uniform, free_vars(stmt)))
 
     def statement(self, stmt: Stmt) -> None:
         if isinstance(stmt.op, Prim):

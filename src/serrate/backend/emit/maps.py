@@ -6,6 +6,7 @@ from serrate.backend.emit.control import plan_polling
 from serrate.backend.emit.emitter import Emitter, Linear, masked
 from serrate.backend.emit.folds import FloatSum, Fold, count_lanes
 from serrate.backend.emit.windows import windowed_rows
+from serrate.backend.lanes import Lanes
 from serrate.backend.llvm import Prefix, Value, greatest, least, select
 from serrate.backend.native.tiles import COLUMNS
 from serrate.backend.schedule.cuts import is_float_sum
@@ -137,6 +138,8 @@ class SerialMap:
         self.count, self.outputs = e.value(stmt.args[0]), map_outputs(stmt)
         self.across = e.width == 1 and stmt.op.lanes > 1
         self.width = stmt.op.lanes if self.across else e.width
+        if self.across:
+            e.across, e.movable = Lanes(self.body), {}
         self.reach = stmt.op.reach
         self.is_short = stmt.op.short and self.across
         self.polls = plan_polling(e, stmt, self.count)
@@ -215,7 +218,7 @@ class SerialMap:
         e.values[self.body.params[0]] = Linear(index, 1) if self.across else index
         if self.across:
             suits_windows = self.width >= COLUMNS and has_loops(self.body)
-            e.window_rows = windowed_rows(self.body) if suits_windows else {}
+            e.window_rows = windowed_rows(e.across) if suits_windows else {}
         with e.lanes(self.width, mask):
             outer, e.reach = e.reach, e.reach or self.reach
             e.block(self.body)

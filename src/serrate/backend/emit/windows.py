@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from enum import Enum, auto
 
+from serrate.backend.lanes import Lanes
 from serrate.backend.llvm import Function, Value, greatest, least, select
 from serrate.backend.native.tiles import AHEAD, COLUMNS, DATA, LENGTHS, STARTS, TAGS, TILES
 from serrate.ir.nodes import (
@@ -18,10 +19,8 @@ from serrate.ir.nodes import (
     Stmt,
     Store,
     operands,
-    walk,
 )
 from serrate.ir.types import I64, Scalar
-from serrate.passes.survey import varying_names
 
 _NEAR = 384  # bytes to prefetch along a row
 _MOST_WINDOWS = 12  # they live on the stack, and should fit the first-level cache
@@ -33,24 +32,24 @@ class Use(Enum):
     OVERWRITE = auto()  # from start to end, so that nothing need be fetched first
 
 
-def windowed_rows(body: Block) -> dict[Atom, Use]:
+def windowed_rows(lanes: Lanes) -> dict[Atom, Use]:
     """The slices in a map's body that deserve a window, and how each is used.
 
     Those are the ones that a loop indexes alike in every lane. One that is written must not be
     reached in any other way.
     """
-    stmts, varying = list(walk(body)), varying_names(body)
+    body, stmts, varying = lanes.body, lanes.stmts, lanes.varying
     counted: set[Atom] = set()  # depends on an inner loop's counter
     for stmt in stmts:
         if isinstance(stmt.op, Loop | Map):
-            counted.add(stmt.blocks[0].params[0])
+            counted.update(stmt.blocks[0].params)
         elif varying.isdisjoint(stmt.results) and counted.intersection(stmt.args):
             counted.update(stmt.results)
     uses = Counter([*body.results, *(atom for stmt in stmts for atom in operands(stmt))])
     alike = [s for s in stmts if isinstance(s.op, Load | Store) and s.args[1] not in varying]
     found: dict[Atom, Use] = {}
     for stmt in body.stmts:
-        if isinstance(stmt.op, Slice) and stmt.args[0] not in varying:
+        if isinstance(stmt.op, Slice) and stmt.args[0] not in lanes.defs:
             row = stmt.results[0]
             accesses = [access for access in alike if access.args[0] is row]
             is_private = uses[row] == len(accesses) and uses[stmt.args[0]] == 1

@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from serrate.backend.lanes import obstacle_to_lanes
 from serrate.backend.schedule.alignment import align_tables
 from serrate.backend.schedule.buffers import place_outputs
 from serrate.backend.schedule.fission import split_loop
@@ -25,7 +26,6 @@ from serrate.backend.schedule.plan import Decision, Plan, Rows, Way, classify_ro
 from serrate.backend.schedule.searching import is_search, skip_ahead
 from serrate.backend.schedule.tabulation import Column, tabulated
 from serrate.ir.nodes import Atom, Block, Const, Func, Loop, Map, Span, Stmt, Var, walk
-from serrate.passes import survey
 from serrate.passes.calls import over_callees
 from serrate.passes.dead_code import remove_dead_code
 from serrate.passes.rewrite import Rewriter
@@ -94,7 +94,7 @@ class _Scheduler(Rewriter):
 
 def _is_innermost(stmt: Stmt) -> bool:
     has_maps = any(isinstance(inner.op, Map) for inner in walk(stmt.blocks[0]))
-    return not has_maps and not survey.obstacle_to_lanes(stmt)
+    return not has_maps and not obstacle_to_lanes(stmt)
 
 
 def _schedule_loop(stmt: Stmt, r: _Scheduler) -> Sequence[Atom] | None:

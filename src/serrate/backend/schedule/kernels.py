@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
+from serrate.backend.lanes import Lanes
 from serrate.backend.schedule import cuts
 from serrate.backend.schedule.flatten import Flattening
 from serrate.backend.schedule.ordering import Tables
@@ -14,7 +15,6 @@ from serrate.backend.schedule.tabulation import Column
 from serrate.ir.nodes import (
     FOLDS,
     ZERO,
-    Alloc,
     Atom,
     Const,
     Map,
@@ -24,7 +24,6 @@ from serrate.ir.nodes import (
     element,
     free_vars,
     outputs_of,
-    walk,
 )
 from serrate.ir.prims import SUM_BLOCK
 from serrate.passes import survey
@@ -188,10 +187,9 @@ class Kernel:
 
     def _unless_too_long(self, in_lanes: cuts.Runner, alone: cuts.Runner) -> cuts.Runner:
         """Every lane's buffers are as long as the longest, so rows with large ones run alone."""
-        r, offsets, stmts = self.r, self.offsets, list(walk(self.stmt.blocks[0]))
-        defs, outside = {var: s for s in stmts for var in s.results}, free_vars(self.stmt)
-        sizes = [stmt.args[0] for stmt in stmts if isinstance(stmt.op, Alloc)]
-        bounds = [n for size in sizes for n in survey.size_bounds(size, defs) or () if n in outside]
+        r, offsets, lanes = self.r, self.offsets, Lanes(self.stmt.blocks[0])
+        sizes, outside = [stmt.args[0] for stmt in lanes.allocations], free_vars(self.stmt)
+        bounds = [n for size in sizes for n in lanes.bounds(size) or () if n in outside]
         if not (bounds or (sizes and offsets)):
             return in_lanes
 

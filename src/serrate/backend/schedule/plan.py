@@ -5,6 +5,7 @@ from __future__ import annotations
 from enum import Enum
 from typing import NamedTuple
 
+from serrate.backend.lanes import Lanes, obstacle_to_lanes
 from serrate.backend.schedule.fission import is_mostly_stateless
 from serrate.backend.schedule.searching import is_search
 from serrate.errors import Position
@@ -72,7 +73,7 @@ class Plan(NamedTuple):
         body, rows = kernel.blocks[0], self.rows
         if self.forced == "scalar":
             return Way.SCALAR, "asked for"
-        obstacle = survey.obstacle_to_lanes(kernel)
+        obstacle = obstacle_to_lanes(kernel, at_any_cost=self.forced == "lanes")
         if not survey.has_loops(body) and not obstacle:
             return Way.VECTOR, "it has no inner loops"
         if self.forced == "lanes" and not obstacle:
@@ -91,7 +92,7 @@ class Plan(NamedTuple):
         if not survey.repeats_math(body):
             if not rows.are_short and any(map(is_search, ordered)):
                 return Way.SPLIT, "vectors along a row find where its loop stops"
-            if survey.strays(body):
+            if Lanes(body).strays():
                 return Way.SPLIT, "lanes would read their rows at different places"
         columns = sum(isinstance(stmt.op, Slice) for stmt in body.stmts)
         if rows is Rows.TINY and columns > 2 and not survey.repeats_math(body):

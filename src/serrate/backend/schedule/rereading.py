@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from serrate.backend.lanes import Lanes
 from serrate.ir.builder import Scope
 from serrate.ir.nodes import Atom, Block, Const, Load, Slice, Stmt, element
 from serrate.passes import survey
@@ -16,10 +17,13 @@ from serrate.passes.rewrite import Rewriter
 
 def with_copied_rows(kernel: Stmt) -> Stmt:
     body = kernel.blocks[0]
-    varying = survey.varying_names(body)
+    lanes = Lanes(body)
+    varying = lanes.varying
     reread = {load.args[0] for load in _nested_loads(body) if load.args[1] not in varying}
     slices = [stmt for stmt in body.stmts if isinstance(stmt.op, Slice) and stmt.args[3:]]
-    rows = {stmt.results[0] for stmt in slices if stmt.results[0].frozen} & reread
+    rows = {
+        s.results[0] for s in slices if s.args[0].frozen and not lanes.is_own(s.args[0])
+    } & reread
     if not rows:
         return kernel
     copies: dict[Atom, Atom] = {}

@@ -1,0 +1,211 @@
+"""What would happen if each iteration of a map had a lane: what differs, and what must gather.
+
+Inner loops run in step, so a name is the same in all lanes that are on unless something *varying*
+leads to it. A buffer that the body allocates is its *own*: the lanes' elements are interleaved in
+one block, so it is the same in all lanes though its elements are not.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from serrate.ir import prims
+from serrate.ir.nodes import (
+    FOLDS,
+    FOREVER,
+    TRUE,
+    Alloc,
+    Atom,
+    Block,
+    Call,
+    Const,
+    Fill,
+    Host,
+    If,
+    Load,
+    Loop,
+    Map,
+    Prim,
+    Resize,
+    Scan,
+    Slice,
+    Sort,
+    Span,
+    Stmt,
+    Store,
+    free_vars,
+    operands,
+    walk,
+)
+from serrate.ir.types import Buffer
+from serrate.passes import survey
+from serrate.passes.aliases import Aliases
+
+_MOST_OWN = 4096  # elements in a buffer of a fixed size that each lane has
+_WIDEST_ITEM = 16  # elements, in a buffer that has an item for each of a row's
+_MOST_VECTOR_CODE = 1500  # LLVM takes more than linear time over long stretches of vector code
+_GATHER_COST = 12  # additions that lanes must share, to make up for one gather
+
+
+class Lanes:
+    def __init__(self, body: Block) -> None:
+        self.body, self.stmts = body, list(walk(body))
+        self.defs: dict[Atom, Stmt] = {var: stmt for stmt in self.stmts for var in stmt.results}
+        self.allocations = [stmt for stmt in self.stmts if isinstance(stmt.op, Alloc)]
+        self.group = Aliases(body if self.allocations else Block((), (), ())).group
+        self.own = Counter(self.group(stmt.results[0]) for stmt in self.allocations)
+        self.resized = {self.group(s.args[0]) for s in self.stmts if isinstance(s.op, Resize)}
+        self.varying: set[Atom] = set(body.params)
+        known = 0
+        while known < (known := len(self.varying)):
+            self._spread(body)
+
+    def is_own(self, atom: Atom) -> bool:
+        return self.group(atom) in self.own
+
+    def _spread(self, block: Block) -> None:
+        varying = self.varying
+        for stmt in block.stmts:
+            for inner in stmt.blocks:
+                self._spread(inner)
+            if isinstance(stmt.op, If):
+                for var, *arms in zip(stmt.results, *(arm.results for arm in stmt.blocks)):
+                    if not varying.isdisjoint([stmt.args[0], *arms]):
+                        varying.add(var)
+            elif isinstance(stmt.op, Loop):
+                trip = stmt.blocks[0]
+                parts = stmt.args[0] in varying or trip.results[0] is not TRUE
+                states = zip(stmt.results, trip.params[1:], stmt.args[1:], trip.results[1:])
+                for var, param, *sources in states:
+                    if (parts and stmt.op.backward) or not varying.isdisjoint(sources):
+                        varying.add(param)
+                    if parts or param in varying:
+                        varying.add(var)
+            elif not self._is_alike(stmt):
+                varying.update(stmt.results)
+
+    def _is_alike(self, stmt: Stmt) -> bool:
+        if isinstance(stmt.op, Load | Span) and (
+            self.is_own(row := stmt.args[0]) or not row.frozen
+        ):
+            return False
+        if isinstance(stmt.op, Prim | Load | Span | Slice):
+            return self.varying.isdisjoint(
+                stmt.args[:2] if isinstance(stmt.op, Slice) else stmt.args
+            )
+        return isinstance(stmt.op, Alloc | Resize)
+
+    # ---- Whether it can be done, and whether it pays ----
+
+    def _accesses(self, block: Block, weight: int = 1) -> Iterator[tuple[Stmt, int]]:
+        """Each with how often it runs, as `survey.cost` guesses."""
+        for stmt in block.stmts:
+            if isinstance(stmt.op, Load | Store):
+                yield stmt, weight
+            for inner in stmt.blocks:
+                trips = survey.GUESSED_TRIPS if survey.is_loop(stmt) else 1
+                yield from self._accesses(inner, weight * trips)
+
+    def _gathers_own(self, access: Stmt) -> bool:
+        buffer, index = access.args[:2]
+        moves = buffer in self.varying and self.group(buffer) not in self.resized
+        return self.is_own(buffer) and (moves or index in self.varying)
+
+    def scatters_much(self) -> bool:
+        """Whether gathers in the lanes' own buffers would cost more than sharing the rest saves."""
+        gathers = sum(n for access, n in self._accesses(self.body) if self._gathers_own(access))
+        ordered = [stmt for stmt in self.body.stmts if not isinstance(stmt.op, Map)]
+        return _GATHER_COST * gathers > survey.cost(Block((), tuple(ordered), ()))
+
+    def strays(self) -> bool:
+        """Whether most of the inner loops' reads of rows would have to be gathers."""
+        gathered = []
+        for access, weight in self._accesses(self.body):
+            row, index = access.args[:2]
+            source = self.defs.get(row)
+            if weight > 1 and source and isinstance(source.op, Slice) and not self.is_own(row):
+                gathered.append(index in self.varying or source not in self.body.stmts)
+        return 2 * sum(gathered) > len(gathered)
+
+    def irregular_buffers(self) -> set[Atom]:
+        """The groups of own buffers that cannot be interleaved."""
+        group, found = self.group, set(self.resized.difference(self.own))
+        if not self.own:
+            return found
+        found.update(map(group, free_vars(Stmt(Map(), (), (self.body,), ()))))
+        found.update(
+            group(s.results[0]) for s in self.allocations if self.bounds(s.args[0]) is None
+        )
+        found.update(root for root in self.resized if self.own[root] > 1)
+        for stmt in self.stmts:
+            buffers = {
+                group(a) for a in (*operands(stmt), *stmt.results) if isinstance(a.type, Buffer)
+            }
+            if isinstance(stmt.op, If | Loop):
+                found.update(self._lost_by(stmt))
+            elif isinstance(stmt.op, Slice):
+                found.update(buffers & self.resized)
+            elif not isinstance(stmt.op, Alloc | Resize | Load | Store):
+                found.update(buffers)
+        return found
+
+    def _lost_by(self, stmt: Stmt) -> Iterator[Atom]:
+        """A block that some lanes have left behind must not be moved, or taken by the others."""
+        inner = [s for block in stmt.blocks for s in walk(block) if isinstance(s.op, Alloc)]
+        carried = stmt.blocks[0].params[1:] if isinstance(stmt.op, Loop) else stmt.results
+        for var in carried:
+            root = self.group(var)
+            sizes = [s.args[0] for s in inner if self.group(s.results[0]) is root]
+            is_steady = var not in self.varying and all(isinstance(n, Const) for n in sizes)
+            if sizes and (root in self.resized or (isinstance(stmt.op, Loop) and not is_steady)):
+                yield root
+
+    def bounds(self, size: Atom) -> list[Atom] | None:
+        """The names from outside that a size grows with. None if it may be far above them."""
+        if isinstance(size, Const):
+            return [] if size.value <= _MOST_OWN else None
+        stmt = self.defs.get(size)
+        if stmt is None:
+            return [size]
+        if not isinstance(stmt.op, Prim):
+            return [] if isinstance(stmt.op, Span | Loop) else None
+        if stmt.op.name == "select" and stmt.args[1] is FOREVER:  # a product that may not wrap
+            return self.bounds(stmt.args[2])
+        if stmt.op.name == "mul" and isinstance(width := stmt.args[1], Const):
+            is_row = stmt.args[0] in self.defs and isinstance(self.defs[stmt.args[0]].op, Span)
+            return [] if is_row and width.value <= _WIDEST_ITEM else None
+        if stmt.op.name not in ("add", "sub", "min", "max", "length"):
+            return None
+        parts = [self.bounds(arg) for arg in stmt.args]
+        return None if None in parts else [atom for part in parts for atom in part or ()]
+
+
+def _code_size(stmt: Stmt) -> int:
+    return prims.cost(stmt.op, stmt.args) if isinstance(stmt.op, Prim) else 1
+
+
+def obstacle_to_lanes(stmt: Stmt, at_any_cost: bool = False) -> str:
+    """Why the iterations of this map should not each have a lane, or nothing."""
+    assert isinstance(stmt.op, Map)
+    if "concat" in stmt.op.outputs:
+        return "the length of each result is not known ahead"
+    if stmt.op.ordered:
+        return "they add to one array, in order"
+    if sum(map(_code_size, walk(stmt.blocks[0]))) > _MOST_VECTOR_CODE:
+        return "it is too large to compile as vectors in good time"
+    lanes = Lanes(stmt.blocks[0])
+    irregular = lanes.irregular_buffers()
+    for inner in lanes.stmts:
+        line = f" (line {inner.where.line})" if inner.where else ""
+        grows = isinstance(inner.op, Map) and not FOLDS.issuperset(inner.op.outputs)
+        is_odd = isinstance(inner.op, Alloc | Resize) and lanes.group(inner.results[0]) in irregular
+        if grows or is_odd or isinstance(inner.op, Fill | Scan | Sort):
+            return f"it makes a list or an array of no regular shape{line}"
+        if isinstance(inner.op, Host):
+            return f"it calls `{inner.op.name}` in Python{line}"
+        if isinstance(inner.op, Call):
+            return f"it calls a function that is too large to inline{line}"
+    if lanes.own and not at_any_cost and lanes.scatters_much():
+        return "they would use different places in the lists or arrays that they make"
+    return ""
