@@ -118,15 +118,36 @@ class Lanes:
         ordered = [stmt for stmt in self.body.stmts if not isinstance(stmt.op, Map)]
         return _GATHER_COST * gathers > survey.cost(Block((), tuple(ordered), ()))
 
+    def path_in_row(self, access: Stmt) -> list[Atom]:
+        """A ragged row that is never written, then the terms of an index that all lanes share."""
+        view, *steps = access.args[:2]
+        while (source := self.defs.get(view)) and isinstance(source.op, Slice):
+            whole, start = source.args[:2]
+            if whole not in self.defs:
+                is_row = whole.frozen and source in self.body.stmts and source.args[3:]
+                return [view, *steps] if is_row and self.varying.isdisjoint(steps) else []
+            view, steps = whole, [start, *steps]
+        return []
+
     def strays(self) -> bool:
         """Whether most of the inner loops' reads of rows would have to be gathers."""
         gathered = []
         for access, weight in self._accesses(self.body):
-            row, index = access.args[:2]
-            source = self.defs.get(row)
-            if weight > 1 and source and isinstance(source.op, Slice) and not self.is_own(row):
-                gathered.append(index in self.varying or source not in self.body.stmts)
+            view, index = access.args[:2]
+            is_row = view in self.varying or (index in self.varying and self._follows_start(index))
+            if weight > 1 and is_row and view.frozen and not self.is_own(view):
+                gathered.append(not self.path_in_row(access))
         return 2 * sum(gathered) > len(gathered)
+
+    def _follows_start(self, index: Atom) -> bool:
+        """Whether this counts on from where a row starts, as the place of a string's byte does."""
+        source = self.defs.get(index)
+        if source and source.op == Prim("add"):
+            return self._follows_start(source.args[0]) or self._is_span(source.args[1])
+        return self._is_span(index)
+
+    def _is_span(self, atom: Atom) -> bool:
+        return atom in self.defs and isinstance(self.defs[atom].op, Span)
 
     def irregular_buffers(self) -> set[Atom]:
         """The groups of own buffers that cannot be interleaved."""
@@ -173,8 +194,7 @@ class Lanes:
         if stmt.op.name == "select" and stmt.args[1] is FOREVER:  # a product that may not wrap
             return self.bounds(stmt.args[2])
         if stmt.op.name == "mul" and isinstance(width := stmt.args[1], Const):
-            is_row = stmt.args[0] in self.defs and isinstance(self.defs[stmt.args[0]].op, Span)
-            return [] if is_row and width.value <= _WIDEST_ITEM else None
+            return [] if self._is_span(stmt.args[0]) and width.value <= _WIDEST_ITEM else None
         if stmt.op.name not in ("add", "sub", "min", "max", "length"):
             return None
         parts = [self.bounds(arg) for arg in stmt.args]

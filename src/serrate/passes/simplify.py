@@ -99,6 +99,8 @@ def _is_safe_load(stmt: Stmt, r: Ranges) -> bool:
     if not (row and isinstance(row.op, Slice)):
         return False
     index = r.sum_of(stmt.args[1])
+    if any(r.prim_of(term)[0] for term in index.terms):  # a `length` holds only in its own arm
+        return False
     return r.proves(index) and r.proves(r.sum_of(row.args[2]).minus(index).minus(1))
 
 

@@ -10,7 +10,7 @@ from serrate.backend.schedule import cuts
 from serrate.backend.schedule.flatten import Flattening
 from serrate.backend.schedule.ordering import Tables
 from serrate.backend.schedule.plan import Decision, Plan, Rows, Way
-from serrate.backend.schedule.rereading import with_copied_rows
+from serrate.backend.schedule.rereading import with_rows_for_lanes
 from serrate.backend.schedule.tabulation import Column
 from serrate.ir.nodes import (
     FOLDS,
@@ -47,7 +47,7 @@ class Kernel:
         reason: str,
         columns: Sequence[Column] = (),
     ) -> None:
-        stmt = with_copied_rows(stmt) if way is Way.LANES else stmt
+        stmt = with_rows_for_lanes(stmt) if way is Way.LANES else stmt
         is_heavy = plan.rows is Rows.MEDIUM and survey.is_quadratic(stmt.blocks[0])
         self.tile = _HEAVY_TILE if is_heavy or plan.rows is Rows.LONG else _TILE
         self.r, self.plan, self.stmt, self.way, self.reason = r, plan, stmt, way, reason

@@ -86,8 +86,8 @@ class Plan(NamedTuple):
             return Way.SPLIT, "asked for"
         if obstacle:
             return Way.SPLIT, f"rows cannot have a lane each: {obstacle}"
-        splits_well = not rows.are_short and all(map(is_mostly_stateless, ordered))
-        if not ordered or splits_well or _cost(maps) > _cost(ordered):
+        splits_well = all(map(is_mostly_stateless, ordered)) or _cost(maps) > _cost(ordered)
+        if not ordered or (splits_well and not rows.are_short):
             return Way.SPLIT, "most of its work needs no carried state"
         if not survey.repeats_math(body):
             if not rows.are_short and any(map(is_search, ordered)):

@@ -1,12 +1,13 @@
-"""Gives each lane a copy of a row that nested loops read again and again.
+"""Prepares the rows that lanes read: no views of them, and a copy of one that is read many times.
 
-Lanes' own buffers are interleaved, so the row is transposed once, and each read is a plain load.
+Lanes' own buffers are interleaved, so a copy transposes the row once, and each read is then plain.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 
 from serrate.backend.lanes import Lanes
 from serrate.ir.builder import Scope
@@ -15,43 +16,40 @@ from serrate.passes import survey
 from serrate.passes.rewrite import Rewriter
 
 
-def with_copied_rows(kernel: Stmt) -> Stmt:
-    body = kernel.blocks[0]
-    lanes = Lanes(body)
-    varying = lanes.varying
-    reread = {load.args[0] for load in _nested_loads(body) if load.args[1] not in varying}
-    slices = [stmt for stmt in body.stmts if isinstance(stmt.op, Slice) and stmt.args[3:]]
-    rows = {
-        s.results[0] for s in slices if s.args[0].frozen and not lanes.is_own(s.args[0])
-    } & reread
-    if not rows:
+def with_rows_for_lanes(kernel: Stmt) -> Stmt:
+    lanes = Lanes(body := kernel.blocks[0])
+    loads = [stmt for stmt in lanes.stmts if isinstance(stmt.op, Load)]
+    paths = {load.results[0]: path for load in loads if (path := lanes.path_in_row(load))}
+    reread = {paths[var][0] for var in _read_in_nested_loops(body) if var in paths}
+    if not reread and all(len(path) == 2 for path in paths.values()):
         return kernel
     copies: dict[Atom, Atom] = {}
+    env: dict[Atom, Atom] = {}
 
     def copy_row(stmt: Stmt, r: Rewriter) -> Sequence[Atom] | None:
-        if (row := stmt.results[0]) not in rows:
+        if (row := stmt.results[0]) not in reread:
             return None
         r.append(stmt)
         copies[row] = r.alloc(element(row), stmt.args[2])
         r.copy(row, copies[row], stmt.args[2])
         return [row]
 
-    def read_copy(stmt: Stmt, r: Rewriter) -> Sequence[Atom] | None:
-        row, index = stmt.args
-        is_alike = row in copies and index not in varying
-        return r.append(replace(stmt, args=(copies[row], index))) if is_alike else None
+    def read_row(stmt: Stmt, r: Rewriter) -> Sequence[Atom] | None:
+        if stmt.results[0] not in paths:
+            return None
+        row, *steps = (env.get(atom, atom) for atom in paths[stmt.results[0]])
+        return r.append(replace(stmt, args=(copies.get(row, row), reduce(r.add, steps))))
 
-    r = Rewriter({Slice: [copy_row], Load: [read_copy]})
+    r = Rewriter({Slice: [copy_row], Load: [read_row]})
     with r.inside(Scope(body.params)) as scope:
-        return replace(kernel, blocks=(scope.block(r.replay(body, {}, fresh=False)),))
+        return replace(kernel, blocks=(scope.block(r.replay(body, env, fresh=False)),))
 
 
-def _nested_loads(block: Block, depth: int = 0) -> Iterator[Stmt]:
+def _read_in_nested_loops(block: Block, depth: int = 0) -> Iterator[Atom]:
     for stmt in block.stmts:
         if isinstance(stmt.op, Load) and depth > 1:
-            yield stmt
-        is_short = (
-            isinstance(stmt.args[0], Const) and stmt.args[0].value <= 2 if stmt.blocks else True
-        )
+            yield stmt.results[0]
         for inner in stmt.blocks:
-            yield from _nested_loads(inner, depth + (survey.is_loop(stmt) and not is_short))
+            count = stmt.args[0]
+            repeats = survey.is_loop(stmt) and not (isinstance(count, Const) and count.value <= 4)
+            yield from _read_in_nested_loops(inner, depth + repeats)

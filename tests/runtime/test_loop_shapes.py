@@ -1,0 +1,193 @@
+"""Loops of each shape that a schedule treats specially get that schedule, and Python's answer."""
+
+import numpy as np
+import pytest
+from support import assert_matches, ragged, using
+
+import serrate as sr
+
+_rng = np.random.default_rng(0)
+LENGTHS = {
+    "short": [*_rng.poisson(3, 40), 0],
+    "medium": [*_rng.geometric(1 / 30, 45), 0, 1, 31, 32, 33, 34, 64, 65, 66, 130],
+}
+STEP = np.array([[0.5, 0.25], [-0.25, 1.0]])
+
+
+def close_pairs(x):
+    total = 0.0
+    for i in range(len(x)):
+        for j in range(i):
+            if abs(x[i] - x[j]) < 2:
+                total += x[i] * x[j]
+    return total
+
+
+def warping_distance(x):
+    previous, current = np.full(len(x) + 1, np.inf), np.full(len(x) + 1, np.inf)
+    previous[0] = 0.0
+    for i in range(len(x)):
+        current[0] = np.inf
+        for j in range(len(x)):
+            current[j + 1] = abs(x[i] + x[j]) + min(previous[j], previous[j + 1], current[j])
+        previous, current = current, previous
+    return previous[-1]
+
+
+def filtered(x):
+    state = np.zeros(2)
+    for value in x:
+        following = np.empty(2)
+        for k in range(2):
+            following[k] = STEP[k, 0] * state[0] + STEP[k, 1] * state[1] + value
+        state = following
+    return state[0] - state[1]
+
+
+def swapped_at_will(x):
+    a, b = np.zeros(3), np.ones(3)
+    for value in x:
+        if value > 0:
+            a, b = b, a
+        a[1] += value
+    return a[1] * 2 + b[1] + a[0]
+
+
+def renewed_at_will(x):
+    kept = np.zeros(2)
+    for value in x:
+        if value > 5:
+            kept = np.array([kept[1], value])
+    return kept[0] + 2 * kept[1]
+
+
+def commonest_remainder(x):
+    counts = np.zeros(5)
+    for value in x:
+        counts[int(value) % 5] += 0.5
+    return counts.max() + counts[2]
+
+
+def running_position(x):
+    table, k = np.zeros(2 * len(x) + 1), 0
+    for value in x:
+        if value > 18:
+            break
+        table[k] = value
+        k += 2
+    return table[k // 2] + k
+
+
+def first_above(x):
+    for i, value in enumerate(x):
+        if value > 19:
+            return i
+    return -1
+
+
+def first_peak(x):
+    for i in range(1, len(x) - 1):
+        if x[i] > 17 and x[i - 1] < x[i] and x[i + 1] < x[i]:
+            return x[i + 1] / (i - 40)
+    return 0.5
+
+
+def leading_count(x):
+    count = 0
+    for value in x:
+        if value < -19:
+            break
+        count += 3
+    return count
+
+
+def sum_until(x):
+    total = 0.0
+    for value in x:
+        if value > 19:
+            break
+        total += value
+    return total
+
+
+def looks_past_the_end(x):
+    for i in range(len(x)):
+        if x[i] > -100 or x[i + 1] > 0:
+            return i
+    return -1
+
+
+def tallies(x):
+    above, balance, highest, any_zero = 0, 7, -1, False
+    for i, value in enumerate(x):
+        if value > 3:
+            above += 1
+            highest = max(highest, i % 7)
+        balance += 1 if value > 0 else -2
+        any_zero = any_zero or value == 0
+    return above, balance, highest, any_zero
+
+
+def count_that_is_read(x):
+    count = total = 0
+    for value in x:
+        if value > 0:
+            count += 1
+        if count % 2:
+            total += 1
+    return total
+
+
+LANES, ALONG = "a row to each", "split loop"
+SHAPES = {
+    close_pairs: LANES,
+    warping_distance: LANES,
+    filtered: LANES,
+    first_above: ALONG,
+    first_peak: ALONG,
+    leading_count: ALONG,
+    sum_until: LANES,
+    count_that_is_read: LANES,
+    # For these, only the answer matters.
+    **dict.fromkeys([swapped_at_will, renewed_at_will, commonest_remainder, running_position], ""),
+    **dict.fromkeys([looks_past_the_end, tallies], ""),
+}
+
+
+@pytest.mark.parametrize("function", SHAPES, ids=lambda function: function.__name__)
+@pytest.mark.parametrize(
+    ("rows", "schedule", "cpu"),
+    [("short", "", ""), ("medium", "", ""), ("medium", "lanes", "haswell")],
+)
+def test_the_answer_is_pythons(function, rows, schedule, cpu):
+    with using(schedule=schedule, cpu=cpu):
+        assert assert_matches(function, ragged("float64", LENGTHS[rows])) is None
+
+
+@pytest.mark.parametrize("function", [f for f in SHAPES if SHAPES[f]], ids=lambda f: f.__name__)
+def test_the_schedule(function):
+    assert SHAPES[function] in sr.rowwise(function).explain(ragged("float64", LENGTHS["medium"]))
+
+
+def test_counting_needs_no_loop():
+    def above(x):
+        count = 0
+        for value in x:
+            if value > 3:
+                count += 1
+        return count
+
+    text = sr.rowwise(above).ir(ragged())
+    assert "yield count(" in text and "loop" not in text
+
+
+def test_points_in_lanes():
+    def turning(points):
+        total = 0.0
+        for i in range(1, len(points)):
+            total = total / 2 + points[i][0] * points[i - 1][1] - points[i][1]
+        return total
+
+    points = ragged("float64", LENGTHS["medium"], inner=(2,))
+    assert assert_matches(turning, points) is None
+    assert LANES in sr.rowwise(turning).explain(points)
