@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import operator
+import sys
 import types
 import warnings
 from collections.abc import Callable
@@ -312,6 +313,8 @@ for _text_function in (bin, hex, oct):
 
 @stands_for(functools.partial, takes_unions=True)
 def _partial(function: Value, /, *args: Value, **kwargs: Value) -> Value:
+    calls.check_no_placeholder([arg.obj if isinstance(arg, Outside) else arg for arg in args])
+
     def later(*values: Value, **more: Value) -> Value:
         return call(*values[len(kwargs) :], **dict(zip(kwargs, values)) | more)
 
@@ -360,7 +363,13 @@ def _constant_hash(value: Value) -> Value:
 
 @method_of(tuple, name="_replace", takes_unions=True)
 def _replace(record: Value, **changes: Value) -> Value:
-    return split(lambda r: instantiate(type(r), (), dict(zip(r._fields, r)) | changes), record)
+    def one(case: Any) -> Value:
+        if unknown := [name for name in changes if name not in case._fields]:
+            error = TypeError if sys.version_info >= (3, 13) else ValueError
+            fail(error, f"Got unexpected field names: {unknown}")
+        return instantiate(type(case), (), dict(zip(case._fields, case)) | changes)
+
+    return split(one, record)
 
 
 @method_of(tuple, name="_asdict")

@@ -9,6 +9,7 @@ import ast
 import enum
 import functools
 import inspect
+import sys
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -153,6 +154,7 @@ def _outside(function: Outside, args: Sequence[Value], kwargs: dict[str, Value])
         return s.frontend.inputs.part(function, name)
 
     if isinstance(obj, functools.partial):
+        check_no_placeholder(obj.args)
         return call(
             part("func"), [*part("args"), *args], dicts.known_entries(part("keywords")) | kwargs
         )
@@ -174,6 +176,11 @@ def _outside(function: Outside, args: Sequence[Value], kwargs: dict[str, Value])
     if not callable(obj):
         fail(TypeError, f"'{type_name(function)}' object is not callable")
     raise _unknown(obj)
+
+
+def check_no_placeholder(args: Sequence[object]) -> None:
+    if sys.version_info >= (3, 14) and any(arg is functools.Placeholder for arg in args):
+        raise Refusal("`functools.Placeholder` cannot be compiled.\nWrite a lambda.")
 
 
 def _is_users(function: types.FunctionType) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NoReturn
@@ -14,7 +15,7 @@ from serrate.frontend.iteration import Generator, for_each, items_of
 from serrate.frontend.library.variadic import VARIADIC
 from serrate.frontend.natives import call, from_python
 from serrate.frontend.operators import truth
-from serrate.frontend.source import Definition
+from serrate.frontend.source import Definition, folded_set
 from serrate.ir.nodes import Atom, Const
 from serrate.staged import control, lists, sequences
 from serrate.staged.control import branch, check, narrow, split
@@ -154,8 +155,7 @@ class Expressions:
 
     def Compare(self, node: ast.Compare) -> Value:
         def chain(left: Value, k: int) -> Value:
-            is_search = isinstance(node.ops[k], ast.In | ast.NotIn)
-            right = (self.searched if is_search else self.value)(node.comparators[k])
+            right = self.value(node.comparators[k])
             self.at(node)
             result = _compare(node.ops[k], left, right)
             if k + 1 == len(node.ops):
@@ -252,20 +252,16 @@ class Expressions:
         return made
 
     def Set(self, node: ast.Set) -> Value:
-        """CPython starts a display of three or more literals from a frozenset, in its order."""
-        literal = _literal_set(node)
-        if literal is not None and len(node.elts) > 2:
-            return call(set, literal)
+        """CPython may start literals from a frozenset, or after `in` use only that."""
+        if folded := folded_set(self.frame.function.surroundings.function.__code__, node):
+            keys, is_copied = folded
+            return call(set, keys) if is_copied else keys
         made = call(set)
         for each in node.elts:
             is_many = isinstance(each, ast.Starred)
             item = self.value(each.value if isinstance(each, ast.Starred) else each)
             call(objects.get_attribute(made, "update" if is_many else "add"), item)
         return made
-
-    def searched(self, node: ast.expr) -> Value:
-        """What follows `in`. There, CPython uses a display of literals as a frozenset."""
-        return (isinstance(node, ast.Set) and _literal_set(node)) or self.value(node)
 
     def Dict(self, node: ast.Dict) -> Value:
         pairs = [
@@ -284,7 +280,7 @@ class Expressions:
     def GeneratorExp(self, node: Any) -> Generator:
         """Also what the other comprehensions are made from."""
         clauses: list[ast.comprehension] = node.generators
-        first = self.searched(clauses[0].iter)
+        first = self.value(clauses[0].iter)
         names = {
             each.id
             for clause in clauses
@@ -293,6 +289,7 @@ class Expressions:
         }
         began = next(clock)
         frame = Frame(self.frame.function, names, self.frame, live=_used_later(node))
+        frame.is_inlined = sys.version_info >= (3, 12) and not isinstance(node, ast.GeneratorExp)
         inner = type(self)(frame)
         element = (
             ast.copy_location(ast.Tuple([node.key, node.value]), node)
@@ -305,7 +302,7 @@ class Expressions:
                 if tests:
                     branch(inner.decide(tests[0]), lambda: kept(tests[1:]), lambda: None)
                 elif k + 1 < len(clauses):
-                    loop(k + 1, inner.searched(clauses[k + 1].iter), consume)
+                    loop(k + 1, inner.value(clauses[k + 1].iter), consume)
                 else:
                     consume(inner.value(element))
 
@@ -386,13 +383,6 @@ def _used_later(comprehension: ast.expr) -> set[str]:
         n for n in inner if isinstance(n, ast.Lambda) or n is getattr(comprehension, "elt", None)
     ]
     return {name.id for node in kept for name in ast.walk(node) if isinstance(name, ast.Name)}
-
-
-def _literal_set(node: ast.Set) -> frozenset[Value] | None:
-    try:
-        return frozenset(ast.literal_eval(each) for each in node.elts)
-    except (ValueError, TypeError):
-        return None
 
 
 def unpack(value: Value, count: int, star: int | None = None) -> tuple[Value, ...]:

@@ -121,6 +121,7 @@ class Frame:
     consumer: Callable[[Value], None] | None = None  # what `yield` does
     definitions: dict[object, Function] = field(default_factory=dict)
     is_finished: bool = False
+    is_inlined: bool = False  # to Python, this comprehension's variables are in its parent's frame
 
     def __post_init__(self) -> None:
         self.variables = {name: Variable(name, self) for name in self.names}
@@ -140,15 +141,18 @@ class Frame:
             frame = frame.parent
         return frame.variables[name] if frame else None
 
+    def _holds(self, variable: Variable) -> bool:
+        outer = self.parent if self.is_inlined else None
+        return variable.frame is self or (outer is not None and outer._holds(variable))
+
     def get(self, name: str) -> Value:
         s, variable = current(), self.find(name)
         if variable is None:
             return self.function.surroundings.get(name, name in self.function.syntax.global_names)
         value = narrow(s.state[variable])
-        is_own = variable.frame.function is self.function
         check(
             s.negate(guard_of(value, lambda case: case is UNBOUND)),
-            UnboundLocalError if is_own else NameError,
+            UnboundLocalError if self._holds(variable) else NameError,
             f"cannot access local variable '{name}' where it is not associated with a value",
         )
         return without(value, lambda case: case is UNBOUND)

@@ -56,7 +56,8 @@ def instantiate(cls: Any, args: Sequence[Value], kwargs: dict[str, Value]) -> Va
 def _is_ordinary(cls: Any, is_named_tuple: bool) -> bool:
     """Whether making an instance runs nothing that we cannot see."""
     if is_named_tuple:
-        return all("_fields" in vars(b) for b in cls.__mro__[:-2] if "__new__" in vars(b))
+        bases = set(cls.__mro__) - {tuple, object}
+        return all("_fields" in vars(base) for base in bases if "__new__" in vars(base))
     for base in cls.__mro__[:-1]:
         if is_trusted(base) and not is_ours(base) and base.__module__ not in ("abc", "typing"):
             return False

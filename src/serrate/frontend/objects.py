@@ -163,7 +163,7 @@ def is_generated(attribute: Value) -> bool:
     code = getattr(inspect.unwrap(raw), "__code__", None) if callable(raw) else None
     return (
         code is not None
-        and (code.co_filename == "<string>" or is_trusted(raw))
+        and (code.co_qualname.startswith("__create_fn__.") or is_trusted(raw))
         and not is_library(code, raw.__module__ or "")
     )
 

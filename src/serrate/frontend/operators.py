@@ -6,6 +6,7 @@ import enum
 import functools
 import itertools
 import operator
+import sys
 from typing import Any
 
 import numpy as np
@@ -373,11 +374,24 @@ def as_key(value: Value) -> Value:
     return split(one, value, pure=True)
 
 
+def _is_in_enum(members: Any, item: Value) -> Value:
+    """From Python 3.12 a member's value is found too. Before that, it is a `TypeError`."""
+    if is_plain(known := plain(item)):
+        return evaluate(operator.contains, members, known)
+    if sys.version_info < (3, 12):
+        fail(TypeError, f"unsupported operand type(s) for 'in': '{type_name(item)}' and 'EnumType'")
+    if issubclass(members, enum.Flag):
+        raise Refusal("`in` cannot be compiled for a class of flags.\nTest the bits with `&`.")
+    return contains(tuple(from_python(member.value) for member in members), item)
+
+
 def contains(container: Value, item: Value) -> Value:
     def one(case: Value) -> Value:
         s = current()
         if is_plain(case) and is_plain(known := plain(narrow(item))):
             return evaluate(operator.contains, case, known)
+        if isinstance(case, enum.EnumMeta):
+            return split(functools.partial(_is_in_enum, case), item)
         if objects.is_record(case) and isinstance(known := narrow(item), str):
             return case.has(known)  # which, unlike its keys, depends on no other field
         if isinstance(case, Compound) and case.ndim == 1:

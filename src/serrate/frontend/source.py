@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import copy
 import dis
+import itertools
 import linecache
 import warnings
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ Definition = ast.FunctionDef | ast.Lambda
 KEPT_SOURCE = (
     "__serrate_source__"  # a global with its module's entry for `linecache`, which forgets
 )
+_OF_TYPES = ("annotation", "returns", "bound", "default_value")  # fields of `ast` nodes
 
 
 class NoSource(Refusal):
@@ -58,6 +60,19 @@ class Syntax:
             name for node in self.own_nodes if isinstance(node, ast.Global) for name in node.names
         }
 
+    def only_annotates(self, names: set[str]) -> bool:
+        """Whether the body reads these names nowhere but in annotations and other types."""
+        types = [
+            part
+            for node in ast.walk(self.node)
+            for field, part in ast.iter_fields(node)
+            if isinstance(part, ast.AST)
+            and (field in _OF_TYPES or type(node).__name__ == "TypeAlias")
+        ]
+        unread = {node for part in types for node in ast.walk(part)}
+        used = (node for node in ast.walk(self.node) if node not in unread)
+        return not any(isinstance(node, ast.Name) and node.id in names for node in used)
+
     def inner(self, node: Definition) -> Syntax:
         if node not in self._inner:
             self._inner[node] = Syntax(node, self.file)
@@ -71,13 +86,12 @@ def syntax_of(code: CodeType, module_globals: dict[str, Any], trusted: bool = Fa
     # Code objects compare by value, and equal ones may come from different files.
     by_file, file = _known.setdefault(code, {}), code.co_filename
     if file not in by_file:
-        if kept := module_globals.get(KEPT_SOURCE):
-            linecache.cache[kept[-1]] = kept
         node = _find(code, module_globals, trusted)
         if node is None and linecache.getlines(file):
             linecache.checkcache(file)
             node = _find(code, module_globals, trusted)
-        if node is None and not linecache.getlines(file):
+        # `exec` and `python -c` both call their text "<string>".
+        if node is None and (file == "<string>" or not linecache.getlines(file)):
             raise NoSource(
                 f"Python has not kept the source of `{code.co_name}`.\n"
                 "Define it in a file or a notebook, or with `sr.function_from_source`."
@@ -95,6 +109,24 @@ def syntax_of(code: CodeType, module_globals: dict[str, Any], trusted: bool = Fa
     return by_file[file]
 
 
+# Since the later releases of 3.13, text from a prompt or `python -c` is kept by code object.
+_typed_lines = getattr(linecache, "_getlines_from_code", lambda code: [])
+
+
+def lines_around(code: CodeType, module_globals: dict[str, Any]) -> list[str]:
+    """The file, cell or entry at a prompt that holds `code`. Messages can quote it afterwards."""
+    if kept := module_globals.get(KEPT_SOURCE):
+        linecache.cache[kept[-1]] = kept
+    if typed := _typed_lines(code):
+        remember(code.co_filename, typed)
+    return linecache.getlines(code.co_filename, module_globals)
+
+
+def remember(file: str, lines: list[str]) -> None:
+    """An entry with no time is never checked against the disk."""
+    linecache.cache[file] = (sum(map(len, lines)), None, lines, file)
+
+
 @lru_cache(maxsize=32)
 def _parse(text: str) -> ast.Module | None:
     try:
@@ -105,7 +137,7 @@ def _parse(text: str) -> ast.Module | None:
 
 
 def _find(code: CodeType, module_globals: dict[str, Any], trusted: bool) -> Any:
-    module = _parse("".join(linecache.getlines(code.co_filename, module_globals)))
+    module = _parse("".join(lines_around(code, module_globals)))
     line = code.co_firstlineno
     for top in module.body if module else ():
         if not _first_line(top) <= line <= (top.end_lineno or 0):
@@ -146,6 +178,10 @@ def _first_line(node: Any) -> int:
 def _surrounds(node: Any, code: CodeType) -> bool:
     """Whether `code` is this lambda, among several on a line: its widest span is the body's."""
     spans = [((a, c), (b, d)) for a, b, c, d in code.co_positions() if d and None not in (a, b, c)]
+    if not spans:  # Python 3.12 gives no place to a constant that is returned at once
+        constants = compile(ast.Expression(node), code.co_filename, "eval").co_consts
+        made = [each for each in constants if isinstance(each, CodeType)]
+        return _gist(made[-1], set()) == _gist(code, set())
     start, stop = (
         (node.body.lineno, node.body.col_offset),
         (node.body.end_lineno, node.body.end_col_offset),
@@ -180,6 +216,20 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
         if isinstance(constant, CodeType):
             yield constant
             yield from nested_code(constant)
+
+
+def folded_set(code: CodeType, display: ast.Set) -> tuple[frozenset[Any], bool] | None:
+    """The constant that Python made of a display in this code, and whether it copies it to a set.
+
+    Both depend on the version of Python, and the order also on whether a `.pyc` file was read.
+    """
+    place = (display.lineno, display.end_lineno, display.col_offset, display.end_col_offset)
+    for each in (code, *nested_code(code)):
+        if any(isinstance(constant, frozenset) for constant in each.co_consts):
+            for step, following in itertools.pairwise(dis.get_instructions(each)):
+                if isinstance(step.argval, frozenset) and step.positions == place:
+                    return step.argval, following.opname == "SET_UPDATE"
+    return None
 
 
 _INCIDENTAL = {"PUSH_NULL", "NOP", "EXTENDED_ARG", "JUMP_FORWARD", "JUMP_BACKWARD"}

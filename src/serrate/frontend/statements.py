@@ -14,6 +14,7 @@ from serrate.frontend.expressions import BINARY, Expressions
 from serrate.frontend.iteration import for_each
 from serrate.frontend.natives import call
 from serrate.frontend.outside import is_trusted
+from serrate.frontend.source import Syntax
 from serrate.ir.nodes import FOREVER, Atom
 from serrate.staged import control, loops
 from serrate.staged.control import JUMP, Handler, Label, branch, carry_on, leave
@@ -89,10 +90,16 @@ class Interpreter(Expressions):
                 self.Delete(target)
 
     def FunctionDef(self, node: ast.FunctionDef) -> None:
+        if parameters := {each.name for each in getattr(node, "type_params", ())}:
+            self.at(node)
+            _check_only_annotates(self.syntax.inner(node), parameters)
         decorators, function = self.values(node.decorator_list), self.Lambda(node)
         for decorator in reversed(decorators):
             function = call(decorator, function)
         self.frame.set(node.name, function)
+
+    def TypeAlias(self, node: Any) -> None:
+        _check_only_annotates(self.syntax, {node.name.id})
 
     def Import(self, node: ast.Import) -> None:
         for alias in node.names:
@@ -182,7 +189,7 @@ class Interpreter(Expressions):
         control.block(labels[0], whole)
 
     def For(self, node: ast.For) -> None:
-        iterable = self.searched(node.iter)
+        iterable = self.value(node.iter)
 
         def trips(body: Callable[[], None]) -> None:
             def trip(item: Value) -> None:
@@ -281,6 +288,14 @@ class Interpreter(Expressions):
     def _classes(self, node: ast.expr | None) -> tuple[type[BaseException], ...]:
         classes = static(self.value(node), "What `except` catches") if node else BaseException
         return classes if isinstance(classes, tuple) else (classes,)
+
+
+def _check_only_annotates(syntax: Syntax, names: set[str]) -> None:
+    if not syntax.only_annotates(names):
+        raise Refusal(
+            "A type parameter or alias that compiled code defines can only be in annotations.\n"
+            "Define it outside the compiled function."
+        )
 
 
 @dataclass

@@ -25,9 +25,15 @@ def _overflows(op: Callable[[int, int], int]) -> Callable[[Any, Any], bool]:
 def _fused_multiply_add(*terms: Any) -> Any:
     """Of float64s: `a * b + c`, rounded once."""
     a, b, c = terms
-    if not np.isfinite(a * b + c):
+    if not np.isfinite([a, b]).all():
         return a * b + c
-    return float(Fraction(a) * Fraction(b) + Fraction(c)) or (a * b + c) * 0
+    if not np.isfinite(c):
+        return c
+    exact = Fraction(a) * Fraction(b) + Fraction(c)
+    try:
+        return float(exact) if exact else a * b + c  # which gives a zero its sign
+    except OverflowError:
+        return np.inf if exact > 0 else -np.inf
 
 
 def _extreme(beats: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:

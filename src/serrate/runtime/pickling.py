@@ -7,7 +7,6 @@ reaches. This adds the text of that code's files or notebook cells.
 from __future__ import annotations
 
 import io
-import linecache
 import marshal
 import pickle
 import sys
@@ -15,7 +14,7 @@ from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any
 
-from serrate.frontend.source import KEPT_SOURCE
+from serrate.frontend.source import lines_around, remember
 
 _PLAIN_MARSHAL = 2  # the last version whose bytes do not depend on reference counts
 
@@ -51,9 +50,9 @@ def dumps(value: Any) -> bytes:
             if isinstance(obj, CodeType):  # cloudpickle would drop the name of its file
                 return _code, (marshal.dumps(obj, _PLAIN_MARSHAL),)
             reduced = super().reducer_override(obj)
-            if isinstance(obj, FunctionType) and reduced is not NotImplemented:
-                file, kept = obj.__code__.co_filename, obj.__globals__.get(KEPT_SOURCE)
-                sources[file] = kept[2] if kept else linecache.getlines(file, obj.__globals__)
+            is_by_value = isinstance(obj, FunctionType) and reduced is not NotImplemented
+            if is_by_value and (lines := lines_around(obj.__code__, obj.__globals__)):
+                sources[obj.__code__.co_filename] = lines
             return reduced
 
     Pickler(stream := io.BytesIO()).dump(value)
@@ -63,6 +62,5 @@ def dumps(value: Any) -> bytes:
 def loads(data: bytes) -> Any:
     sources, pickled = pickle.loads(data)
     for file, lines in sources.items():
-        if lines:  # an entry with no time is never checked against the disk
-            linecache.cache[file] = (sum(map(len, lines)), None, lines, file)
+        remember(file, lines)
     return pickle.loads(pickled)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,6 +13,7 @@ from serrate.frontend.library.primitives import (
     float_bits,
     float_from_bits,
     from_bits,
+    fused_multiply_add,
     store,
     stored,
     to_bits,
@@ -74,6 +76,52 @@ def _rounded(parts: list[float]) -> float:
     if parts and (lost < 0) == (parts[-1] < 0) and (total + 2 * lost) - total == 2 * lost:
         return total + 2 * lost
     return total
+
+
+def sumprod(p: Iterable[Any], q: Iterable[Any], /) -> Any:
+    """After any ints, one run of Python's floats is summed in three parts, and so rounded once."""
+    total: Any = 0
+    parts, may_run, is_running = (0.0, 0.0, 0.0), True, False
+    for a, b in zip(p, q, strict=True):
+        are_plain = type(a) in (float, int, bool) and type(b) in (float, int, bool)
+        if may_run and are_plain and (type(a) is float or type(b) is float):
+            more = _with_product(parts, float(a), float(b))
+            if math.isfinite(more[0]):
+                parts, is_running = more, True
+                continue
+        if is_running:
+            total = total + _collapsed(parts)
+        may_run = may_run and not is_running and type(a) is int and type(b) is int
+        total, is_running = total + a * b, False
+    return total + _collapsed(parts) if is_running else total
+
+
+def _sum_and_error(a: float, b: float) -> tuple[float, float]:
+    total = a + b
+    kept = total - a
+    return total, (a - (total - kept)) + (b - kept)
+
+
+def _with_product(parts: tuple[float, ...], a: float, b: float) -> tuple[float, float, float]:
+    high, carried = _sum_and_error(parts[0], a * b)
+    middle, first = _sum_and_error(parts[1], fused_multiply_add(a, b, -(a * b)))
+    middle, second = _sum_and_error(middle, carried)
+    return high, middle, parts[2] + first + second
+
+
+def _collapsed(parts: tuple[float, ...]) -> float:
+    total, lost = _sum_and_error(parts[1], parts[0])
+    return parts[2] + lost + total
+
+
+def fma(x: float, y: float, z: float, /) -> float:
+    a, b, c = _real(x), _real(y), _real(z)
+    result = fused_multiply_add(a, b, c)
+    if math.isnan(result) and not (math.isnan(a) or math.isnan(b) or math.isnan(c)):
+        raise ValueError("invalid operation in fma")
+    if math.isinf(result) and math.isfinite(a) and math.isfinite(b) and math.isfinite(c):
+        raise OverflowError("overflow in fma")
+    return result
 
 
 @stands_for(math.dist)
@@ -148,3 +196,15 @@ def remainder(a: float, b: float, /) -> float:
 @method_of(float, np.floating)
 def is_integer(x: float) -> bool:
     return math.isfinite(x) and bool(np.trunc(x) == x)
+
+
+@method_of(np.integer, name="is_integer")
+def is_whole(n: int) -> bool:
+    return True
+
+
+if sys.version_info >= (3, 12):
+    stands_for(math.sumprod)(sumprod)
+    method_of(int, name="is_integer")(is_whole)
+if sys.version_info >= (3, 13):
+    stands_for(math.fma)(fma)

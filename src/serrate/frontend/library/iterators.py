@@ -12,6 +12,7 @@ from serrate.frontend.natives import stands_for
 
 NOTHING: Any = object()
 _SUM_IS_COMPENSATED = sys.version_info >= (3, 12)
+_COMPENSATED = (float, int, bool) if sys.version_info >= (3, 14) else (float,)
 
 
 def enumerate_(iterable: Iterable[Any], start: int) -> Iterator[Any]:
@@ -81,20 +82,20 @@ def filter_(function: Callable[[Any], Any] | None, iterable: Iterable[Any]) -> I
 
 @stands_for(sum)
 def sum_(iterable: Iterable[Any], /, start: Any = 0) -> Any:
-    """From Python 3.12, a run of Python's own floats is added with compensation."""
+    """From Python 3.12, the first run of Python's own floats is added with compensation."""
     total, lost = start, 0.0
+    compensates = _SUM_IS_COMPENSATED and type(start) in (int, float)
     for item in iterable:
-        if _SUM_IS_COMPENSATED and type(total) is float and type(item) is float:
-            rounded = total + item
-            lost += (
-                (total - rounded) + item if abs(total) >= abs(item) else (item - rounded) + total
-            )
+        if compensates and type(total) is float and type(item) in _COMPENSATED:
+            x = float(item)
+            rounded = total + x
+            lost += (total - rounded) + x if abs(total) >= abs(x) else (x - rounded) + total
             total = rounded
-        elif _SUM_IS_COMPENSATED and type(total) is float and type(item) not in (int, bool):
-            total, lost = _corrected(total, lost) + item, 0.0
+        elif compensates and type(total) is float and type(item) not in (int, bool):
+            total, compensates = _corrected(total, lost) + item, False
         else:
             total = total + item
-    return _corrected(total, lost) if _SUM_IS_COMPENSATED and type(total) is float else total
+    return _corrected(total, lost) if compensates and type(total) is float else total
 
 
 def _corrected(total: float, lost: float) -> float:

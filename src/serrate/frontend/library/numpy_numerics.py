@@ -17,6 +17,8 @@ from serrate.frontend.arrays.primitives import (
 from serrate.frontend.library.primitives import stored
 from serrate.frontend.natives import stands_for
 
+_ALWAYS_NEEDS_SAMPLES = np.lib.NumpyVersion(np.__version__) < "2.5.0"  # in `interp`
+
 
 def _correlation(a: Any, v: Any, mode: Any, rounds_up: Any) -> Any:
     """A window of the full correlation. In mode 'same' its start may need rounding."""
@@ -77,7 +79,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     xp, fp = np.asarray(of_rank(xp, 1), float), np.asarray(of_rank(fp, 1), float)
     if len(xp) != len(fp):
         raise ValueError("fp and xp are not of the same length.")
-    if len(xp) == 0:
+    if len(xp) == 0 and (_ALWAYS_NEEDS_SAMPLES or np.asarray(x).size > 0):
         raise ValueError("array of sample points is empty")
 
     def one(value: Any) -> Any:

@@ -195,5 +195,9 @@ def _batches(iterable: Iterable[Any], size: int, strict: bool) -> Iterator[Any]:
         yield tuple(batch)
 
 
+def lenient_batched(iterable: Iterable[Any], n: int) -> Iterator[Any]:
+    return batched(iterable, n)
+
+
 if sys.version_info >= (3, 12):
-    stands_for(itertools.batched)(batched)
+    stands_for(itertools.batched)(batched if sys.version_info >= (3, 13) else lenient_batched)
