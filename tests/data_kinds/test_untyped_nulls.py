@@ -53,6 +53,12 @@ def test_nulls_that_have_a_type_keep_it():
     assert sr.array(NULLS, str).dtype.kind == "U"
 
 
+def test_no_elements_at_all():
+    empty = sr.array(pa.array([[], []]))
+    assert np.concatenate([empty, sr.array([["a"], []])], axis=1).tolist() == [["a"], []]
+    assert sr.grad(lambda x: np.sum(x * x))(empty).tolist() == [[], []]
+
+
 def test_in_a_lazy_table(tmp_path):
     (path := tmp_path / "notes.jsonl").write_text('{"note": null}\n' * 3)
     assert sr.fill_null(sr.scan_jsonl(path).note, "a").collect().tolist() == ["a"] * 3

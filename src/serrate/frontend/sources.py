@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from serrate.array import nodes
-from serrate.ir.nodes import const, placeholder
+from serrate.ir.nodes import const
 from serrate.ir.types import BOOL, I64, U8
 from serrate.staged import texts
 from serrate.staged.compound import Masked, Records, Run, marked
@@ -22,6 +22,8 @@ from serrate.staged.tensor import Axis, Memory, Tensor, as_length, size_of
 from serrate.staged.values import Value
 
 Path = tuple[str, ...]  # the name of an argument, and then of a field at each level
+
+_NO_FLAGS = nodes.read_only(np.empty(0, bool))
 
 
 class BadInput(Exception):
@@ -52,7 +54,8 @@ def read_node(
             valid = inputs.param(BOOL.buffer, f"{levels}.masks[{k}]", f"{hint}_valid")
             masks.append(Tensor(valid, axes[: max(len(outer), 1) + k]))
     if is_untyped and found.masks[-1] is None:  # there are no elements
-        masks.append(Tensor(placeholder(BOOL.buffer), axes))
+        valid = inputs.param(BOOL.buffer, inputs.name_of(_NO_FLAGS), f"{hint}_valid")
+        masks.append(Tensor(valid, axes))
     leaf = inputs.let(f"{levels}.leaf")
     inputs.require(f"type({leaf}) is {inputs.name_of(type(found.leaf))}")
     inputs.fields_read[path] = not isinstance(found.leaf, nodes.Record)
