@@ -1,7 +1,13 @@
 """Serrate compiles plain Python over ragged rows to SIMD, multi-threaded machine code."""
 
+import sys as _sys
 from importlib import import_module as _import_module
 from typing import Any
+
+if _sys.platform == "win32" or _sys.maxsize < 2**32:
+    raise ImportError(
+        "Serrate needs a 64-bit system with POSIX threads, such as Linux. On Windows, use WSL."
+    )
 
 from serrate.array import Array, array
 from serrate.array.groups import group_by, ungroup

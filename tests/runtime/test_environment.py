@@ -1,6 +1,9 @@
 """The environment variables, and what `import serrate` loads."""
 
 import os
+import re
+import subprocess
+import sys
 
 import pytest
 from children import finish, output, start
@@ -33,6 +36,13 @@ def test_an_unknown_processor_is_named(tmp_path):
     assert done.returncode == 1, done.stderr
     message = done.stderr.splitlines()[-1]
     assert message.startswith("ValueError") and "SERRATE_CPU" in message and "hazwell" in message
+
+
+def test_windows_gets_one_message():
+    source = "import os, sys; sys.platform = 'win32'; del os.register_at_fork; import serrate"
+    done = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True)
+    assert done.stderr.count("Error:") == 1
+    assert re.fullmatch(r"ImportError: Serrate needs .* use WSL\.", done.stderr.splitlines()[-1])
 
 
 def test_pyarrow_is_not_imported_until_it_is_needed(tmp_path):

@@ -19,15 +19,14 @@ _library_numbers = itertools.count()
 class Machine:
     """An LLVM processor name and feature list, with what schedules need to know about it."""
 
-    def __init__(self, cpu: str, features: str) -> None:
+    def __init__(self, cpu: str, features: str, triple: str = llvm.get_process_triple()) -> None:
         _initialise()
-        self.triple = llvm.get_process_triple()
-        self.cpu = cpu
-        self.vector_bytes = _register_bytes(features) if features else _probe(self.triple, cpu)
-        if not features and self.triple.startswith("x86_64"):
-            features = _limits(self.vector_bytes)
-        self.name = f"{self.triple} {cpu} {features} llvmlite-{llvmlite.__version__}"
-        target = llvm.Target.from_triple(self.triple)
+        self.cpu, self.triple, self.is_x86 = cpu, triple, triple.startswith("x86_64")
+        self.vector_bytes = _register_bytes(features) if features else _probe(triple, cpu)
+        if not features:  # Without 64bit, LLVM aborts on the name of a 32-bit processor.
+            features = ",".join(["+64bit"] * self.is_x86 + _lacking(self.vector_bytes))
+        self.name = f"{triple} {cpu} {features} llvmlite-{llvmlite.__version__}"
+        target = llvm.Target.from_triple(triple)
         self._llvm, self._hasty = (
             target.create_target_machine(cpu, features, level, "pic", "small") for level in (2, 0)
         )
@@ -58,25 +57,18 @@ def _register_bytes(features: str) -> int:
     return 64 if "+avx512vl" in enabled else 32 if "+avx2" in enabled else 16
 
 
-def _limits(vector_bytes: int) -> str:
-    """The changes to a named x86 processor's features.
-
-    Code that may run here does without what the host lacks, such as another maker's extensions.
-    """
+def _lacking(vector_bytes: int) -> list[str]:
+    """Code that may run here does without what the host lacks, such as another maker's features."""
     host = llvm.get_host_cpu_features().flatten()
-    lacking = [feature for feature in host.split(",") if feature.startswith("-")]
     may_run = vector_bytes <= _register_bytes(host)
-    # Without 64bit, LLVM aborts on the name of a 32-bit processor.
-    return ",".join(["+64bit", *(lacking if may_run else [])])
+    return [feature for feature in host.split(",") if may_run and feature.startswith("-")]
 
 
 def _probe(triple: str, cpu: str) -> int:
     """LLVM does not list a named processor's features, so see which registers it uses.
 
-    It takes an unknown name for a processor with none, which shows only in 32-bit code.
+    It takes an unknown name for a processor with none, which on x86 shows only in 32-bit code.
     """
-    if not triple.startswith("x86_64"):
-        return 16
     target = llvm.Target.from_triple(triple.replace("x86_64", "i386")).create_target_machine(cpu)
     module = llvm.parse_assembly(
         'define void @probe(ptr %p) "min-legal-vector-width"="512" {'
@@ -85,11 +77,12 @@ def _probe(triple: str, cpu: str) -> int:
         llvm.create_context(),
     )
     text = target.emit_assembly(module)
-    for register, size in (("zmm", 64), ("ymm", 32), ("xmm", 16)):
+    for register, size in (("zmm", 64), ("ymm", 32), ("xmm", 16), (".4s", 16)):
         if register in text:
             return size
+    example = "haswell" if triple.startswith("x86_64") else "neoverse-n1"
     raise ValueError(
-        f"SERRATE_CPU must be LLVM's name for a processor, such as haswell, not {cpu!r}"
+        f"SERRATE_CPU must be LLVM's name for a processor, such as {example}, not {cpu!r}"
     )
 
 

@@ -5,14 +5,17 @@ when there are none, and then sleep. A caller that finds the team busy runs its 
 
 A *task* is `(run, rank, captured, chunk)`, and returns nonzero if it stopped early. Of several
 failures, that with the lowest rank is kept.
+
+Arm may reorder plain accesses. A job's fields and inputs reach a worker through the atomic write
+and claim of `UNCLAIMED`, and its outputs reach the caller through those of `DONE`.
 """
 
 from __future__ import annotations
 
-import platform
 import time
 
 from serrate.backend.llvm import PTR, Function, Module, Value
+from serrate.backend.machine import current_machine
 from serrate.backend.native.layout import (
     INTERRUPTED,
     OUT_OF_MEMORY,
@@ -47,8 +50,11 @@ def _team(fn: Function, name: State) -> Value:
 
 
 def _pause(fn: Function) -> None:
-    if platform.machine() == "x86_64":
+    """Some tens of cycles. On Arm, `yield` takes none, so this empties the pipeline."""
+    if current_machine().is_x86:
         fn.call("llvm.x86.sse2.pause", None)
+    elif current_machine().triple.startswith(("aarch64", "arm64")):
+        fn.call("llvm.aarch64.isb", None, fn.const(15, I32))
 
 
 def _is_cancelled(run: Value, rank: Value) -> Value:
@@ -153,7 +159,7 @@ def _launch(fn: Function) -> None:
     for name, value in zip((State.TASK, State.RUN, State.CAPTURED), (task, run, captured)):
         write(team, name, value)
     write(team, State.CHUNKS, chunks)
-    write(team, State.HELPERS, helpers)
+    _team(fn, State.HELPERS).atomic("xchg", helpers)  # idle workers read it at any time
     write(team, State.DONE, 0)
     _team(fn, State.UNCLAIMED).atomic("xchg", chunks)
     with fn.when(_team(fn, State.SLEEPERS).atomic_load() > 0):
