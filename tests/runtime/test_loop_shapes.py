@@ -1,5 +1,7 @@
 """Loops of each shape that a schedule treats specially get that schedule, and Python's answer."""
 
+import math
+
 import numpy as np
 import pytest
 from support import assert_matches, ragged, using
@@ -138,6 +140,16 @@ def count_that_is_read(x):
     return total
 
 
+def decayed_peaks(x):
+    peaks, level, previous = [], 0.0, 3.0
+    for value in x:
+        level = level * math.exp(-abs(value - previous)) + value
+        previous = value
+        if level > 10:
+            peaks.append(value)
+    return [*peaks, previous]
+
+
 LANES, ALONG = "a row to each", "split loop"
 SHAPES = {
     close_pairs: LANES,
@@ -150,7 +162,7 @@ SHAPES = {
     count_that_is_read: LANES,
     # For these, only the answer matters.
     **dict.fromkeys([swapped_at_will, renewed_at_will, commonest_remainder, running_position], ""),
-    **dict.fromkeys([looks_past_the_end, tallies], ""),
+    **dict.fromkeys([looks_past_the_end, tallies, decayed_peaks], ""),
 }
 
 

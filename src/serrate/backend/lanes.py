@@ -107,16 +107,19 @@ class Lanes:
                 trips = survey.GUESSED_TRIPS if survey.is_loop(stmt) else 1
                 yield from self._accesses(inner, weight * trips)
 
-    def _gathers_own(self, access: Stmt) -> bool:
+    def _gathers(self, access: Stmt) -> bool:
         buffer, index = access.args[:2]
         moves = buffer in self.varying and self.group(buffer) not in self.resized
-        return self.is_own(buffer) and (moves or index in self.varying)
+        return index in self.varying or (self.is_own(buffer) and moves)
 
     def scatters_much(self) -> bool:
-        """Whether gathers in the lanes' own buffers would cost more than sharing the rest saves."""
-        gathers = sum(n for access, n in self._accesses(self.body) if self._gathers_own(access))
-        ordered = [stmt for stmt in self.body.stmts if not isinstance(stmt.op, Map)]
-        return _GATHER_COST * gathers > survey.cost(Block((), tuple(ordered), ()))
+        """Whether it gathers in its own buffers, and loses more than sharing its loops saves."""
+        gathers = [(s.args[0], n) for s, n in self._accesses(self.body) if self._gathers(s)]
+        ordered = tuple(s for s in survey.outer_loops(self.body) if isinstance(s.op, Loop))
+        lost = _GATHER_COST * sum(n for _, n in gathers)
+        return any(self.is_own(b) for b, _ in gathers) and lost > survey.cost(
+            Block((), ordered, ())
+        )
 
     def path_in_row(self, access: Stmt) -> list[Atom]:
         """A ragged row that is never written, then the terms of an index that all lanes share."""

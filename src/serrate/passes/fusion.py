@@ -12,6 +12,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 
 from serrate.errors import Position
 from serrate.ir import prims
@@ -198,7 +199,9 @@ def _has_maps_to_fuse(func: Func) -> bool:
 
 class _Inlining(Rewriter):
     def __init__(self, func: Func) -> None:
-        super().__init__({Load: [element_of_cheap_map], Slice: [element_of_cheap_map]})
+        super().__init__(
+            {Load: [element_of_cheap_map, element_of_numbering], Slice: [element_of_cheap_map]}
+        )
         self.recipes: dict[Atom, Block | None] = {}
         # Whether all that reads a name takes single elements or pieces of it.
         self.only_indexed = dict.fromkeys(func.body.results, False)
@@ -223,6 +226,21 @@ def element_of_cheap_map(stmt: Stmt, r: _Inlining) -> Sequence[Atom] | None:
     if recipe is None or (recipe.results[0].type is buffer.type) != is_piece:
         return None
     return r.inline(recipe, [stmt.args[-1]])
+
+
+def element_of_numbering(stmt: Stmt, r: _Inlining) -> Sequence[Atom] | None:
+    """A view of a map that reads no memory, such as `arange`, is no reason to store it."""
+    buffer, *steps = stmt.args
+    while buffer in r.defs and isinstance(r.defs[buffer].op, Slice):
+        buffer, start = r.defs[buffer].args[:2]
+        steps.append(start)
+    source = r.defs.get(buffer)
+    if not (isinstance(buffer, Var) and buffer.frozen and source and isinstance(source.op, Map)):
+        return None
+    if not all(isinstance(inner.op, Prim) for inner in source.blocks[0].stmts):
+        return None
+    recipe = _recipe(source, buffer) if map_outputs(source)[buffer].kind == "each" else None
+    return r.inline(recipe, [reduce(r.add, steps)]) if recipe else None
 
 
 def _recipe(source: Stmt, buffer: Var) -> Block | None:

@@ -25,7 +25,7 @@ from serrate.ir.nodes import (
 from serrate.passes import survey
 from serrate.passes.rewrite import Rewriter
 
-_BLOCK = 32  # trips
+_FEWEST, _BLOCK = 12, 32  # trips
 _COSTLIEST_TEST = 30  # additions
 
 
@@ -78,7 +78,8 @@ def skip_ahead(
         return None
     count, body = stmt.args[0], stmt.blocks[0]
     test = survey.leading_to(body, body.results[0])._replace(params=body.params[:1])
-    last = r.sub(r.prim("max", count, 1), 1)  # it always runs, and so leaves the final state
+    # The last trip always runs, and so leaves the final state.
+    last = r.select(r.prim("lt", count, _FEWEST), 0, r.sub(count, 1))
 
     def block(number: Atom, _: Atom) -> list[Atom]:
         first = r.mul(number, _BLOCK)
