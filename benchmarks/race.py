@@ -94,6 +94,8 @@ def checked_times(cell: str, results: dict[str, Results]) -> dict[str, float]:
             continue
         if "error" in rows[cell]:
             print(f"  {cell}: {engine} failed: {rows[cell]['error']}")
+        elif engine == "floor":
+            times[engine] = rows[cell]["time"]
         elif "check" not in results["numba"].get(cell, {}):
             print(f"  {cell}: {engine} has no result of Numba's to be checked against")
         elif not agrees(rows[cell]["check"], results["numba"][cell]["check"]):
@@ -119,6 +121,7 @@ def report(args: argparse.Namespace, results: dict[str, Results]) -> bool:
     for cell in cells:
         times = checked_times(cell, results)
         line = "".join(f"{times[e] * 1e3:11.3f}" if e in times else f"{'-':>11}" for e in results)
+        times.pop("floor", None)
         if own := times.pop("serrate", None):
             ratios[cell] = min(times.values()) / own
             line += f"{ratios[cell]:8.2f}"
@@ -158,6 +161,9 @@ def main() -> None:
     parser.add_argument(
         "--shapes", type=names, default=["short", "medium", "long"], help=f"of {SHAPES}"
     )
+    parser.add_argument(
+        "--floor", action="store_true", help="also time streaming the inputs and the result"
+    )
     parser.add_argument("--elements", type=int, default=4_000_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--mean", type=float, default=0, help="fail below this geometric mean")
@@ -170,7 +176,8 @@ def main() -> None:
     if not importlib.util.find_spec("numba"):
         parser.error("results are checked against Numba's, so install it, or run `make bench`")
     others = [e for e in ["serrate", *args.peers] if e != "numba" and importlib.util.find_spec(e)]
-    sys.exit(not report(args, {engine: collect(engine) for engine in ["numba", *others]}))
+    engines = ["numba", *others, *["floor"] * args.floor]
+    sys.exit(not report(args, {engine: collect(engine) for engine in engines}))
 
 
 if __name__ == "__main__":

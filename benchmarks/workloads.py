@@ -12,7 +12,7 @@ is derived by hand.
 import math
 
 import numpy as np
-from batch import Batch
+from batch import Batch, flat
 from numba import njit, prange
 
 expert = njit(parallel=True, fastmath=True, error_model="numpy")
@@ -65,6 +65,20 @@ def one_value_an_element(row_function, dtype):
     return kernel
 
 
+@in_order
+def read_all(words):
+    total = 0
+    for i in prange(len(words)):
+        total += words[i]
+    return total
+
+
+@in_order
+def write_all(words):
+    for i in prange(len(words)):
+        words[i] = i
+
+
 class Workload:
     """Subclasses give `columns`, and either `row` (one row, plain Python) or `whole` (arrays)."""
 
@@ -85,6 +99,12 @@ class Workload:
         if not hasattr(cls, "kernel"):
             cls.kernel = staticmethod(one_value_a_row(self.row, *self.data))
         return lambda: cls.kernel(self.off, *self.data)
+
+    def floor(self):
+        """Only read the offsets and the columns, and write as many bytes as the result has."""
+        inputs = [np.frombuffer(a, np.int64, a.nbytes // 8) for a in (self.off, *self.data)]
+        result = np.empty(flat(self.numba()()).nbytes // 8, np.int64)
+        return lambda: [*map(read_all, inputs), write_all(result)][0]
 
     def on(self, engine, function):
         arrays = [getattr(self.batch, engine)(column) for column in self.data]
