@@ -465,9 +465,10 @@ class Function:
 
 
 class Module:
-    """Functions that are compiled together."""
+    """Functions that are compiled together. Only AVX-512 has cheap masks."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_cheap_masks: bool = False) -> None:
+        self.has_cheap_masks = has_cheap_masks
         self.functions: dict[str, Function] = {}
         self.declarations: dict[str, str] = {}
 

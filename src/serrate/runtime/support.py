@@ -67,7 +67,7 @@ def _symbol(name: str, target: machine.Machine) -> int:
 @cache
 def _library(name: str, target: machine.Machine) -> Any:
     def make() -> bytes:
-        module = Module()
+        module = Module(has_cheap_masks=target.vector_bytes == 64)
         native.LIBRARIES[name](module)
         return pack(module, target)
 

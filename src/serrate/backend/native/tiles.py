@@ -8,12 +8,13 @@ It is a small direct-mapped cache of such tiles, so loops may go backwards, or g
 from __future__ import annotations
 
 from serrate.backend.llvm import PTR, Function, Module, Value, greatest, least, select
-from serrate.ir.types import BOOL, I32, I64, U8, UNSIGNED
+from serrate.ir.types import BOOL, I32, I64, U8, UNSIGNED, Scalar
 
 COLUMNS, TILES, MOST_LANES = 8, 8, 32
 # Byte offsets in a window. A tag is the number of the tile held, or -1.
 TAGS, AHEAD, STARTS, LENGTHS = 0, 64, 128, 128 + 8 * MOST_LANES
 DATA = LENGTHS + 8 * MOST_LANES
+_PAGE = 4096
 
 
 def define(module: Module, size: int, group: int) -> None:
@@ -37,40 +38,69 @@ def _transposed(vectors: list[Value]) -> list[Value]:
 
 
 def _move(fn: Function, size: int, group: int, inwards: bool) -> None:
-    """Load a tile, or store it. Masks keep to each row's own elements."""
+    """Load a tile, or store it."""
     window, tile, lanes = fn.params
     type_, first, entry = UNSIGNED[size], tile * COLUMNS, tile & (TILES - 1)
     with fn.when(tile < 0):
         fn.ret()
     data, ahead = window.at(DATA).at(entry * lanes * COLUMNS, type_), window.at(AHEAD).load(I64)
-    places, bits = fn.stack(8 * group), fn.stack(4 * group)
+    places = fn.stack(8 * group)
     with fn.count(lanes, group) as lane:
         left = window.at(LENGTHS).at(lane, I64).load(I64, group) - first
         starts = window.at(STARTS).at(lane, I64).load(I64, group) + first * size
-        counts = greatest(least(left, COLUMNS), 0).cast(I32)
         # An ended row aims at the window, as even a masked access of a bad page is slow.
         starts = select(left > 0, starts, window.bitcast(I64))
         # Through memory, each row's address and mask is one load, and needs no shuffle.
         fn.write(f"store volatile {starts}, {places}, align 8")
-        fn.write(f"store volatile {(counts.like(1) << counts) - 1}, {bits}, align 4")
         rows = [places.at(k, I64).load(PTR) for k in range(group)]
-        masks = [_mask(bits.at(k, I32).load(U8)) for k in range(group)]
         columns = [data.at(lanes * k + lane, type_) for k in range(COLUMNS)]
-        if inwards:
-            loaded = [row.load(type_, COLUMNS, mask) for row, mask in zip(rows, masks)]
-            if group > COLUMNS:
-                loaded = [a.shuffle(range(group), b) for a, b in zip(loaded, loaded[COLUMNS:])]
-            for column, vector in zip(columns, _transposed(loaded)):
-                column.store(vector)
+        if not inwards:
+            _save(rows, _masks(left), columns, type_)
+        elif fn.module.has_cheap_masks:
+            _fetch([row.load(type_, COLUMNS, m) for row, m in zip(rows, _masks(left))], columns)
         else:
-            vectors = _transposed([column.load(type_, group) for column in columns])
-            for k, (row, mask) in enumerate(zip(rows, masks)):
-                square = k - k % COLUMNS
-                row.store(vectors[k % COLUMNS].shuffle(range(square, square + COLUMNS)), mask)
+            # What follows a row is safe to read within its page.
+            nears_page = ((starts & (_PAGE - 1)) > _PAGE - COLUMNS * size) & (left < COLUMNS)
+            with fn.when(nears_page.any(), rarely=True):
+                _copy_aside(places, left, type_)
+            _fetch(
+                [places.at(k, I64).load(PTR).load(type_, COLUMNS) for k in range(group)], columns
+            )
         for row in rows:
             hints = [fn.const(hint, I32) for hint in (int(not inwards), 3, 1)]  # data, to keep
             fn.call("llvm.prefetch.p0", None, row.at(ahead), *hints)
 
 
-def _mask(bits: Value) -> Value:
-    return bits.fn.emit(f"bitcast {bits} to <{COLUMNS} x i1>", BOOL, COLUMNS)
+def _copy_aside(places: Value, left: Value, type_: Scalar) -> None:
+    """Replace each row's address by that of a copy of its part of the tile."""
+    fn, counts = places.fn, places.fn.stack(8 * left.width)
+    copies = fn.stack(left.width * COLUMNS * type_.size)
+    counts.store(greatest(least(left, COLUMNS), 0))
+    with fn.count(left.width) as k:
+        mask = fn.lanes(COLUMNS, I32) < counts.at(k, I64).load(I64).cast(I32)
+        copy = copies.at(k * COLUMNS, type_)
+        copy.store(places.at(k, I64).load(PTR).load(type_, COLUMNS, mask))
+        places.at(k, I64).store(copy)
+
+
+def _fetch(loaded: list[Value], columns: list[Value]) -> None:
+    if len(loaded) > COLUMNS:
+        loaded = [a.shuffle(range(len(loaded)), b) for a, b in zip(loaded, loaded[COLUMNS:])]
+    for column, vector in zip(columns, _transposed(loaded)):
+        column.store(vector)
+
+
+def _save(rows: list[Value], masks: list[Value], columns: list[Value], type_: Scalar) -> None:
+    vectors = _transposed([column.load(type_, len(rows)) for column in columns])
+    for k, (row, mask) in enumerate(zip(rows, masks)):
+        square = k - k % COLUMNS
+        row.store(vectors[k % COLUMNS].shuffle(range(square, square + COLUMNS)), mask)
+
+
+def _masks(left: Value) -> list[Value]:
+    """For each row, which columns are its own."""
+    fn, bits = left.fn, left.fn.stack(4 * left.width)
+    counts = greatest(least(left, COLUMNS), 0).cast(I32)
+    fn.write(f"store volatile {(counts.like(1) << counts) - 1}, {bits}, align 4")
+    words = [bits.at(k, I32).load(U8) for k in range(left.width)]
+    return [fn.emit(f"bitcast {word} to <{COLUMNS} x i1>", BOOL, COLUMNS) for word in words]
