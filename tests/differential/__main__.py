@@ -7,6 +7,7 @@ chains    whole-array ops
 objects   containers, closures and exceptions
 
 chain-gradients and object-gradients check the gradients of the last two.
+races, chain-races and object-races look for stray accesses while the inputs change.
 `all` takes the kinds in turn, as in `python -m differential all 0 --minutes 60`.
 Inputs lie against guard pages. It prints a line for each program that differs or is refused,
 and then the counts.
@@ -30,6 +31,7 @@ import serrate as sr
 from differential import compare
 from differential.chains import chain_program
 from differential.objects import object_program
+from differential.races import check_chain_races, check_races
 from differential.rows import row_program
 from differential.shrink import shrink
 from differential.slopes import check_chain_gradients, check_gradients
@@ -43,6 +45,9 @@ KINDS = {
     "objects": (object_program, compare.check_objects),
     "chain-gradients": (chain_program, check_chain_gradients),
     "object-gradients": (object_program, check_gradients),
+    "races": (row_program, check_races),
+    "chain-races": (chain_program, check_chain_races),
+    "object-races": (object_program, check_races),
 }
 SEEDS_A_PROCESS = 20
 

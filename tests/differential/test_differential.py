@@ -20,6 +20,7 @@ from differential.compare import (
     require_same,
 )
 from differential.objects import object_program
+from differential.races import check_chain_races, check_races
 from differential.rows import row_program
 from differential.shrink import shrink
 from differential.slopes import check_chain_gradients, check_gradients
@@ -52,6 +53,12 @@ def test_gradient_of_a_row_function(seed):
 def test_gradient_of_containers_and_of_a_chain(seed):
     check_gradients(object_program(seed), seed)
     check_chain_gradients(chain_program(seed), seed)
+
+
+@pytest.mark.parametrize("seed", [6, 11, 19, 24, 31, 57])
+def test_no_access_strays_while_the_inputs_change(seed):
+    check_races(row_program(seed), seed)
+    check_chain_races(chain_program(seed), seed)
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 from differential.running import interpreted, staged
-from support import assert_same
+from support import assert_same, ragged, using
 
 import serrate as sr
 from gradients.finite import assert_gradient
 from serrate.ir import interpreter
+from serrate.settings import SCHEDULES
 
 
 def over(count, function):
@@ -79,3 +80,17 @@ def test_work_is_in_proportion_to_that_of_the_function(loss, monkeypatch):
 
     assert work(128) < 5 * work(32)
     assert assert_gradient(loss, *np.random.default_rng(0).normal(size=(2, 12)))
+
+
+@pytest.mark.parametrize("width", [1, 3, 32, 70])
+def test_rows_that_are_looked_up_get_their_additions_in_order(width):
+    ids = ragged("int64", [5, 0, 40, 1, 0], low=-7, high=6)
+    weights = np.random.default_rng(0).normal(size=(5, width))
+    want = np.zeros((7, width))
+    for row, weight in zip(ids.tolist(), weights):
+        for k in row:
+            want[k] += weight
+    gradient = sr.grad(lambda table: np.sum(np.sum(table[ids], axis=1) * weights))
+    for schedule in SCHEDULES:
+        with using(schedule=schedule):
+            assert_same(gradient(sr.array(np.ones((7, width)))), want)

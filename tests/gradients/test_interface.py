@@ -11,6 +11,7 @@ from scipy import special
 from support import assert_same, ragged, using
 
 import serrate as sr
+from gradients.finite import assert_gradient
 
 X = sr.array([[1.0, 2.0, 3.0], [], [-1.0, 0.5]])
 
@@ -241,6 +242,35 @@ def test_a_custom_rule():
         sr.grad(lambda k: np.sum(bessel(X, k)))(3.0)
 
 
+@pytest.mark.parametrize("part", [slice(None), slice(1, None)])
+def test_an_op_that_returns_its_input_is_a_value_with_or_without_a_gradient(part):
+    @sr.op(sr.OpDef.parse("Same", ["x: double"], ["y: double"]))
+    def same(x):
+        return x[part]
+
+    @same.gradient
+    def _(cotangent, x):
+        spread = np.zeros(len(x))
+        spread[part] = cotangent
+        return spread
+
+    def loss(x):
+        mine = np.zeros(len(x)) + x
+        kept = same(mine)
+        mine[-1] = 5 * mine[0]
+        return np.sum(kept**2)
+
+    x = np.array([1.0, 2.0, 3.0])
+    assert sr.jit(loss)(x) == sr.value_and_grad(loss)(x)[0] == np.sum(x[part] ** 2)
+    assert assert_gradient(loss, x)
+
+
+def test_an_op_that_writes_has_no_rule():
+    clear = sr.op(sr.OpDef.parse("Clear", ["x: Ref(double)"], []))(lambda x: None)
+    with pytest.raises(TypeError, match="Clear: an op with a Ref input cannot have a rule"):
+        clear.gradient(lambda cotangent, x: cotangent)
+
+
 def test_custom_rules_for_elements_and_rows():
     slope = 0.5
 
@@ -295,6 +325,22 @@ def test_exceptions_are_those_of_the_function():
     assert "in row 1" in str(caught.value.__notes__)
     with pytest.raises(KeyError):
         sr.grad(lambda p: p["missing"])({"w": 1.0})
+
+
+def test_an_early_error_comes_before_a_tape_that_would_not_fit():
+    def loss(x, trips):
+        state = 1.0
+        for i in range(trips):
+            state = np.sin(state * x[i])
+        return state
+
+    def of_rows(x, trips):
+        return np.sum(sr.rowwise(loss)(x, trips))
+
+    with pytest.raises(IndexError):
+        sr.grad(loss)(np.ones(3), 10**13)
+    with pytest.raises(IndexError):
+        sr.grad(of_rows)(ragged(), 10**13)
 
 
 def test_a_gradient_is_compiled_once_and_pickles():

@@ -34,7 +34,7 @@ from serrate.staged.compound import Masked, is_array, masks_of, unmasked
 from serrate.staged.control import check, fail, split
 from serrate.staged.convert import array_like, cast, dense_array, holds_float
 from serrate.staged.differentiating import is_differentiating
-from serrate.staged.lifting import elementwise
+from serrate.staged.lifting import copied, elementwise
 from serrate.staged.numbers import operand, static, type_name
 from serrate.staged.parts import has_compound
 from serrate.staged.schema import Schema
@@ -230,8 +230,14 @@ class _Call:
         given = value.dtype if isinstance(value, Tensor) else as_num(value).type
         self._check_kind(arg, type_, given)
         if isinstance(value, Tensor):
-            return value if given is type_ else cast(value, type_)
+            return self._unshared(arg, value) if given is type_ else cast(value, type_)
         return number(operand(value, type_))
+
+    def _unshared(self, arg: Arg, output: Tensor) -> Tensor:
+        """An output is a value of its own, which a later write to an input does not change."""
+        memory = output.memory.root()
+        refs = [item.memory.root() for item in self.items if isinstance(item, Tensor)]
+        return copied(output) if not arg.is_ref and (memory.shared or memory in refs) else output
 
     def _check_kind(self, arg: Arg, type_: Scalar, given: Scalar, is_given: Atom = TRUE) -> None:
         if _WIDTH[given.kind] > _WIDTH[type_.kind]:

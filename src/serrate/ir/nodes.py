@@ -168,6 +168,7 @@ class Fence(Op):
 
 
 UNNAMED = -1  # the failure of a check that says only that something went wrong
+REPEATED = -2  # that of a check that has held before, and fails only if an input has since changed
 
 
 @dataclass(frozen=True, slots=True)

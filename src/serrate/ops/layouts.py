@@ -93,7 +93,7 @@ def growing_axis(name: str, rows: Atom, length: Callable[[Atom], Atom]) -> Ragge
     s = current()
 
     def row(i: Atom) -> list[Output]:
-        size = length(i)
+        size = s.prim("max", length(i), 0)  # a borrowed count may have changed since its check
         high = s.prim("shr", s.prim("min", size, 2 * MAX_LENGTH), _LOW_BITS)
         return [Output("offsets", (size,)), Output("add", (high,))]
 

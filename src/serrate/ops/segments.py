@@ -29,7 +29,7 @@ from serrate.ops.registry import op
 from serrate.ops.structure import flattened, tensor_like
 from serrate.staged.control import check, fail
 from serrate.staged.convert import array_like
-from serrate.staged.lifting import packed, stack, with_unit_axes
+from serrate.staged.lifting import copied, packed, stack, with_unit_axes
 from serrate.staged.numbers import to_index
 from serrate.staged.stage import current
 from serrate.staged.tensor import Axis, Ragged, Tensor, as_length, size_of
@@ -56,7 +56,7 @@ def _scatter(
     owner: Lookup,
     value: Lookup,
 ) -> Lookup:
-    """Fold item `i` of `source` into item `owner(i)` of `target`, or nowhere if that is negative.
+    """Fold item `i` of `source` into item `owner(i)` of `target`, or nowhere if there is none.
 
     Only the first inner axis may be ragged. `value` and the result take flat positions.
     """
@@ -82,12 +82,12 @@ def _scatter(
 
         def item(j: Atom) -> list[Atom]:
             to = owner(i := s.add(first, j))
-            is_dropped = s.prim("lt", to, 0)
+            is_dropped = s.negate(s.prim("in_range", to, count_of(target[:1])))
             if len(source) == 1:
                 update(s.select(is_dropped, size, to), i)
                 return [TRUE]
             at = size_of((i, *source[1:]))
-            place = size_of((s.prim("max", to, 0), *target[1:]))
+            place = size_of((s.select(is_dropped, ZERO, to), *target[1:]))
             width = size_of((length_at(source[1], i), *source[2:]))
             s.map(
                 s.select(is_dropped, ZERO, width), lambda k: update(s.add(place, k), s.add(at, k))
@@ -138,6 +138,8 @@ def _operands(name: str, data: Value, ids: Value, segments: Value) -> tuple[Tens
     if not isinstance(data, Tensor) or ids.ndim > data.ndim:
         fail(ValueError, f"{name}: `segment_ids` has more axes than `data`")
     ids = matched(ids, data.axes[: ids.ndim], name, "`data` and `segment_ids`")
+    if any(isinstance(axis, Ragged) for axis in data.axes[ids.ndim :]):
+        ids = copied(ids)  # they decide the rows' lengths, so they must not change meanwhile
     with blaming(name, "num_segments"):
         count = to_index(segments)
         check(s.prim("le", 0, count), ValueError, "{0} is negative", count)

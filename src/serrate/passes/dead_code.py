@@ -1,7 +1,7 @@
 """Removes what nothing reads: statements, loop state, and results of branches and maps.
 
 Errors are effects, so checks stay, and so does a `while` loop, which may never end. A store
-stays if anything reads a buffer that it may reach.
+stays if anything reads a buffer that it may reach. A repeated check stays if its loop does.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from serrate.ir.nodes import (
     FOREVER,
+    REPEATED,
     Atom,
     Block,
     Call,
@@ -44,7 +45,7 @@ class _Liveness:
         self.needs: dict[object, list[object]] = defaultdict(list)
         self.live: set[object] = set()
         pending: list[object] = list(body.results)
-        self._connect(body, None, pending)
+        self._connect(body, None, None, pending)
         while pending:
             item = pending.pop()
             if item not in self.live and not isinstance(item, Const):
@@ -53,7 +54,9 @@ class _Liveness:
                 if isinstance(item, Var) and isinstance(item.type, Buffer):
                     pending.append(("stores", self.aliases.group(item)))
 
-    def _connect(self, block: Block, parent: Stmt | None, roots: list[object]) -> None:
+    def _connect(
+        self, block: Block, parent: Stmt | None, loop: Stmt | None, roots: list[object]
+    ) -> None:
         needs = self.needs
         for stmt in block.stmts:
             op = stmt.op
@@ -61,7 +64,9 @@ class _Liveness:
             for result in stmt.results:
                 needs[result].append(stmt)
             may_never_end = isinstance(op, Loop) and stmt.args[0] is FOREVER
-            if isinstance(op, Check | Call | Host) or may_never_end:
+            if loop and isinstance(op, Check) and op.failure == REPEATED:
+                needs[loop].append(stmt)
+            elif isinstance(op, Check | Call | Host) or may_never_end:
                 roots.append(stmt)
             elif isinstance(op, Fence):
                 (needs[parent] if parent else roots).append(stmt)
@@ -81,7 +86,7 @@ class _Liveness:
                 for result, output in map_outputs(stmt).items():
                     needs[result] += output.atoms
             for inner in stmt.blocks:
-                self._connect(inner, stmt, roots)
+                self._connect(inner, stmt, loop if isinstance(op, If) else stmt, roots)
 
     def prune(self, block: Block, params: Sequence[bool], results: Sequence[Atom]) -> Block:
         stmts = [self._statement(stmt) for stmt in block.stmts if stmt in self.live]

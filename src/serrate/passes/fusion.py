@@ -10,9 +10,10 @@ guards its own iteration alone: one that later statements rely on must stand out
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 
 from serrate.errors import Position
 from serrate.ir import prims
@@ -45,6 +46,7 @@ from serrate.ir.nodes import (
     walk,
 )
 from serrate.passes.aliases import is_mutable
+from serrate.passes.borrowed import deciding_names
 from serrate.passes.rewrite import Rewriter, substitute
 
 _CHEAP = 6  # additions
@@ -202,7 +204,9 @@ class _Inlining(Rewriter):
         super().__init__(
             {Load: [element_of_cheap_map, element_of_numbering], Slice: [element_of_cheap_map]}
         )
-        self.recipes: dict[Atom, Block | None] = {}
+        self.func, self.recipes = func, dict[Atom, Block | None]()
+        self.readers = Counter(atom for stmt in walk(func.body) for atom in operands(stmt))
+        self.readers.update(func.body.results)
         # Whether all that reads a name takes single elements or pieces of it.
         self.only_indexed = dict.fromkeys(func.body.results, False)
         for stmt in walk(func.body):
@@ -210,6 +214,19 @@ class _Inlining(Rewriter):
             for atom in operands(stmt):
                 so_far = self.only_indexed.get(atom, True)
                 self.only_indexed[atom] = so_far and (is_piece or isinstance(stmt.op, Load))
+
+    @cached_property
+    def harmless(self) -> set[Atom]:
+        """The names that decide no size. Those that inlining has yet to make are not known to."""
+        names: set[Atom] = {var for stmt in walk(self.func.body) for var in stmt.results}
+        return names - deciding_names([self.func], [self.func])
+
+    def rereads_a_size(self, buffer: Var, source: Stmt, recipe: Block) -> bool:
+        """Whether inlining may repeat a load that decides a size. See `borrowed.py`."""
+        if self.readers[buffer] == 1 and len(source.results) == 1:
+            return False
+        loads = [stmt for stmt in walk(recipe) if isinstance(stmt.op, Load)]
+        return not self.harmless.issuperset(load.results[0] for load in loads)
 
 
 def element_of_cheap_map(stmt: Stmt, r: _Inlining) -> Sequence[Atom] | None:
@@ -221,7 +238,8 @@ def element_of_cheap_map(stmt: Stmt, r: _Inlining) -> Sequence[Atom] | None:
     if is_piece and not (stmt.args[3:] and r.only_indexed.get(stmt.results[0])):
         return None
     if buffer not in r.recipes:
-        r.recipes[buffer] = _recipe(source, buffer)
+        recipe = _recipe(source, buffer)
+        r.recipes[buffer] = None if recipe and r.rereads_a_size(buffer, source, recipe) else recipe
     recipe = r.recipes[buffer]
     if recipe is None or (recipe.results[0].type is buffer.type) != is_piece:
         return None

@@ -14,6 +14,7 @@ from serrate.ir.nodes import Atom, Block, Call, Const, Custom, Func, Gradient, M
 from serrate.ir.printer import callees
 from serrate.ir.types import Buffer
 from serrate.passes.aliases import Aliases
+from serrate.passes.borrowed import copy_deciding_inputs
 from serrate.passes.calls import over_callees
 from serrate.passes.derivatives import differentiate
 from serrate.passes.rewrite import Rewriter
@@ -32,7 +33,7 @@ def expand_gradients(func: Func, fuse: Callable[[Func, int], Func], exact: bool)
     def without_rules(each: Func) -> Func:
         return Rewriter({Custom: [_plain_call]}).run(each)
 
-    return over_callees(over_callees(func, expand), without_rules)
+    return over_callees(over_callees(copy_deciding_inputs(func), expand), without_rules)
 
 
 def _has(func: Func, kind: type[Call] | UnionType) -> bool:

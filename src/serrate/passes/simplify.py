@@ -11,6 +11,7 @@ from serrate.ir.nodes import (
     FALSE,
     FOREVER,
     ONE,
+    REPEATED,
     TRUE,
     UNNAMED,
     ZERO,
@@ -286,7 +287,7 @@ def anonymous_checks(func: Func) -> Func:
     """Drop what only error messages need, so that it holds no registers in the fast code."""
 
     def strip(stmt: Stmt, r: Rewriter) -> Sequence[Atom]:
-        r.check(stmt.args[0], UNNAMED)
+        r.check(stmt.args[0], REPEATED if stmt.op == Check(REPEATED) else UNNAMED)
         return ()
 
     return Rewriter({Check: [strip]}).run(func)

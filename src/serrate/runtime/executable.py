@@ -14,10 +14,10 @@ from typing import Any
 from serrate.backend.emit import ENTRY, emit
 from serrate.backend.emit.entry import FIRST_ARGUMENT
 from serrate.backend.machine import current_machine, runnable_machine
-from serrate.backend.native.layout import HOST_FAILED, Run
+from serrate.backend.native.layout import HOST_FAILED, OUT_OF_MEMORY, Run
 from serrate.backend.schedule import Plan, Rows, classify_rows, schedule
 from serrate.frontend import Program
-from serrate.ir.nodes import UNNAMED, Func, walk
+from serrate.ir.nodes import REPEATED, UNNAMED, Func, walk
 from serrate.ir.printer import callees, digest
 from serrate.passes import optimise, with_constants
 from serrate.passes.simplify import is_hope
@@ -133,8 +133,11 @@ class Executable:
                 Outcome(words, bound, inputs, server.pools if server else None)
             )
         words = memoryview(words).cast("q")
-        if words[Run.FAILURE] == UNNAMED:
+        if not is_exact and words[Run.FAILURE] in (UNNAMED, REPEATED):
             return self.run(bound, inputs, is_exact=not (was_hopeful and self._give_up_hope()))
+        # Fast code allocates ahead, as for a loop's whole tape, where a check may have come first.
+        if not is_exact and words[Run.FAILURE] == OUT_OF_MEMORY:
+            return self.run(bound, inputs, is_exact=True)
         if server and words[Run.FAILURE] == HOST_FAILED:
             raise Failed(server.error(), None)
         raise reported_failure(words, self.program)

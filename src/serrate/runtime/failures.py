@@ -7,6 +7,7 @@ from typing import Any
 
 from serrate.backend.native.layout import OUT_OF_MEMORY, Run
 from serrate.frontend import Program
+from serrate.ir.nodes import REPEATED
 from serrate.runtime.results import from_word
 
 
@@ -21,6 +22,8 @@ def reported_failure(words: Any, program: Program) -> Failed:
     """The failure that a call left in its words."""
     if words[Run.FAILURE] == OUT_OF_MEMORY:
         return Failed(MemoryError("compiled code could not allocate an array"), None)
+    if words[Run.FAILURE] == REPEATED:
+        return Failed(RuntimeError("an array was changed while compiled code was reading it"), None)
     failure = program.failures[words[Run.FAILURE]]
     details = [from_word(words[Run.DETAILS + k], type_) for k, type_ in enumerate(failure.types)]
     try:

@@ -55,6 +55,8 @@ class UserOp(Compiled):
         takes. It returns the gradient of each input, in a tuple if there are several, with None
         for one that has none.
         """
+        if any(arg.is_ref for arg in self.definition.inputs):
+            raise TypeError(f"{self.definition.name}: an op with a Ref input cannot have a rule")
         self.rule = rule
         return rule
 

@@ -23,6 +23,7 @@ from serrate.backend.schedule.flatten import Flattening
 from serrate.backend.schedule.kernels import Kernel
 from serrate.backend.schedule.ordering import lower_accumulations, mark_ordered
 from serrate.backend.schedule.plan import Decision, Plan, Rows, Way, classify_rows
+from serrate.backend.schedule.scatters import exchange_scatters
 from serrate.backend.schedule.searching import is_search, skip_ahead
 from serrate.backend.schedule.tabulation import Column, tabulated
 from serrate.ir.nodes import Atom, Block, Const, Func, Loop, Map, Span, Stmt, Var, walk
@@ -37,7 +38,7 @@ def schedule(func: Func, plan: Plan) -> tuple[Func, list[Decision]]:
     decisions: list[Decision] = []
 
     def one(each: Func) -> Func:
-        each, columns = _with_tables(place_outputs(mark_ordered(each)), plan)
+        each, columns = _with_tables(place_outputs(exchange_scatters(mark_ordered(each))), plan)
         scheduled = _Scheduler(plan, decisions, columns).run(each)
         return remove_dead_code(lower_accumulations(scheduled))
 

@@ -11,6 +11,7 @@ from functools import partial
 from serrate.ir.builder import Builder
 from serrate.ir.nodes import (
     ONE,
+    REPEATED,
     ZERO,
     Alloc,
     Atom,
@@ -53,7 +54,7 @@ class Forward(Cotangents):
         rules: Rules = {
             Recalled: [lambda stmt, _: stmt.args[-1:]],
             Past: [lambda *_: ()],
-            Check: [lambda *_: None if self.checks else ()],
+            Check: [_repeated],
         }
         super().__init__(body, active, rules)
         self.keeping = keeping
@@ -67,7 +68,7 @@ class Forward(Cotangents):
 
     @contextmanager
     def again(self, block: Block, is_first_run: bool = False) -> Iterator[None]:
-        """Meanwhile, code from `block` is emitted. If it has run already, it needs no checks."""
+        """Meanwhile, code from `block` is emitted. If it has run already, its checks repeat."""
         before, stmts = self.checks, self.scopes[-1].stmts
         self.checks &= is_first_run
         if before and not self.checks and any(isinstance(s.op, Check) for s in walk(block)):
@@ -171,6 +172,14 @@ class Forward(Cotangents):
                 size = self.value(_count_of(step.stmt, var) or size)
             if var not in self.growing:
                 level.sizes[var] = size
+
+
+def _repeated(stmt: Stmt, r: Forward) -> Sequence[Atom] | None:
+    """An index that is read again is checked again, since its array is only borrowed."""
+    if r.checks:
+        return None
+    r.check(stmt.args[0], REPEATED)
+    return ()
 
 
 def _known_start(total: Total, b: Builder, _: tapes.Values, i: Atom) -> Atom:
