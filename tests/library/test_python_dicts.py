@@ -145,3 +145,42 @@ def test_exceptions():
     assert assert_matches(grows, A) is RuntimeError
     assert assert_matches(lambda row: dict.fromkeys(row, 0)[99], A) is KeyError
     assert assert_matches(lambda row: deque(row).popleft(), A) is IndexError
+
+
+def looks_then_changes(a, b):
+    table, out = {}, []
+    for v in a:
+        out.append(v in table)
+        if v % 4 == 0:
+            table.pop(v, None)
+        elif v % 7 == 0:
+            table.clear()
+        else:
+            table[v] = len(out)
+        out.append(v in table and table[v] > 3)
+    return out, list(table)
+
+
+def replaces_its_dict(a, b):
+    table, out = {len(a): 1}, []
+    out.append(len(b) in table)
+    for v in a:
+        out.append(len(b) in table)
+        table = {int(v): 1}
+    return out
+
+
+def outgrows_the_cache(a, b):
+    table, seen = {}, set()
+    for i in range(20 * len(a)):
+        key = i * i % 5003 << 40, a[i % len(a)] & 1
+        table[key] = table.get(key, 0) + (key in seen)
+        seen.add(key)
+        if i % 9 == 0:
+            seen.discard(key)
+    return list(table.values()), len(seen), min(seen, default=(0, 0))[0]
+
+
+@pytest.mark.parametrize("function", [looks_then_changes, replaces_its_dict, outgrows_the_cache])
+def test_a_search_is_reused_only_while_it_holds(function):
+    assert_matches(function, A, B)

@@ -15,13 +15,17 @@ from serrate.ir.types import F64, I64, U64
 from serrate.staged import control, forms, lists, loops
 from serrate.staged.compound import Compound
 from serrate.staged.control import narrow, split
+from serrate.staged.lifting import copied
 from serrate.staged.numbers import static, to_index
 from serrate.staged.sequences import Indexable, Range
 from serrate.staged.stage import current
 from serrate.staged.storage import Columns, Items, List
-from serrate.staged.tensor import Tensor
+from serrate.staged.tensor import Tensor, as_length
 from serrate.staged.texts import Text
 from serrate.staged.values import Num, Union, Value, as_num, children, is_number, number
+
+_ORDERED_SETS = "the order of a set is seen"
+_MOST_COLUMNS = 4
 
 stands_for(primitives.refuse)(lambda message: primitives.refuse(message))
 stands_for(primitives.spreads_evenly)(lambda keys: primitives.spreads_evenly(keys))
@@ -81,8 +85,8 @@ def _once(function: Value, key: Value, *state: Value) -> Value:
     held = [s.state[each] if isinstance(each, List) else each for each in state]
     if (names := _names((key, *held))) is None:
         return call(function, key)
-    if (found := s.table.get((_once, names))) is None:
-        s.remember((_once, names), found := call(function, key))
+    if (found := s.table.get((s.node, names))) is None:
+        s.remember((s.node, names), found := call(function, key))
     return found
 
 
@@ -98,6 +102,28 @@ def _names(value: Value) -> Hashable:
         parts = [_names(part) for part in children(value)]
         return None if None in parts else (getattr(value, "guards", ()), *parts)
     return (type(value), value) if type(value) in (int, str, bytes) else None
+
+
+@stands_for(primitives.sets_keep_order)
+def _sets_keep_order() -> bool:
+    return _ORDERED_SETS in current().lessons.marks
+
+
+@stands_for(primitives.need_order_of_sets)
+def _need_order_of_sets() -> None:
+    if not _sets_keep_order():
+        current().lessons.learn(_ORDERED_SETS)
+
+
+@stands_for(primitives.number_columns)
+def _number_columns(items: Value) -> Value:
+    held = current().state[items] if isinstance(items, List) else None
+    if not isinstance(held, Columns):
+        return None
+    parts = held.form if type(held.form) is tuple else (held.form,)
+    if len(parts) > _MOST_COLUMNS or not all(map(is_number, parts)):
+        return None
+    return tuple(copied(Tensor(buffer, (as_length(held.length),))) for buffer in held.buffers)
 
 
 @stands_for(primitives.is_constant, takes_unions=True)
@@ -136,9 +162,14 @@ class Computed(Indexable):
         return call(self.function, number(i, int), *self.args)
 
 
+@stands_for(primitives.by_position, takes_unions=True)
+def _by_position(count: Value, item: Value, *args: Value) -> Value:
+    return Computed(to_index(count), item, args)
+
+
 @stands_for(primitives.indexed, takes_unions=True)
 def _indexed(count: Value, item: Value, *args: Value) -> Value:
-    return iteration.cursor_over(Computed(to_index(count), item, args))
+    return iteration.cursor_over(_by_position(count, item, *args))
 
 
 @stands_for(primitives.has_hashed_part)

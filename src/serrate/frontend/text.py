@@ -18,8 +18,8 @@ from serrate.frontend.natives import (
     plain,
     stands_for,
 )
-from serrate.ir.nodes import TRUE, ZERO, Const, const
-from serrate.ir.types import BOOL, F64, I64, U8
+from serrate.ir.nodes import TRUE, ZERO, Atom, Const, const
+from serrate.ir.types import BOOL, F64, I64, U8, U64
 from serrate.staged import lists, texts
 from serrate.staged.host import call_host
 from serrate.staged.numbers import to_index
@@ -95,6 +95,19 @@ def byte_at(text: Value, i: Value) -> Any:
     if is_plain(text) and isinstance(place, Const):
         return (_encoded(text)[place.value :] or b"\0")[0]  # out of range on a path that is dead
     return number(s.cast(as_text(text).byte(place), I64), int)
+
+
+@stands_for()
+def is_byte_of(text: Value, byte: Value) -> Any:
+    """Whether a constant string has this byte. A word of bits stands for each 64 values."""
+    s = current()
+    code = s.cast(to_index(byte), U64)
+    s.frontend.inputs.note_as_data(text)
+    found: Atom = const(0, U64)
+    for first in sorted({each & -64 for each in _encoded(text)}):
+        word = sum(1 << each - first for each in set(_encoded(text)) if each & -64 == first)
+        found = s.prim("or", found, s.prim("shr", const(word, U64), s.sub(code, first)))
+    return number(s.prim("ne", s.prim("and", found, 1), 0), bool)
 
 
 @stands_for()

@@ -86,7 +86,7 @@ def pool_of(first: Atom, offsets: Atom, data: Atom, count: Atom, is_str: bool) -
     s = current()
     size = as_length(s.span(offsets, ZERO, count)) if is_str else ZERO
     (highest,) = s.map(size, lambda i: [Output("max", (s.load(data, i),))])
-    return Strings(first, offsets, data, s.prim("lt", highest, 0x80))
+    return Strings(first, offsets, data, s.prim("usually", s.prim("lt", highest, 0x80)))
 
 
 def codes_from(first: Atom, count: Atom) -> Var:

@@ -6,6 +6,8 @@ import bisect
 import operator
 from typing import Any
 
+from serrate.frontend.library.hashes import FLOATS, WHOLES
+from serrate.frontend.library.primitives import after, from_bits, stored, to_bits
 from serrate.frontend.natives import stands_for
 
 
@@ -14,11 +16,14 @@ def _search(a: Any, x: Any, lo: int, hi: int | None, key: Any, after_equals: boo
     if low < 0:
         raise ValueError("lo must be non-negative")
     high = len(a) if hi is None or hi == -1 else operator.index(hi)
+    # Comparing numbers runs no code that could shorten the list.
+    is_inside = hi is None and key is None and type(a) is list and isinstance(x, FLOATS + WHOLES)
     while low < high:
-        middle = low + ((high - low) >> 1)
-        rank = a[middle] if key is None else key(a[middle])
+        middle = from_bits((to_bits(low) + to_bits(high)) >> 1)
+        item = stored(a, middle) if is_inside else a[middle]
+        rank = item if key is None else key(item)
         if not x < rank if after_equals else rank < x:
-            low = middle + 1
+            low = after(middle)
         else:
             high = middle
     return low

@@ -11,7 +11,14 @@ from typing import Any
 import numpy as np
 
 from serrate.errors import UnsupportedValueError
-from serrate.frontend.library.primitives import from_bits, refuse, to_bits
+from serrate.frontend.library.primitives import (
+    by_position,
+    from_bits,
+    is_constant,
+    refuse,
+    stored,
+    to_bits,
+)
 from serrate.frontend.natives import method_of
 from serrate.frontend.text import (
     arena,
@@ -27,6 +34,7 @@ from serrate.frontend.text import (
 )
 
 TEXT: Any = (str, bytes)
+_FEW_BYTES = 4
 
 
 def kind(text: Any) -> Any:
@@ -108,15 +116,26 @@ def iterate(text: Any) -> Any:
 
 
 @text_method(str, bytes, name="__list__")
-def characters(text: Any) -> list[Any]:
+def characters(text: Any) -> Any:
+    """A sequence of them. Only text that is not narrow has to be gone through first."""
     if not isinstance(text, str):
-        return [byte_at(text, i) for i in range(byte_count(text))]
-    found, start = [], 0
-    for i in range(1, byte_count(text) + 1):
-        if i == byte_count(text) or not continues(text, i):
-            found.append(piece(text, start, i))
-            start = i
-    return found
+        return by_position(byte_count(text), _byte, text)
+    starts = [0]
+    if not is_narrow(text):
+        starts += [i for i in range(1, byte_count(text)) if not continues(text, i)]
+        starts.append(byte_count(text))
+    count = byte_count(text) if is_narrow(text) or not text else len(starts) - 1
+    return by_position(count, _character, text, starts)
+
+
+def _character(i: int, text: Any, starts: list[int]) -> Any:
+    if is_narrow(text):
+        return piece(text, i, i + 1)
+    return piece(text, stored(starts, i), stored(starts, i + 1))
+
+
+def _byte(i: int, text: Any) -> Any:
+    return byte_at(text, i)
 
 
 @text_method(str, bytes, name="__getitem__")
@@ -134,7 +153,7 @@ def get_item(text: Any, key: Any) -> Any:
 
 def _sliced(text: Any, key: slice) -> Any:
     if key.step is not None:
-        chosen = characters(text)[key]
+        chosen = list(characters(text))[key]
         if isinstance(text, str):
             return join("", chosen)
         return to_bytes(chosen)
@@ -148,10 +167,20 @@ def _sliced(text: Any, key: slice) -> Any:
 
 def matches_at(text: Any, place: int, part: Any) -> bool:
     """There must be room for `part`."""
+    if is_constant(part) and byte_count(part) <= _FEW_BYTES:
+        return _all_match(text, place, part, byte_count(part))
     for i in range(byte_count(part)):  # noqa: SIM110
         if byte_at(text, place + i) != byte_at(part, i):
             return False
     return True
+
+
+def _all_match(text: Any, place: int, part: Any, count: int) -> bool:
+    """With no branch for each byte, since a first one that matches is hard to predict."""
+    if not count:
+        return True
+    last = byte_at(text, place + (count - 1)) == byte_at(part, count - 1)
+    return bool(_all_match(text, place, part, count - 1) & last)
 
 
 def _order(a: Any, b: Any) -> int:

@@ -8,11 +8,13 @@ from typing import Any
 
 from serrate.errors import UnsupportedValueError
 from serrate.frontend.library.hashes import has_nan
-from serrate.frontend.library.primitives import stored, truncate
+from serrate.frontend.library.primitives import is_constant, number_columns, store, stored, truncate
 from serrate.frontend.library.sets import in_any_order
 from serrate.frontend.natives import method_of, stands_for
+from serrate.ops import OPS
 
 _SHORT_RUN = 16
+_argsort: Any = OPS["argsort"]
 
 
 def contains(items: Iterable[Any], wanted: Any) -> bool:
@@ -97,7 +99,7 @@ def pop(items: list[Any], position: int | None = None, /) -> Any:
     item = stored(items, last) if position is None else items[position]
     if position is not None:
         for i in range(position + len(items) if position < 0 else position, last):
-            items[i] = stored(items, i + 1)
+            store(items, i, stored(items, i + 1))
     truncate(items, last)
     return item
 
@@ -108,7 +110,7 @@ def insert(items: list[Any], position: int, item: Any, /) -> None:
     position = max(position + size, 0) if position < 0 else min(position, size)
     items.append(item)
     for i in range(size, position, -1):
-        items[i] = stored(items, i - 1)
+        store(items, i, stored(items, i - 1))
     items[position] = item
 
 
@@ -168,36 +170,42 @@ def sort(items: list[Any], *, key: Any = None, reverse: bool = False) -> None:
 @stands_for(sorted)
 def sorted_(iterable: Iterable[Any], /, *, key: Any = None, reverse: bool = False) -> list[Any]:
     items = list(in_any_order(iterable) if key is None else iterable)
-    if key is None:
-        _sort_by(items, lambda item: item, reverse)
-        return items
-    ranked = [(key(stored(items, i)), i) for i in range(len(items))]
-    _sort_by(ranked, lambda pair: pair[0], reverse)
-    return [stored(items, i) for _, i in ranked]
+    ranks = items if key is None else [key(stored(items, i)) for i in range(len(items))]
 
+    def precedes(i: int, j: int) -> Any:
+        a, b = stored(ranks, i), stored(ranks, j)
+        return b < a if reverse else a < b
 
-def _sort_by(items: list[Any], rank: Callable[[Any], Any], reverse: bool) -> None:
-    """Where NaN decides a comparison there is no order, and the result depends on the algorithm."""
-
-    def precedes(a: Any, b: Any) -> Any:
-        return rank(b) < rank(a) if reverse else rank(a) < rank(b)
-
-    merge_sort(items, precedes)
-    for i in range(1, len(items)):
-        a, b = stored(items, i - 1), stored(items, i)
-        if (has_nan(rank(a)) or has_nan(rank(b))) and not precedes(a, b):
+    if columns := number_columns(ranks) if is_constant(reverse) else None:
+        order = _order_of(columns, bool(reverse))
+    else:
+        order = list(range(len(items)))
+        merge_sort(order, precedes)
+    # Where NaN decides a comparison there is no order, and the result depends on the algorithm.
+    for k in range(1, len(items)):
+        i, j = stored(order, k - 1), stored(order, k)
+        if (has_nan(stored(ranks, i)) or has_nan(stored(ranks, j))) and not precedes(i, j):
             raise UnsupportedValueError("compiled code cannot sort NaN as Python does; use np.sort")
+    return [stored(items, stored(order, k)) for k in range(len(items))]
+
+
+def _order_of(columns: tuple[Any, ...], reverse: bool) -> Any:
+    """Stable sorts by each column, from the last to the first, order the items by all."""
+    if len(columns) == 1:
+        return _argsort(columns[0], descending=reverse)
+    order = _order_of(columns[1:], reverse)
+    return order[_argsort(columns[0][order], descending=reverse)]
 
 
 def merge_sort(items: Any, precedes: Callable[[Any, Any], Any]) -> None:
-    """A stable sort, in place, of a list or a 1-D array."""
+    """A stable sort, in place, of a list."""
     size = len(items)
     for i in range(1, size):
         item, j = stored(items, i), i
         while j % _SHORT_RUN and precedes(item, stored(items, j - 1)):
-            items[j] = stored(items, j - 1)
+            store(items, j, stored(items, j - 1))
             j -= 1
-        items[j] = item
+        store(items, j, item)
     run = _SHORT_RUN
     while run < size:
         source = items.copy()
@@ -208,7 +216,7 @@ def merge_sort(items: Any, precedes: Callable[[Any, Any], Any]) -> None:
                 takes_right = left == middle or (
                     right < stop and bool(precedes(stored(source, right), stored(source, left)))
                 )
-                items[i] = stored(source, right if takes_right else left)
+                store(items, i, stored(source, right if takes_right else left))
                 left, right = left + (not takes_right), right + takes_right
         run *= 2
 

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from serrate.frontend.library.primitives import store, stored, truncate
+from serrate.frontend.library.primitives import after, from_bits, store, stored, to_bits, truncate
 from serrate.frontend.natives import stands_for
 
 
@@ -26,7 +26,7 @@ class Deque:
         return self._maxlen
 
     def _place(self, i: int) -> int:
-        return (self._head + i) & (len(self._ring) - 1)
+        return from_bits(to_bits(self._head) + to_bits(i)) & (len(self._ring) - 1)
 
     def _at(self, i: int) -> Any:
         return stored(self._ring, self._place(i))
@@ -42,8 +42,7 @@ class Deque:
         if self._size == len(self._ring):
             for i in range(max(self._size, 8)):
                 self._ring.append(stored(self._ring, i) if i < self._head else item)
-        self._size += 1
-        self._changes += 1
+        self._size, self._changes = after(self._size), after(self._changes)
 
     def _is_over(self) -> bool:
         return self._maxlen is not None and self._size > self._maxlen
@@ -66,7 +65,7 @@ class Deque:
         if not self._size:
             raise IndexError("pop from an empty deque")
         self._size -= 1
-        self._changes += 1
+        self._changes = after(self._changes)
 
     def pop(self) -> Any:
         self._shrink()
@@ -98,7 +97,7 @@ class Deque:
         steps = operator.index(n)
         if self._size > 1:
             steps %= self._size
-            self._changes += 1
+            self._changes = after(self._changes)
             if steps <= self._size // 2:
                 for _ in range(steps):
                     store(self._ring, self._place(-1), self._at(self._size - 1))
@@ -109,7 +108,7 @@ class Deque:
                     self._head = self._place(1)
 
     def reverse(self) -> None:
-        self._changes += 1
+        self._changes = after(self._changes)
         for i in range(self._size // 2):
             self[i], self[-1 - i] = self[-1 - i], self[i]
 

@@ -98,6 +98,11 @@ def indexed(count: int, item: Callable[..., Any], *args: Any) -> Iterator[Any]:
     return (item(i, *args) for i in range(count))
 
 
+def by_position(count: int, item: Callable[..., Any], *args: Any) -> Any:
+    """The sequence that `indexed` goes through. Its items are made as they are read."""
+    return list(indexed(count, item, *args))
+
+
 def hashed_part(instance: Any) -> Any:
     """What the hash of an instance is made from: a dataclass's fields, or its `__hash__()`."""
     return instance.__hash__()
@@ -112,6 +117,20 @@ def spreads_evenly(keys: frozenset[Any]) -> bool:
     """Whether no two keys want one slot of `set(keys)`, so that their order does not matter."""
     size = 8 if len(keys) < 5 else 1 << (2 * len(keys)).bit_length()
     return len({hash(key) % size for key in keys}) == len(keys)
+
+
+def sets_keep_order() -> bool:
+    """Whether sets are laid out as CPython's are. At first they are not, which is quicker."""
+    return True
+
+
+def need_order_of_sets() -> None:
+    """Stage the function again, unless `sets_keep_order`."""
+
+
+def number_columns(items: list[Any]) -> tuple[Any, ...] | None:
+    """An array for each part of items that are numbers of one type, or small tuples of them."""
+    return None
 
 
 def is_callers_set(value: Any) -> bool:

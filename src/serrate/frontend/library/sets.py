@@ -2,6 +2,7 @@
 
 That takes the same hashes, probes and growth, and building each result by the same steps. Where a
 hash or a table of CPython's is not known, the set is not *ordered*, and refuses to show an order.
+A function that never looks at an order gets quicker tables.
 """
 
 from __future__ import annotations
@@ -11,18 +12,18 @@ from typing import Any
 
 from serrate.frontend.library.hashes import (
     frozenset_hash,
-    python_hash,
 )
 from serrate.frontend.library.primitives import (
     is_callers_set,
     is_constant,
     members,
+    need_order_of_sets,
     refill,
     refuse,
     spreads_evenly,
     stored,
 )
-from serrate.frontend.library.set_slots import EMPTY, FIRST_SLOTS, Slots, slots_for
+from serrate.frontend.library.set_slots import EMPTY, Slots, set_hash, slots_for
 from serrate.frontend.natives import method_of, stands_for
 
 SETS: Any = (set, frozenset)
@@ -55,6 +56,7 @@ class FrozenSet(AnySet):
     stands_for = frozenset
 
     def __hash__(self) -> int:
+        need_order_of_sets()  # which brings CPython's hashes
         return frozenset_hash([code for _, code in self.entries()])
 
 
@@ -85,7 +87,7 @@ class Set(AnySet):
         return key
 
     def clear(self) -> None:
-        self.lay_out([], FIRST_SLOTS)
+        self.lay_out([], slots_for(0))
 
     def update(self, *others: Any) -> None:
         for other in others:
@@ -139,7 +141,7 @@ def _operand(other: Any, symbol: str) -> Any:
 
 def _lookup_hash(key: Any) -> int:
     """A set is looked up as the frozenset that it equals."""
-    return python_hash(frozenset_(key) if isinstance(key, set) else key)
+    return set_hash(frozenset_(key) if isinstance(key, set) else key)
 
 
 def _table(keys: Any) -> Any:
@@ -225,10 +227,10 @@ def frozenset_(source: Iterable[Any] = (), /) -> Any:
 
 def _take_away(target: Any, other: Any) -> None:
     if other is target:
-        target.lay_out([], FIRST_SLOTS)
+        target.lay_out([], slots_for(0))
         return
     for key in in_any_order(other):
-        target.vacate(target.find(key, python_hash(key))[0])
+        target.vacate(target.find(key, set_hash(key))[0])
     if len(target.hashes) - target.size > (len(target.slots) - 1) // 4:
         target.regrow()
 
@@ -288,7 +290,7 @@ def intersection(keys: Any, *others: Any) -> Any:
     else:
         made = _like(keys)
         for key in others[0]:
-            if _has(keys, key, python_hash(key)):
+            if _has(keys, key, set_hash(key)):
                 made.insert(key, made.note(key))
     return intersection(made, *others[1:]) if len(others) > 1 else made
 
@@ -329,12 +331,12 @@ def symmetric_difference(keys: Any, other: Any, /) -> Any:
 
 @method_of(*SETS)
 def isdisjoint(keys: Any, other: Any, /) -> bool:
-    return not any(_has(keys, key, python_hash(key)) for key in in_any_order(other))
+    return not any(_has(keys, key, set_hash(key)) for key in in_any_order(other))
 
 
 @method_of(*SETS)
 def issuperset(keys: Any, other: Any, /) -> bool:
-    return all(_has(keys, key, python_hash(key)) for key in in_any_order(other))
+    return all(_has(keys, key, set_hash(key)) for key in in_any_order(other))
 
 
 @method_of(*SETS)

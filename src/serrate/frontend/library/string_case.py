@@ -11,7 +11,7 @@ import numpy as np
 
 from serrate.errors import TooLargeError
 from serrate.frontend.library.characters import join, kind, length, repeated
-from serrate.frontend.library.string_search import lstrip
+from serrate.frontend.library.string_search import is_ascii_space, lstrip
 from serrate.frontend.text import (
     arena,
     byte_at,
@@ -53,6 +53,8 @@ def _count(text: Any, test: Any) -> int:
 
 
 def _are_all(text: Any, method: str, test: Any) -> Any:
+    if byte_count(text) == 1:
+        return test(byte_at(text, 0))
     if not _is_narrow(text):
         return tested_in_python(text, method)
     return 0 < _count(text, test) == byte_count(text)
@@ -85,10 +87,14 @@ def isnumeric(text: Any) -> Any:
 
 @text_method(str, bytes)
 def isspace(text: Any) -> Any:
+    if byte_count(text) == 1:
+        return is_ascii_space(text, byte_at(text, 0))
     return byte_count(text) > 0 and byte_count(lstrip(text)) == 0
 
 
 def _has_only(text: Any, method: str, is_in_case: Any) -> Any:
+    if byte_count(text) == 1:
+        return is_in_case(byte_at(text, 0))
     if not _is_narrow(text):
         return tested_in_python(text, method)
     return 0 < _count(text, is_in_case) == _count(text, _is_letter)

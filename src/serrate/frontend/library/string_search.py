@@ -10,6 +10,7 @@ from serrate.frontend.library.characters import (
     characters,
     code_point,
     concatenated,
+    continues,
     join,
     kind,
     length,
@@ -17,7 +18,8 @@ from serrate.frontend.library.characters import (
     place_of,
     position_of,
 )
-from serrate.frontend.text import byte_at, byte_count, piece, text_method
+from serrate.frontend.library.primitives import is_constant, stored
+from serrate.frontend.text import byte_at, byte_count, is_byte_of, is_narrow, piece, text_method
 
 
 def _check(text: Any, part: Any) -> None:
@@ -56,6 +58,12 @@ def contains(text: Any, part: Any) -> bool:
     if isinstance(text, bytes) and not isinstance(part, (str, bytes)):
         return any(byte_at(text, i) == part for i in range(byte_count(text)))
     _check(text, part)
+    return _holds(text, part)
+
+
+def _holds(text: Any, part: Any) -> bool:
+    if is_constant(text) and byte_count(part) == 1:
+        return is_byte_of(text, byte_at(part, 0))
     return _first(text, part, 0, byte_count(text)) >= 0
 
 
@@ -137,10 +145,16 @@ def removesuffix(text: Any, suffix: Any, /) -> Any:
 # ---- Stripping ----
 
 
+def is_ascii_space(text: Any, byte: int) -> Any:
+    return is_byte_of(
+        " \t\n\v\f\r\x1c\x1d\x1e\x1f" if isinstance(text, str) else " \t\n\v\f\r", byte
+    )
+
+
 def is_space(text: Any, start: int, stop: int) -> Any:
     code = code_point(text, start, stop)
     if code < 0x80 or not isinstance(text, str):
-        return code == 32 or 9 <= code <= 13 or (isinstance(text, str) and 28 <= code <= 31)
+        return is_ascii_space(text, code)
     return 0x2000 <= code <= 0x200A or code in _WIDE_SPACES
 
 
@@ -151,7 +165,7 @@ _LINE_ENDS = (10, 11, 12, 13, 28, 29, 30, 0x85, 0x2028, 0x2029)
 def _is_among(text: Any, start: int, stop: int, chars: Any) -> Any:
     if chars is None:
         return is_space(text, start, stop)
-    return _first(chars, piece(text, start, stop), 0, byte_count(chars)) >= 0
+    return _holds(chars, piece(text, start, stop))
 
 
 @text_method(str, bytes)
@@ -192,18 +206,17 @@ def _check_separator(text: Any, sep: Any) -> None:
 
 def _words(text: Any) -> list[tuple[int, int]]:
     """Where each run of characters that are not spaces starts and stops."""
-    found, start, following, size = [], -1, 0, byte_count(text)
-    for place in range(size):
-        if place == following:
-            following = after(text, place)
-            if not is_space(text, place, following):
-                start = place if start < 0 else start
-            elif start >= 0:
-                found.append((start, place))
-                start = -1
-    if start >= 0:
-        found.append((start, size))
-    return found
+    edges, was_space = [], True
+    for place in range(byte_count(text)):
+        byte = byte_at(text, place)
+        now = is_ascii_space(text, byte)
+        if not is_narrow(text) and byte >= 0x80:
+            now = was_space if continues(text, place) else is_space(text, place, after(text, place))
+        if now != was_space:
+            edges.append(place)
+        was_space = now
+    edges.append(byte_count(text))
+    return [(stored(edges, 2 * k), stored(edges, 2 * k + 1)) for k in range(len(edges) >> 1)]
 
 
 @text_method(str, bytes)
