@@ -15,6 +15,7 @@ import pytest
 from serrate.backend.llvm import PTR, Function, Module, Value
 from serrate.backend.machine import Machine, current_machine, load
 from serrate.backend.mathlib import FUNCTIONS
+from serrate.backend.mathlib.power import whole_power
 from serrate.backend.mathlib.trigonometric import REDUCTION_LIMIT
 from serrate.ir.types import F32, F64, I64, UNSIGNED, Scalar
 
@@ -243,6 +244,20 @@ def test_constant_operand_of_pow_changes_no_bit(type_: Scalar, constant: float) 
     assert_same_bits(got, run("pow", type_, x, fixed), [x])
     got = run(lambda x: power(x.like(constant), x), type_, x, width=1)
     assert_same_bits(got, run("pow", type_, fixed, x), [x])
+
+
+@pytest.mark.parametrize("n", [-16, -6, -2, -1, 4, 5, 12, 16])
+@each_type
+def test_small_whole_powers_are_as_good_as_any(type_: Scalar, n: int) -> None:
+    reach = -np.finfo(type_.numpy).minexp / abs(n) * 0.75
+    rng = np.random.default_rng(5)
+    x = (2 ** rng.uniform(-reach, reach, 5000) * rng.choice([-1, 1], 5000)).astype(type_.numpy)
+    got = run(lambda x: whole_power(x, n), type_, x)
+    assert ulp_errors(got, precise("pow", type_, [x, np.full_like(x, n)])).max() <= 0.55
+    x = special_values(type_)
+    got, want = run(lambda x: whole_power(x, n), type_, x), np.power(x, type_.numpy.type(n))
+    np.testing.assert_allclose(got, want, rtol=1e-6, atol=2 * np.finfo(x.dtype).smallest_subnormal)
+    assert (np.signbit(got) == np.signbit(want))[want == want].all()
 
 
 @each_type

@@ -33,6 +33,8 @@ def simplified(b: Emitter, op: Prim, args: tuple[Atom, ...]) -> Atom | None:
             return const(prims.evaluate(op, values, type_), type_)
         if name == "scale":
             return b.prim("mul", *args) if args[0].value else const(0, args[0].type)
+        if name == "pow" and args[0].value == 2:  # not to the bit, but within the bound for `**`
+            return b.prim("exp2", args[1])
         if name in _COMMUTATIVE:
             return b.prim(name, args[1], args[0])
     if name == "not":

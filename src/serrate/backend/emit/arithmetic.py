@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from serrate.backend import mathlib
 from serrate.backend.llvm import Value, align, greatest, intrinsic, least, select
+from serrate.backend.mathlib.power import SMALL_POWERS, whole_power
 from serrate.ir.nodes import Atom, Const, Prim, Stmt
 from serrate.ir.types import BOOL, F32, F64, U64, UNSIGNED
 
@@ -142,6 +143,8 @@ def compute(stmt: Stmt, args: list[Value]) -> Value:
         return args[0].cast(op.to) if op.name == "cast" else args[0].bitcast(op.to)
     if op.name in ("floordiv", "mod") and (shift := _exact_log2(stmt.args[1])) is not None:
         return args[0] >> shift if op.name == "floordiv" else args[0] & ((1 << shift) - 1)
+    if op.name == "pow" and isinstance(n := stmt.args[1], Const) and n.value in SMALL_POWERS:
+        return whole_power(args[0], int(n.value))
     if op.name in _OPS:
         return _OPS[op.name](*args)
     if op.name in mathlib.FUNCTIONS:

@@ -14,6 +14,8 @@ from serrate.backend.mathlib.logarithm import decompose, decompose_normal, log
 from serrate.backend.mathlib.pairs import Pair, exact_product, exact_sum
 from serrate.ir.types import F32, F64
 
+SMALL_POWERS = frozenset(range(-16, 17)) - {0}
+
 
 def pow(x: Value, y: Value) -> Value:
     result = (_narrow_power if x.type is F32 else _wide_power)(abs(x), y)
@@ -23,6 +25,18 @@ def pow(x: Value, y: Value) -> Value:
     with x.fn.when((~usual).any()):
         patched.set(_with_special_cases(result, x, y))
     return patched.get()
+
+
+def whole_power(x: Value, n: int) -> Value:
+    """`x**n` for `n` in `SMALL_POWERS`, by squaring in twice the precision."""
+    inverse = 1.0 / x
+    base = (x,) if n > 0 else (inverse, fma(-inverse, x, 1.0) * inverse)
+    power = Pair(x, x.like(0.0)) if n > 0 else Pair(*base)
+    for bit in f"{abs(n):b}"[1:]:
+        power = power.times(*power)
+        power = power.times(*base) if bit == "1" else power
+    total = power.high + power.low  # NaN if anything was infinite
+    return copysign(select(total.eq(total), total, power.high), power.high)
 
 
 def cbrt(x: Value) -> Value:
