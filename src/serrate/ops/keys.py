@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from serrate.ir.nodes import FALSE, ONE, TRUE, ZERO, Atom, Output, Sort, const, element
-from serrate.ir.types import F64, I32, I64, Scalar
+from serrate.ir.nodes import FALSE, ONE, TRUE, ZERO, Atom, Output, Sort, Span, const, element
+from serrate.ir.types import F32, F64, I32, I64, Scalar
 from serrate.ops.rows import at, fold, in_order, put, tabulate, when
 from serrate.staged.control import check
 from serrate.staged.differentiating import is_differentiating
@@ -96,6 +96,33 @@ def ranked_in(row: Tensor, order: Order) -> Callable[[Atom], Atom]:
         return lambda rank: at(row, at(positions, rank))
     keys = sorted_keys(row, order)
     return lambda rank: order.value(current().load(keys, rank))
+
+
+def with_ranks(row: Tensor, ranks: Sequence[Atom]) -> Sequence[Atom]:
+    """The elements that have these ranks in rising order, then the last. The row is not empty.
+
+    A window's are found by counting, since sorts that reuse one buffer wait for each other.
+    """
+    s, n, order = current(), row.length, Order(row.dtype)
+    tally = F64 if row.dtype.size == 8 else F32  # floats add in order, so the vectors run along `j`
+
+    def by_sorting() -> list[Atom]:
+        return list(map(ranked_in(row, order), [*ranks, s.sub(n, 1)]))
+
+    def candidates(j: Atom) -> list[Output]:
+        x, key = at(row, j), order.key(at(row, j))
+
+        def count(k: Atom, above: Atom) -> list[Atom]:
+            return [TRUE, s.add(above, s.select(s.prim("lt", x, at(row, k)), const(1, tally), 0.0))]
+
+        (above,) = s.loop(n, [const(0, tally)], count)
+        reaches = [s.prim("lt", above, s.cast(s.sub(n, rank), tally)) for rank in ranks]
+        least = [Output("min", (s.select(each, key, order.key_type.high),)) for each in reaches]
+        return [*least, Output("max", (key,))]
+
+    is_whole_row = n in s.defs and isinstance(s.defs[n].op, Span)
+    is_short = FALSE if is_whole_row or is_differentiating() else s.prim("le", n, _MOST_COUNTED)
+    return s.branch(is_short, lambda: list(map(order.value, s.map(n, candidates))), by_sorting)
 
 
 def sorted_row(row: Tensor, descending: bool = False) -> Tensor:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from serrate.errors import Refusal
 from serrate.ir.nodes import Atom, const, element
 from serrate.ir.types import F64, I64, Scalar
-from serrate.ops.keys import Order, ranked_in, sorted_row
+from serrate.ops.keys import sorted_row, with_ranks
 from serrate.ops.promotion import common_type
 from serrate.ops.registry import normal_axes, op
 from serrate.ops.rows import along, at, fold, reduced_along, row_axis, with_kept_axes
@@ -22,7 +22,7 @@ from serrate.staged.tensor import Tensor, as_length, size_of
 from serrate.staged.values import Value, as_num
 
 BAD_SHARE = "quantile: `q` must be from 0 to 1, or 0 to 100 for a percentile"
-Ranked = Callable[[Atom], Atom]  # from a rank, the element that has it
+Pick = Callable[[Tensor, Sequence[Atom]], Sequence[Atom]]  # as `with_ranks` does
 
 
 def rows_of(name: str, x: Value, axis: Value, keepdims: Value) -> tuple[Tensor, int, list[int]]:
@@ -41,18 +41,21 @@ def rows_of(name: str, x: Value, axis: Value, keepdims: Value) -> tuple[Tensor, 
     return x, k, removed if static(keepdims, "`keepdims`") else []
 
 
-def in_rising_order(row: Tensor) -> Ranked:
-    return ranked_in(row, Order(row.dtype))
+def _in_sorted(row: Tensor, ranks: Sequence[Atom]) -> Sequence[Atom]:
+    return [at(row, j) for j in (*ranks, current().sub(row.length, 1))]
 
 
-def _or_nan(n: Atom, ranked: Ranked, type_: Scalar, statistic: Callable[[], Atom]) -> Atom:
-    """The statistic, unless the row is empty or ends in NaN."""
+def _or_nan(
+    row: Tensor, pick: Pick, ranks: Sequence[Atom], type_: Scalar, statistic: Callable[..., Atom]
+) -> Atom:
+    """The statistic of the elements with these ranks, unless the row is empty or has a NaN."""
     s = current()
 
     def found() -> list[Atom]:
-        return [s.select(is_nan(ranked(s.sub(n, 1))), math.nan, statistic())]
+        *picked, last = pick(row, ranks)
+        return [s.select(is_nan(last), math.nan, statistic(*(s.cast(x, type_) for x in picked)))]
 
-    return s.branch(s.prim("lt", 0, n), found, lambda: [const(math.nan, type_)])[0]
+    return s.branch(s.prim("lt", 0, row.length), found, lambda: [const(math.nan, type_)])[0]
 
 
 @op(
@@ -77,36 +80,32 @@ def median(x: Value, /, axis: Value = None, *, keepdims: Value = False) -> Value
     type_ = x.dtype if x.dtype.is_float else F64
 
     def of_row(row: Tensor) -> Atom:
-        n, ranked = row.length, in_rising_order(row)
+        low, high = (s.prim("shr", end, 1) for end in (s.sub(row.length, 1), row.length))
 
-        def middle() -> Atom:
-            low, high = (s.prim("shr", end, 1) for end in (s.sub(n, 1), n))
-            a, b = s.cast(ranked(low), type_), s.cast(ranked(high), type_)
+        def middle(a: Atom, b: Atom) -> Atom:
             return s.select(s.prim("eq", low, high), a, s.mul(s.add(a, b), 0.5))
 
-        return _or_nan(n, ranked, type_, middle)
+        return _or_nan(row, with_ranks, [low, high], type_, middle)
 
     return with_kept_axes(reduced_along(x, k, of_row), restored)
 
 
-def _quantile(n: Atom, ranked: Ranked, q: Atom, type_: Scalar) -> Atom:
+def _quantile(row: Tensor, pick: Pick, q: Atom, type_: Scalar) -> Atom:
     """By linear interpolation, from the nearer end as NumPy does it."""
-    s, last = current(), current().sub(n, 1)
-    if not type_.is_float:  # `q` is 0 or 1
-        return ranked(s.mul(last, s.cast(q, I64)))
+    s, last = current(), current().sub(row.length, 1)
+    if not (type_.is_float and element(q).is_float):  # `q` is 0 or 1
+        end = [s.mul(last, s.cast(q, I64))]
+        return _or_nan(row, pick, end, type_, lambda x: x) if type_.is_float else pick(row, end)[0]
+    place = s.mul(s.cast(last, element(q)), q)
+    low = s.prim("min", s.cast(place, I64), last)
 
-    def between() -> Atom:
-        if not element(q).is_float:
-            return s.cast(ranked(s.mul(last, s.cast(q, I64))), type_)
-        place = s.mul(s.cast(last, element(q)), q)
-        low = s.prim("min", s.cast(place, I64), last)
-        a, b = (s.cast(ranked(j), type_) for j in (low, s.prim("min", s.add(low, 1), last)))
+    def between(a: Atom, b: Atom) -> Atom:
         share, gap = s.sub(place, s.cast(low, element(q))), s.sub(b, a)
         from_above = s.sub(b, s.mul(gap, s.cast(s.sub(1.0, share), type_)))
         from_below = s.add(a, s.mul(gap, s.cast(share, type_)))
         return s.select(s.prim("le", 0.5, share), from_above, from_below)
 
-    return _or_nan(n, ranked, type_, between)
+    return _or_nan(row, pick, [low, s.prim("min", s.add(low, 1), last)], type_, between)
 
 
 @op(
@@ -152,11 +151,11 @@ def quantile(
     if not is_ragged:
         check(s.prim("lt", 0, x.shape[k]), IndexError, "quantile: `x` has no elements along `axis`")
 
-    def results(x: Tensor, ranked: Callable[[Tensor], Ranked], share: Atom) -> Value:
-        made = reduced_along(x, k, lambda row: _quantile(row.length, ranked(row), share, type_))
+    def results(x: Tensor, pick: Pick, share: Atom) -> Value:
+        made = reduced_along(x, k, lambda row: _quantile(row, pick, share, type_))
         return with_kept_axes(made, restored)
 
     if not isinstance(q, Tensor):
-        return results(x, in_rising_order, as_num(q).atom)
+        return results(x, with_ranks, as_num(q).atom)
     ordered = along(x, k, lambda row, _: sorted_row(row))
-    return stack(q.length, lambda i: results(ordered, lambda row: lambda j: at(row, j), at(q, i)))
+    return stack(q.length, lambda i: results(ordered, _in_sorted, at(q, i)))

@@ -18,6 +18,7 @@ from serrate.ir.nodes import Atom, const, element
 from serrate.ir.types import BOOL, F64, I64, SCALARS
 from serrate.ops import quantiles
 from serrate.ops.elementwise import COMPARISON_UFUNCS
+from serrate.ops.keys import Order, ranked_in
 from serrate.ops.parted_calls import Call
 from serrate.ops.promotion import common_type
 from serrate.ops.registry import OPS, Rules
@@ -368,7 +369,7 @@ def _order_statistic(call: Call, statistic: Callable[[Atom, quantiles.Ranked], A
     x, k, restored = quantiles.rows_of(call.op.name, keys, call["axis"], call["keepdims"])
 
     def of_row(row: Tensor) -> Atom:
-        last, key_at = s.sub(row.length, 1), quantiles.in_rising_order(row)
+        last, key_at = s.sub(row.length, 1), ranked_in(row, Order(row.dtype))
 
         def at(rank: Atom) -> Atom:
             return s.add(key_at(rank), 1)

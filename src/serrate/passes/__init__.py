@@ -14,6 +14,7 @@ from serrate.passes.rechecks import drop_rechecked_maps
 from serrate.passes.rewrite import substitute
 from serrate.passes.simplify import anonymous_checks, rely_on_hopes, simplify
 from serrate.passes.sizes import checked_sizes, resolve_sizes
+from serrate.passes.windows import split_off_ends, unroll_windows
 
 Pass = Callable[[Func], Func]
 
@@ -34,7 +35,15 @@ def optimise(func: Func, *, exact: bool = False, hopeful: bool = False) -> Func:
     expanded = expand_gradients(func, partial(_fused, exact=exact), exact)
     if expanded is not func:
         expanded = over_callees(expanded, partial(_factored, exact=exact))
-    return checked_sizes(_fused(expanded, exact=exact))
+    fused = _fused(expanded, exact=exact)
+    return checked_sizes(fused if exact else over_callees(fused, _with_flat_windows))
+
+
+def _with_flat_windows(func: Func) -> Func:
+    for flatten in (split_off_ends, unroll_windows):
+        if (flat := flatten(func)) is not func:
+            func = _settle(flat, FUSION)
+    return func
 
 
 def with_constants(func: Func, values: Mapping[int, int]) -> Func:

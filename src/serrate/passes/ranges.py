@@ -31,6 +31,7 @@ from serrate.ir.nodes import (
     Span,
     Stmt,
     Var,
+    const,
     element,
     map_outputs,
 )
@@ -288,6 +289,9 @@ class Ranges(Rewriter):
         if name in ("abs", "length"):
             low, high = self.interval(args[0])
             return args[0] if low >= 0 and (name == "abs" or high <= MAX_LENGTH) else None
+        if name == "sub":
+            gap = self.sum_of(args[0]).minus(self.sum_of(args[1]))
+            return None if gap.terms else const(gap.constant)
         if name == "shr" and (shifted := self.prim_of(args[0]))[0] == "shl":
             x, count = shifted[1]
             ends = INTERVALS["shl"](*self.interval(x), *self.interval(count))

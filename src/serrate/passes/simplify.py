@@ -9,6 +9,7 @@ from serrate.ir import prims
 from serrate.ir.builder import Scope, map_statement
 from serrate.ir.nodes import (
     FALSE,
+    FOLDS,
     FOREVER,
     ONE,
     REPEATED,
@@ -44,6 +45,7 @@ from serrate.passes.counting import counters
 from serrate.passes.folding import loop_of_folds
 from serrate.passes.ranges import Ranges
 from serrate.passes.rewrite import Rewriter, Rules, substitute
+from serrate.passes.roots import compared_root
 from serrate.passes.steps import Steps, alternatives
 
 # Running both arms of a branch is worth this much work: about one wrong prediction.
@@ -123,6 +125,15 @@ def one_trip(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
     return None
 
 
+def one_iteration(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
+    """Folds of one value are that value, unless they are of floats or count it."""
+    outputs = map_outputs(stmt)
+    if stmt.args[0] is not ONE or not outputs or any(element(var).is_float for var in outputs):
+        return None
+    is_plain = all(kind in FOLDS and kind != "count" for kind, _ in outputs.values())
+    return r.inline(stmt.blocks[0], [ZERO]) if is_plain else None
+
+
 def predictable_state(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
     """State that never changes, or that counts the trips, need not be carried."""
     count, body = stmt.args[0], stmt.blocks[0]
@@ -195,18 +206,24 @@ def _grown_from(buffer: Atom, block: Block, names: set[Atom] | None = None) -> s
 
 
 def independent_trips(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
-    """A loop with no state, whose trip `i` touches only element `i` of what it writes, is a map."""
+    """A loop with no state, whose trip `i` touches only element `i + k` of a target, is a map."""
     body = stmt.blocks[0]
     stmts = list(walk(body))
     if body.results != (TRUE,) or not any(isinstance(inner.op, Store) for inner in stmts):
         return None
     if not all(isinstance(inner.op, Prim | Check | Load | Span | Store | If) for inner in stmts):
         return None
+    index = body.params[0]
+    shifted = [s for s in stmts if s.op == Prim("add") and s.args[0] is index]
+    places = {index, *(s.results[0] for s in shifted if isinstance(s.args[1], Const))}
+    touched: dict[Atom, Atom] = {}
     for inner in stmts:
         for buffer in filter(is_mutable, operands(inner)):
             # Two whole allocations cannot overlap at different indices, as two views might.
             is_whole = buffer in r.defs and isinstance(r.defs[buffer].op, Alloc | Map)
-            if not is_whole or inner.args[:2] != (buffer, body.params[0]):
+            if not (is_whole and inner.args[0] is buffer and inner.args[1] in places):
+                return None
+            if touched.setdefault(buffer, inner.args[1]) is not inner.args[1]:
                 return None
     return r.emit(Map(), [r.prim("max", stmt.args[0], 0)], [], [body._replace(results=())])
 
@@ -268,6 +285,7 @@ def repeated_outputs(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
 
 RULES: Rules = {
     If: [branch_to_select, same_from_both_arms],
+    Prim: [compared_root],
     Store: [settled_store],
     Loop: [
         no_trips,
@@ -279,7 +297,7 @@ RULES: Rules = {
         loop_of_folds,
     ],
     Resize: [resize_of_nothing],
-    Map: [known_offsets, sums_of_bools, repeated_outputs],
+    Map: [one_iteration, known_offsets, sums_of_bools, repeated_outputs],
 }
 
 

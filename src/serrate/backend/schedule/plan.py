@@ -9,7 +9,7 @@ from serrate.backend.lanes import Lanes, obstacle_to_lanes
 from serrate.backend.schedule.fission import is_mostly_stateless
 from serrate.backend.schedule.searching import is_search
 from serrate.errors import Position
-from serrate.ir.nodes import Atom, Block, Const, Map, Slice, Stmt, walk
+from serrate.ir.nodes import Atom, Block, Const, Map, Prim, Slice, Stmt, walk
 from serrate.passes import survey
 
 _SHORT_LANES = 8
@@ -80,6 +80,8 @@ class Plan(NamedTuple):
             return Way.LANES, "asked for"
         maps = [s for s in walk(body) if isinstance(s.op, Map) and not _is_tiny(s.args[0])]
         ordered = [loop for loop in survey.outer_loops(body) if loop not in maps]
+        if maps and not rows.are_short:
+            ordered = [loop for loop in ordered if not _is_for_an_end(loop, body)]
         if rows is Rows.HUGE and maps and not kernel.op.ordered:
             return Way.IN_TURN, "the rows are few and huge, so each uses all threads"
         if self.forced == "split":
@@ -120,6 +122,12 @@ class Plan(NamedTuple):
 
 def _is_tiny(count: Atom) -> bool:
     return isinstance(count, Const) and count.value <= 4
+
+
+def _is_for_an_end(loop: Stmt, body: Block) -> bool:
+    """Whether a loop makes a few trips at most, however long the row."""
+    limits = [s.args[1] for s in walk(body) if s.op == Prim("min") and loop.args[0] in s.results]
+    return any(isinstance(limit, Const) and limit.value <= 16 for limit in limits)
 
 
 def _cost(loops: list[Stmt]) -> int:

@@ -1,0 +1,148 @@
+"""Unrolls the loops over a small window that slides, so that vectors can hold many windows.
+
+A window that is cut short at the ends of its row, as `x[max(0, i - 4) : i + 1]` is, gets loops of
+their own for those ends. Between them its width is a constant.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial, reduce
+
+from serrate.ir.nodes import (
+    FOLDS,
+    TRUE,
+    ZERO,
+    Atom,
+    Block,
+    Check,
+    Const,
+    Func,
+    If,
+    Load,
+    Loop,
+    Map,
+    Prim,
+    Stmt,
+    element,
+    outputs_of,
+    walk,
+)
+from serrate.ir.types import I64, SIGNED
+from serrate.passes.rewrite import Rewriter
+from serrate.passes.survey import is_loop, leading_to
+
+_WIDEST, _MOST_STATEMENTS = 16, 600
+
+
+def split_off_ends(func: Func) -> Func:
+    has_ends = any(map(_clamps, walk(func.body)))
+    return Rewriter({Loop: [_ends_apart]}).run(func) if has_ends else func
+
+
+def unroll_windows(func: Func) -> Func:
+    has_windows = any(map(_starts, walk(func.body)))
+    return Rewriter({Loop: [_unrolled], Map: [_unrolled]}).run(func) if has_windows else func
+
+
+def _clamps(loop: Stmt) -> dict[Atom, int]:
+    """Each `max(i + k, 0)` and `min(i + k, count)` in the count of an inner loop, and `k`."""
+    if loop.op != Loop() or loop.blocks[0].results[0] is not TRUE:
+        return {}
+    body, ends = loop.blocks[0], (ZERO, loop.args[0])
+    counts = [stmt.args[0] for stmt in walk(body) if is_loop(stmt)]
+    ahead: dict[Atom, int] = {}
+    clamps: dict[Atom, int] = {}
+    for stmt in leading_to(body, *counts).stmts if counts else ():
+        match stmt.op, *stmt.args:
+            case Prim("add"), index, Const(k) if index is body.params[0] and abs(k) <= _WIDEST:
+                ahead[stmt.results[0]] = k
+            case Prim("max" | "min" as name), a, b if k := ahead.get(a) or ahead.get(b):
+                if (name, k > 0) in (("max", False), ("min", True)) and ends[k > 0] in (a, b):
+                    clamps[stmt.results[0]] = k
+    return clamps
+
+
+def _ends_apart(loop: Stmt, r: Rewriter) -> Sequence[Atom] | None:
+    clamps, body = _clamps(loop), loop.blocks[0]
+    if not clamps or _size(body) > _MOST_STATEMENTS // 2:
+        return None
+    before, after = max(0, -min(clamps.values())), max(0, max(clamps.values()) - 1)
+
+    def trip(first: Atom | int, is_whole: bool, i: Atom, *state: Atom) -> list[Atom]:
+        index = r.add(i, first)
+        known = {var: r.add(index, k) for var, k in clamps.items()} if is_whole else {}
+        return r.inline(body, [index, *state], known)
+
+    count, state = r.prim("max", loop.args[0], 0), loop.args[1:]
+    head, middle = r.prim("min", count, before), r.sub(count, before + after)
+    if before:
+        state = r.loop(head, state, partial(trip, 0, False))
+    state = r.loop(middle, state, partial(trip, before, True))
+    if after:
+        tail = r.prim("min", r.sub(count, head), after)
+        state = r.loop(tail, state, partial(trip, r.sub(count, tail), False))
+    return state
+
+
+def _starts(stmt: Stmt) -> list[Atom]:
+    """Where the windows start that a small loop reads, if all it does is fold them."""
+    count = stmt.args[0] if is_loop(stmt) else None
+    if not (isinstance(count, Const) and 1 < count.value <= _WIDEST):
+        return []
+    body = stmt.blocks[0]
+    if isinstance(stmt.op, Map):
+        only_folds = FOLDS.issuperset(stmt.op.outputs)
+    else:
+        only_folds = stmt.op == Loop() and body.results[0] is TRUE
+    inner = list(walk(body))
+    if not only_folds or not all(isinstance(s.op, Prim | Load | Check | If | Loop) for s in inner):
+        return []
+    places = {s.args[1] for s in inner if isinstance(s.op, Load)}
+    sums = [s.args for s in inner if s.op == Prim("add") and s.results[0] in places]
+    return [args[args[0] is body.params[0]] for args in sums if body.params[0] in args]
+
+
+def _unrolled(stmt: Stmt, r: Rewriter) -> Sequence[Atom] | None:
+    def slides(start: Atom) -> bool:
+        name, args = r.prim_of(start)
+        indices = [scope.params[0] for scope in r.scopes if scope.repeats]
+        return any(map(slides, args)) if name == "add" else start in indices
+
+    body, count = stmt.blocks[0], stmt.args[0]
+    if not (isinstance(count, Const) and any(map(slides, _starts(stmt)))):
+        return None
+    if any(map(is_loop, walk(body))) or count.value * _size(body) > _MOST_STATEMENTS:
+        return None
+    indices = [r.add(ZERO, j) for j in range(count.value)]
+    if isinstance(stmt.op, Loop):
+        return reduce(lambda state, j: r.inline(body, [j, *state])[1:], indices, [*stmt.args[1:]])
+    columns = zip(*(outputs_of(stmt.op, r.inline(body, [j])) for j in indices))
+    return [_folded(r, each[0].kind, [output.atoms[0] for output in each]) for each in columns]
+
+
+def _size(block: Block) -> int:
+    return sum(1 for _ in walk(block))
+
+
+def _folded(r: Rewriter, kind: str, terms: list[Atom]) -> Atom:
+    """To the bit, what a map's fold of these few terms gives."""
+    type_ = element(terms[0])
+    if kind == "count":
+        return reduce(r.add, [r.cast(term, I64) for term in terms])
+    if not type_.is_float:
+        return reduce(partial(r.prim, kind), terms)
+    if kind == "add":
+        while len(terms) > 1:
+            half = 1 << (len(terms) - 1).bit_length() - 1
+            terms = [*map(r.add, terms[:half], terms[half:]), *terms[len(terms) - half : half]]
+        return r.add(terms[0], 0.0)
+    keys = SIGNED[type_.size]
+
+    def flipped(bits: Atom) -> Atom:
+        """Between a float's bits and an integer that sorts as it does."""
+        return r.prim("xor", bits, r.prim("and", r.prim("shr", bits, keys.bits - 1), keys.high))
+
+    winner = keys.high if kind == "max" else keys.low
+    ranks = [r.select(r.prim("ne", x, x), winner, flipped(r.bitcast(x, keys))) for x in terms]
+    return r.bitcast(flipped(reduce(partial(r.prim, kind), ranks)), type_)
