@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import serrate as sr
 from serrate.programs import featurize
@@ -83,18 +84,16 @@ def test_training_fits_a_few_programs(example, programs):
 
 def test_loss_gradient_and_step_agree_with_jax():
     pytest.importorskip("jax")
-    assert "A step takes" in run(ROOT / "benchmarks" / "ipagnn.py", "--width=5", "--batch=6")
+    command = [sys.executable, ROOT / "benchmarks" / "ipagnn.py", "--width=5", "--batch=6"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0 and "A step takes" in done.stdout, done.stdout + done.stderr
 
 
-def test_the_command_trains_tests_and_plots(tmp_path):
+def test_the_command_trains_tests_and_plots(example, tmp_path):
     pytest.importorskip("matplotlib")
     sizes = ["--width=5", "--steps=3", "--programs=1000", "--tests=10", "--longest=30"]
-    output = run(FOLDER / "train.py", *sizes, "--rate=0.01", f"--plot={tmp_path / 'plot.svg'}")
+    options = [*sizes, "--rate=0.01", f"--plot={tmp_path / 'plot.svg'}"]
+    # In this process, which has compiled most of it already.
+    output = CliRunner().invoke(example.train.main, options, catch_exceptions=False).output
     assert re.findall(r"programs of (\d+) lines: IPA-GNN .*RNN .*answer", output) == ["20", "30"]
     assert "Lines in a program" in (tmp_path / "plot.svg").read_text()
-
-
-def run(*command):
-    done = subprocess.run([sys.executable, *command], capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout

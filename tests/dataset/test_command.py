@@ -117,8 +117,8 @@ def test_an_interrupted_run_changes_nothing(tmp_path):
         assert (tmp_path / "train.parquet").read_text() == "mine"
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_terminal_shows_progress_and_a_signal_leaves_nothing(tmp_path, number):
+def test_a_terminal_shows_progress_and_a_signal_leaves_nothing(tmp_path):
+    """The other signals share its handling, and tests/cli tries each."""
     reader, terminal = pty.openpty()
     command = [
         sys.executable,
@@ -137,8 +137,8 @@ def test_a_terminal_shows_progress_and_a_signal_leaves_nothing(tmp_path, number)
             shown = b""
             while not (tmp_path / "out").exists():
                 shown += os.read(reader, 4096)
-            process.send_signal(number)
-            assert process.wait(60) == 128 + number
+            process.send_signal(signal.SIGTERM)
+            assert process.wait(60) == 128 + signal.SIGTERM
         finally:
             process.kill()
             os.close(reader)

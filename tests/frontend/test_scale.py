@@ -57,12 +57,13 @@ def test_large_functions(make, size, most_steps, steps):
     assert len(steps) <= most_steps
 
 
-def test_helpers_that_double_at_each_level_are_refused(steps):
+def test_helpers_that_double_at_each_level_are_refused(steps, monkeypatch):
+    monkeypatch.setattr("serrate.frontend.program._FREE_STEPS", 2000)
     helpers = [f"def f{k + 1}(v): return f{k}(f{k}(v))" for k in range(40)]
     source = "\n".join(["def f0(v): return v", *helpers])
     with pytest.raises(sr.CompileError, match="too large to compile"):
         sr.rowwise(sr.function_from_source(source, "f40"))(X)
-    assert len(steps) < 100_000
+    assert len(steps) < 20_000
 
 
 def test_a_loop_that_takes_too_much_staging_is_refused(monkeypatch):
