@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from support import assert_matches, ragged, using
+from support import assert_matches, assert_same, ragged, using
 
 import serrate as sr
 
@@ -150,6 +150,38 @@ def decayed_peaks(x):
     return [*peaks, previous]
 
 
+def discounted(x):
+    returns, later = np.empty(len(x)), 0.0
+    for i in range(len(x) - 1, -1, -1):
+        later = x[i] + later / 2
+        returns[i] = later
+    return returns
+
+
+def from_both_ends(x):
+    total = 0.0
+    for i in range(len(x) - 2, 0, -1):
+        total = total / 2 + x[i + 1] - x[i - 1] * x[len(x) - 1 - i] + i
+    return total
+
+
+def rises(x):
+    count, previous, was_high = 0, 5.0, True
+    for value in x:
+        count += 2 if value > previous else int(was_high)
+        previous, was_high = value, value > 3
+    return count, previous, was_high
+
+
+def remainders(x):
+    total = 0
+    for value in x:
+        whole = int(value * 8)
+        large = whole << (55 if whole == 7 else 40)
+        total = (total + large // 1_000_003 + large % (whole or 3) - (large + 1) // -7) % 10**15
+    return total
+
+
 LANES, ALONG = "a row to each", "split loop"
 SHAPES = {
     close_pairs: LANES,
@@ -159,6 +191,10 @@ SHAPES = {
     first_peak: ALONG,
     leading_count: ALONG,
     sum_until: LANES,
+    discounted: LANES,
+    from_both_ends: LANES,
+    remainders: LANES,
+    rises: ALONG,
     count_that_is_read: LANES,
     # For these, only the answer matters.
     **dict.fromkeys([swapped_at_will, renewed_at_will, commonest_remainder, running_position], ""),
@@ -179,6 +215,15 @@ def test_the_answer_is_pythons(function, rows, schedule, cpu):
 @pytest.mark.parametrize("function", [f for f in SHAPES if SHAPES[f]], ids=lambda f: f.__name__)
 def test_the_schedule(function):
     assert SHAPES[function] in sr.rowwise(function).explain(ragged("float64", LENGTHS["medium"]))
+
+
+@pytest.mark.parametrize("function", [filtered, discounted, count_that_is_read])
+def test_a_huge_row_among_short_ones_runs_alone(function):
+    compiled, even = sr.rowwise(function), ragged("float64", [3] * 9000)
+    uneven = ragged("float64", [3] * 300 + [33_000] + [3] * 9000)
+    for x, is_uneven in [(even, False), (uneven, True), (even, True)]:
+        assert_same(compiled(x)[:400], compiled.reference(x[:400]))
+        assert compiled.versions[0].is_uneven == is_uneven
 
 
 def test_counting_needs_no_loop():

@@ -169,6 +169,7 @@ class Fence(Op):
 
 UNNAMED = -1  # the failure of a check that says only that something went wrong
 REPEATED = -2  # that of a check that has held before, and fails only if an input has since changed
+UNEVEN = -3  # that of a check that the rows suit their schedule, so that other code must run
 
 
 @dataclass(frozen=True, slots=True)

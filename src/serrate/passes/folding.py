@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from serrate.ir.nodes import (
+    ONE,
     TRUE,
     ZERO,
     Atom,
@@ -29,35 +30,60 @@ from serrate.ir.nodes import (
 )
 from serrate.ir.prims import fold_identity
 from serrate.ir.types import BOOL, Buffer
+from serrate.passes.previous import remembered, state_before
 from serrate.passes.ranges import Ranges
 
 _KINDS = {"add": "add", "sub": "add", "min": "min", "max": "max", "and": "and", "or": "or"}
 
 
 def loop_of_folds(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
-    count, firsts, body = stmt.args[0], stmt.args[1:], stmt.blocks[0]
-    if body.results[0] is not TRUE or not firsts:
-        return None
-    if any(isinstance(first.type, Buffer) or first.type.is_float for first in firsts):
+    count, body = stmt.args[0], stmt.blocks[0]
+    if body.results[0] is not TRUE or all(element(first).is_float for first in stmt.args[1:]):
         return None
     if not all(isinstance(s.op, Prim | Load | Span | Slice | Check | If | Map) for s in walk(body)):
         return None
-    kinds = [_fold_kind(body, k) for k in range(1, len(body.params))]
-    if not all(kinds) or not r.is_modest(count):
+    recipes = remembered(stmt)
+    kinds = {k: _fold_kind(body, k) for k in range(1, len(body.params)) if k not in recipes}
+    if not (kinds and all(kinds.values()) and r.is_modest(count)):
         return None
 
     def trip(i: Atom) -> list[Output]:
-        blank = [const(fold_identity(k, element(a)), element(a)) for k, a in zip(kinds, firsts)]
-        return [Output(k, (term,)) for k, term in zip(kinds, r.inline(body, [i, *blank])[1:])]
+        state = state_before(r, stmt, recipes, i) if recipes else {}
+        for k, kind in kinds.items():
+            state[k] = const(fold_identity(kind, element(stmt.args[k])), element(stmt.args[k]))
+        terms = r.inline(body, [i, *(state[k] for k in sorted(state))])
+        return [_output(kind, terms[k], r) for k, kind in kinds.items()]
 
     totals = r.map(r.prim("max", count, ZERO), trip)
-    return [r.prim(kind, first, total) for kind, first, total in zip(kinds, firsts, totals)]
+    last = state_before(r, stmt, recipes, count) if recipes else {}
+    last |= {k: r.prim(kinds[k], stmt.args[k], total) for k, total in zip(kinds, totals)}
+    return [last[k] for k in sorted(last)]
+
+
+def _output(kind: str, term: Atom, r: Ranges) -> Output:
+    """A choice among zeros and ones is a count, which keeps vectors of bytes narrow."""
+
+    def is_flag(atom: Atom, depth: int = 4) -> bool:
+        name, args = r.prim_of(atom)
+        is_choice = name == "select" and depth > 0
+        return all(is_flag(a, depth - 1) for a in args[1:]) if is_choice else atom in (ZERO, ONE)
+
+    def holds(atom: Atom) -> Atom:
+        if isinstance(atom, Const):
+            return const(atom.value, BOOL)
+        condition, *arms = r.prim_of(atom)[1]
+        return r.select(condition, *map(holds, arms))
+
+    is_count = kind == "add" and is_flag(term)
+    return Output("count", (holds(term),)) if is_count else Output(kind, (term,))
 
 
 def _fold_kind(body: Block, position: int) -> str:
     """The one op by which every path extends this state, if nothing else reads it."""
     state, following = body.params[position], body.results[position]
     others = [atom for k, atom in enumerate(body.results) if k != position]
+    if isinstance(state.type, Buffer) or state.type.is_float:
+        return ""
     if isinstance(following, Const):  # a flag that says whether there was a trip
         is_read = state in others or any(state in operands(stmt) for stmt in walk(body))
         return "" if is_read or state.type is not BOOL else "or" if following.value else "and"

@@ -261,8 +261,7 @@ def sums_of_bools(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
     counts: dict[Var, Output] = {}
     for var, (kind, atoms) in outputs.items():
         name, args = r.prim_of(atoms[0])
-        is_flag = name == "cast" or (name == "select" and args[1:] == (ONE, ZERO))
-        if kind == "add" and is_flag and (var.type, args[0].type) == (I64, BOOL):
+        if kind == "add" and name == "cast" and (var.type, args[0].type) == (I64, BOOL):
             counts[var] = Output("count", (args[0],))
     if not counts:
         return None

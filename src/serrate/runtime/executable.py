@@ -17,7 +17,7 @@ from serrate.backend.machine import current_machine, runnable_machine
 from serrate.backend.native.layout import HOST_FAILED, OUT_OF_MEMORY, Run
 from serrate.backend.schedule import Plan, Rows, classify_rows, schedule
 from serrate.frontend import Program
-from serrate.ir.nodes import REPEATED, UNNAMED, Func, walk
+from serrate.ir.nodes import REPEATED, UNEVEN, UNNAMED, Func, walk
 from serrate.ir.printer import callees, digest
 from serrate.passes import optimise, with_constants
 from serrate.passes.simplify import is_hope
@@ -70,7 +70,7 @@ class Executable:
         self.host_calls = host_calls(program.func)
         self.widths = [k for k, p in enumerate(body.params, FIRST_ARGUMENT) if p in program.widths]
         self.warmth = Warmth(program.func) if self.widths else None
-        self.is_hopeful = True
+        self.is_hopeful, self.is_uneven = True, False
         self.entries: dict[tuple[Rows | None, str, str, Widths], Entry] = {}
 
     @cached_property
@@ -89,8 +89,8 @@ class Executable:
             return True
 
     def plan(self, rows: Rows | None) -> Plan:
-        vector_bytes = current_machine().vector_bytes
-        return Plan(rows or Rows.LONG, settings.schedule if rows else "scalar", vector_bytes)
+        forced = settings.schedule if rows else "scalar"
+        return Plan(rows or Rows.LONG, forced, current_machine().vector_bytes, self.is_uneven)
 
     def _compile(self, rows: Rows | None, widths: Widths) -> Entry:
         """The code for these rows. For None, the exact code that finds which failure is first."""
@@ -133,6 +133,10 @@ class Executable:
                 Outcome(words, bound, inputs, server.pools if server else None)
             )
         words = memoryview(words).cast("q")
+        if words[Run.FAILURE] == UNEVEN:
+            with compiling():
+                self.is_uneven, self.entries = True, {}
+            return self.run(bound, inputs)
         if not is_exact and words[Run.FAILURE] in (UNNAMED, REPEATED):
             return self.run(bound, inputs, is_exact=not (was_hopeful and self._give_up_hope()))
         # Fast code allocates ahead, as for a loop's whole tape, where a check may have come first.

@@ -9,7 +9,7 @@ from serrate.backend import mathlib
 from serrate.backend.llvm import Value, align, greatest, intrinsic, least, select
 from serrate.backend.mathlib.power import SMALL_POWERS, whole_power
 from serrate.ir.nodes import Atom, Const, Prim, Stmt
-from serrate.ir.types import BOOL, F32, F64, U64, UNSIGNED
+from serrate.ir.types import BOOL, F32, F64, I64, U64, UNSIGNED
 
 
 def _truncated_quotient(a: Value, b: Value) -> Value:
@@ -22,14 +22,29 @@ def _truncated_quotient(a: Value, b: Value) -> Value:
     return (a.cast(wide) / b.cast(wide)).cast(a.type)
 
 
+def _wide_quotient(a: Value, b: Value) -> Value:
+    """The same for int64s, nearly all of which are small enough for a double to serve."""
+    magic = a.fn.const(1.5 * 2**52, F64)  # adding it leaves a small integer in the low bits
+    floats = [(x + magic.bitcast(I64)).bitcast(F64) - magic for x in (a, b)]
+    whole = intrinsic("trunc", floats[0] / floats[1]) + magic
+    quotient = a.fn.cell(whole.bitcast(I64) - magic.bitcast(I64))
+    is_large = ((a + 2**50) | (b + 2**50)).bitcast(U64) >= 2**51
+    with a.fn.when(is_large.any(), rarely=True):
+        quotient.set(a.binary("sdiv", b))
+    return quotient.get()
+
+
 def _divide(a: Value, b: Value, unsafe: Value) -> tuple[Value, Value, Value]:
     """The truncated quotient, its remainder, and the divisor, which is 1 in `unsafe` lanes."""
     divisor = select(unsafe, 1, b)
     constant = not b.text.startswith("%")  # LLVM turns these into multiplications
-    if a.type.size <= 4 and max(a.width, b.width) > 1 and not constant:
+    is_vector, name = max(a.width, b.width) > 1, "sdiv" if a.type.kind == "i" else "udiv"
+    if is_vector and a.type.size <= 4 and not constant:
         quotient = _truncated_quotient(a, divisor)
+    elif is_vector and a.type is I64 and not (b.text.isdigit() and int(b.text).bit_count() == 1):
+        quotient = _wide_quotient(*align(a, divisor))
     else:
-        quotient = a.binary("sdiv" if a.type.kind == "i" else "udiv", divisor)
+        quotient = a.binary(name, divisor)
     return quotient, a - quotient * divisor, divisor
 
 

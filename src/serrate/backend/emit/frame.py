@@ -18,7 +18,7 @@ from serrate.backend.native.layout import (
     write,
 )
 from serrate.errors import MOST_DETAILS
-from serrate.ir.nodes import REPEATED, UNNAMED
+from serrate.ir.nodes import REPEATED, UNEVEN, UNNAMED
 from serrate.ir.types import BOOL, F64, I32, I64, U64, Scalar
 
 _POLL_EVERY = 1 << 16  # trips
@@ -71,7 +71,7 @@ class Frame:
 
     def fail_if(self, failed: Value, failure: int, details: Sequence[Value] = ()) -> None:
         fn = self.fn
-        if failure in (UNNAMED, REPEATED, OUT_OF_MEMORY):
+        if failure in (UNNAMED, REPEATED, UNEVEN, OUT_OF_MEMORY):
             if failure not in self.failures:
                 self.failures[failure] = fn.label()
             return fn.jump_if(failed, self.failures[failure], likely=False)

@@ -10,7 +10,7 @@ from serrate.backend.llvm import Function, Value
 from serrate.errors import MOST_DETAILS
 from serrate.ir.types import I32, I64, Scalar
 
-OUT_OF_MEMORY, INTERRUPTED, HOST_FAILED = -3, -4, -5  # beside the failures of checks
+OUT_OF_MEMORY, INTERRUPTED, HOST_FAILED = -4, -5, -6  # beside the failures of checks
 HEADER_BYTES = 64
 SLACK_BYTES = 256  # after every block, so that a whole vector can be stored at its last element
 SIZE_CLASSES = 512

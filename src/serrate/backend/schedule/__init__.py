@@ -14,6 +14,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from serrate.backend.lanes import obstacle_to_lanes
 from serrate.backend.schedule.alignment import align_tables
@@ -21,11 +22,13 @@ from serrate.backend.schedule.buffers import place_outputs
 from serrate.backend.schedule.fission import split_loop
 from serrate.backend.schedule.flatten import Flattening
 from serrate.backend.schedule.kernels import Kernel
+from serrate.backend.schedule.mirroring import mirror_loops
 from serrate.backend.schedule.ordering import lower_accumulations, mark_ordered
 from serrate.backend.schedule.plan import Decision, Plan, Rows, Way, classify_rows
 from serrate.backend.schedule.scatters import exchange_scatters
 from serrate.backend.schedule.searching import is_search, skip_ahead
 from serrate.backend.schedule.tabulation import Column, tabulated
+from serrate.ir.builder import Scope
 from serrate.ir.nodes import Atom, Block, Const, Func, Loop, Map, Span, Stmt, Var, walk
 from serrate.passes.calls import over_callees
 from serrate.passes.dead_code import remove_dead_code
@@ -38,7 +41,9 @@ def schedule(func: Func, plan: Plan) -> tuple[Func, list[Decision]]:
     decisions: list[Decision] = []
 
     def one(each: Func) -> Func:
-        each, columns = _with_tables(place_outputs(exchange_scatters(mark_ordered(each))), plan)
+        for prepare in (mirror_loops, mark_ordered, exchange_scatters, place_outputs):
+            each = prepare(each)
+        each, columns = _with_tables(each, plan)
         scheduled = _Scheduler(plan, decisions, columns).run(each)
         return remove_dead_code(lower_accumulations(scheduled))
 
@@ -93,6 +98,14 @@ class _Scheduler(Rewriter):
         self.rules = rules
 
 
+def _split(plan: Plan, body: Block) -> Block:
+    """A kernel's body, scheduled for long rows that run one at a time."""
+    r = _Scheduler(plan._replace(rows=Rows.FEW), [], {})
+    r.ways.append(Way.SPLIT)
+    with r.inside(Scope(body.params)) as scope:
+        return scope.block(r.replay(body, {}, fresh=False))
+
+
 def _is_innermost(stmt: Stmt) -> bool:
     has_maps = any(isinstance(inner.op, Map) for inner in walk(stmt.blocks[0]))
     return not has_maps and not obstacle_to_lanes(stmt)
@@ -129,7 +142,8 @@ def _schedule_map(stmt: Stmt, r: _Scheduler) -> Sequence[Atom] | None:
     if way is Way.IN_TURN:
         r.decisions.append(Decision(stmt.where, way.value, reason))
         return None
-    kernel = Kernel(r, r.plan, stmt, way, reason, r.columns.get(body.params[0], ()))
+    columns = r.columns.get(body.params[0], ())
+    kernel = Kernel(r, r.plan, stmt, way, reason, columns, partial(_split, r.plan))
     with r.copying():
         results = kernel.emit()
     r.decisions += kernel.decisions

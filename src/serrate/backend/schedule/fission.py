@@ -3,32 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import takewhile
 
-from serrate.ir.builder import Scope
 from serrate.ir.nodes import (
     TRUE,
     Atom,
     Block,
     Check,
-    If,
-    Load,
     Loop,
     Map,
     Prim,
-    Slice,
-    Span,
     Stmt,
     element,
     free_vars,
     walk,
 )
 from serrate.ir.types import Buffer
+from serrate.passes.previous import forgetful_body, only_reads, remembered
 from serrate.passes.rewrite import Env, Rewriter
-from serrate.passes.survey import cost, has_math, leading_to, outer_loops
+from serrate.passes.survey import cost, has_math, outer_loops
 
 _WORTH_SPLITTING = 20  # additions: one call of the math library
-_CHEAP = 3  # additions
 _TILE = 1024  # trips, so that scratch stays small however long the loop
 
 
@@ -36,13 +30,13 @@ def parts(loop: Stmt) -> tuple[Block, Block] | None:
     """A loop's stateless part, which yields what the rest needs, and the rest; if that pays."""
     if loop.blocks[0].results[0] is not TRUE:
         return None
-    body = _with_previous_read_again(loop)
+    body = forgetful_body(loop, remembered(loop) if has_math(loop.blocks[0]) else {})
     stateful: set[Atom] = set(body.params[1:])
     ahead: list[Stmt] = []
     rest: list[Stmt] = []
     guarded = True  # until a check stays behind, which later loads may rely on
     for inner in body.stmts:
-        reads = guarded and _only_reads(inner)
+        reads = guarded and only_reads(inner)
         if (reads or isinstance(inner.op, Prim | Check)) and stateful.isdisjoint(free_vars(inner)):
             ahead.append(inner)
         else:
@@ -55,36 +49,6 @@ def parts(loop: Stmt) -> tuple[Block, Block] | None:
         return None
     first = Block(body.params[:1], tuple(ahead), tuple(passed))
     return (first, body._replace(stmts=tuple(rest))) if cost(first) >= _WORTH_SPLITTING else None
-
-
-def _only_reads(stmt: Stmt) -> bool:
-    if isinstance(stmt.op, If):
-        return all(_only_reads(inner) for arm in stmt.blocks for inner in arm.stmts)
-    is_read = isinstance(stmt.op, Load | Span | Slice) and stmt.args[0].frozen
-    return is_read or isinstance(stmt.op, Prim)
-
-
-def _with_previous_read_again(loop: Stmt) -> Block:
-    """The loop's body, in which state that only remembers the last element is not read."""
-    body, r = loop.blocks[0], Rewriter()
-    recipes: dict[Atom, tuple[Block, Atom]] = {}
-    unguarded = set(takewhile(_only_reads, body.stmts))
-    for param, first, following in zip(body.params[1:], loop.args[1:], body.results[1:]):
-        recipe = leading_to(body, following)
-        reads = {following, *(atom for stmt in recipe.stmts for atom in free_vars(stmt))}
-        is_cheap = unguarded.issuperset(recipe.stmts) and 0 < cost(recipe) <= _CHEAP
-        if is_cheap and reads.isdisjoint(body.params[1:]) and not isinstance(param.type, Buffer):
-            recipes[param] = recipe, first
-    if not recipes or loop.op != Loop() or not has_math(body):
-        return body
-    with r.inside(Scope(body.params)) as scope:
-        i = body.params[0]
-        again = r.branch(
-            r.prim("lt", 0, i),
-            lambda: [r.inline(recipe, [r.sub(i, 1)])[0] for recipe, _ in recipes.values()],
-            lambda: [first for _, first in recipes.values()],
-        )
-        return scope.block(r.replay(body, dict(zip(recipes, again)), fresh=False))
 
 
 def is_mostly_stateless(loop: Stmt) -> bool:

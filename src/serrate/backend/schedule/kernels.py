@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import partial
 
-from serrate.backend.lanes import Lanes
 from serrate.backend.schedule import cuts
+from serrate.backend.schedule.evenness import suits_lanes
 from serrate.backend.schedule.flatten import Flattening
 from serrate.backend.schedule.ordering import Tables
 from serrate.backend.schedule.plan import Decision, Plan, Rows, Way
@@ -14,8 +14,10 @@ from serrate.backend.schedule.rereading import with_rows_for_lanes
 from serrate.backend.schedule.tabulation import Column
 from serrate.ir.nodes import (
     FOLDS,
+    UNEVEN,
     ZERO,
     Atom,
+    Block,
     Const,
     Map,
     Output,
@@ -31,7 +33,6 @@ from serrate.passes.rewrite import Env, Rewriter
 
 _TILE = 256  # rows
 _HEAVY_TILE = 2048  # sorting more rows keeps more lanes busy, where the cache matters less
-_MOST_IN_LANES = 1 << 15  # elements in a buffer of which each lane has one
 _POLLED_TILE = 1 << 24  # iterations, between looks for Ctrl-C
 
 Body = Callable[[Atom], list[Output] | None]
@@ -46,8 +47,10 @@ class Kernel:
         way: Way,
         reason: str,
         columns: Sequence[Column] = (),
+        split: Callable[[Block], Block] = lambda body: body,
     ) -> None:
-        stmt = with_rows_for_lanes(stmt) if way is Way.LANES else stmt
+        """`split` schedules a body for long rows, in case some do not suit lanes."""
+        self.split = split
         is_heavy = plan.rows is Rows.MEDIUM and survey.is_quadratic(stmt.blocks[0])
         self.tile = _HEAVY_TILE if is_heavy or plan.rows is Rows.LONG else _TILE
         self.r, self.plan, self.stmt, self.way, self.reason = r, plan, stmt, way, reason
@@ -165,8 +168,8 @@ class Kernel:
         if self.way is Way.LANES:
             if offsets and not (is_short or "keep" in self.stmt.op.outputs):
                 text, run = f"{text}, sorted by length in groups of {self.tile}", by_length
-            guarded = self._unless_too_long(run, partial(in_order, how=Map()))
-            run = run if guarded is in_order else cuts.in_tiles(r, self.tile, guarded)
+            plain, self.stmt = self.stmt, with_rows_for_lanes(self.stmt)
+            run = cuts.in_tiles(r, self.tile, partial(self._unless_too_long, run, plain))
         elif self.is_ordered:
             text += ", in blocks that each add to their own table"
         elif self.way is Way.SPLIT and offsets and not self.columns:
@@ -185,20 +188,19 @@ class Kernel:
             self.env |= column.bound(self.r, self.outer, lo, hi, self.plan.vector_map)
         return run(lo, hi)
 
-    def _unless_too_long(self, in_lanes: cuts.Runner, alone: cuts.Runner) -> cuts.Runner:
-        """Every lane's buffers are as long as the longest, so rows with large ones run alone."""
-        r, offsets, lanes = self.r, self.offsets, Lanes(self.stmt.blocks[0])
-        sizes, outside = [stmt.args[0] for stmt in lanes.allocations], free_vars(self.stmt)
-        bounds = [n for size in sizes for n in lanes.bounds(size) or () if n in outside]
-        if not (bounds or (sizes and offsets)):
-            return in_lanes
+    def _unless_too_long(self, run: cuts.Runner, plain: Stmt, lo: Atom, hi: Atom) -> list[Output]:
+        r = self.r
+        suits = suits_lanes(r, self.plan, self.stmt, self.offsets, lo, hi)
+        if not self.plan.is_uneven:  # most functions never need a second copy of the body
+            r.check(suits, UNEVEN)
+            return run(lo, hi)
 
-        def run(lo: Atom, hi: Atom) -> list[Output]:
-            longest = [cuts.longest_row(r, offsets, lo, hi)] if offsets else []
-            fits = reduce(r.both, [r.prim("le", n, _MOST_IN_LANES) for n in (*bounds, *longest)])
-            return cuts.either(r, fits, partial(in_lanes, lo, hi), partial(alone, lo, hi))
+        def row(i: Atom) -> list[Output]:
+            body = self.split(plain.blocks[0])
+            return outputs_of(plain.op, r.inline(body, [r.add(lo, i)], self.env))
 
-        return run
+        alone = partial(cuts.collect, r, r.sub(hi, lo), row, Map())
+        return cuts.either(r, suits, partial(run, lo, hi), alone)
 
 
 def _only_folds(outputs: list[Output]) -> bool:

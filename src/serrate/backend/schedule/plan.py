@@ -66,6 +66,7 @@ class Plan(NamedTuple):
     rows: Rows
     forced: str  # a schedule to use wherever it applies, or nothing
     vector_bytes: int
+    is_uneven: bool = False  # whether a call has had rows far too long for their neighbours' lanes
 
     def choose(self, kernel: Stmt) -> tuple[Way, str]:
         """How to run an outermost map, and why."""
