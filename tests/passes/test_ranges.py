@@ -229,7 +229,37 @@ def hashes(row):
     return state
 
 
-@pytest.mark.parametrize("function", [scans_forward, counts_pairs, hashes])
+def tallies(row):
+    counts = [0] * 8
+    for v in row:
+        counts[v & 7] += 1 if v > 0 else -1
+    return counts
+
+
+def test_a_loop_that_changes_a_huge_integer_says_so():
+    def grows(row):
+        total = 1 << 64
+        for _ in row:
+            total += 8
+        return total > 0
+
+    with pytest.raises(sr.CompileError, match="`total`, which holds an integer of more than 64"):
+        sr.rowwise(grows)(ragged())
+
+
+def test_a_list_that_was_given_a_large_count_still_overflows():
+    def counts_on(row):
+        counts = [0] * 8
+        counts[len(row) & 7] = 2**63 - 1 - (len(row) - 1)
+        for _ in row:
+            counts[len(row) & 7] += 1
+        return counts
+
+    with pytest.raises(OverflowError):
+        sr.rowwise(counts_on)(ragged("int64", (5,)))
+
+
+@pytest.mark.parametrize("function", [scans_forward, counts_pairs, hashes, tallies])
 def test_bounded_state_needs_no_checks(function):
     rows = ragged("int64")
     assert_matches(function, rows)

@@ -79,6 +79,14 @@ def test_a_constant_width_changes_no_bit(schedule):
     assert repr(got.tolist()) == repr(want.tolist())
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64"])
+def test_folds_of_points(dtype):
+    def measures(points):
+        return np.sum(points * points, axis=1), points.max(axis=1), np.any(points > 9, axis=1)
+
+    assert_matches(measures, ragged(dtype, inner=(3,)))
+
+
 def test_a_whole_window_has_no_loop():
     assert sr.rowwise(peaks).ir(ROWS).count("loop") <= 1
 

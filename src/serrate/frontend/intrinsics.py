@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from serrate.frontend import iteration, objects
@@ -90,7 +90,7 @@ def _once(function: Value, key: Value, *state: Value) -> Value:
     return found
 
 
-def _names(value: Value) -> Hashable:
+def _names(value: Value) -> object:
     """What is equal only for values made of the same atoms, or None if they may change."""
     if isinstance(value, Num):
         return value.atom, value.kind

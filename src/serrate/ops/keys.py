@@ -15,6 +15,8 @@ from serrate.staged.numbers import is_nan
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor, as_length
 
+Ranked = Callable[[Atom], Atom]  # from a rank, the element that has it
+
 _MOST_COUNTED = 16  # the longest row that is quicker to go through than to search
 _MOST_SELECTED = 24  # finding more keys than this one by one is slower than sorting
 
@@ -89,7 +91,7 @@ def sorted_keys(row: Tensor, order: Order) -> Atom:
     return result
 
 
-def ranked_in(row: Tensor, order: Order) -> Callable[[Atom], Atom]:
+def ranked_in(row: Tensor, order: Order) -> Ranked:
     """Sorts. The result gives the element that has a rank."""
     if is_differentiating():  # an element that is made from its key has no derivative
         positions = sorting_positions(row, order)

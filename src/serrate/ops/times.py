@@ -18,7 +18,7 @@ from serrate.ir.nodes import Atom, const, element
 from serrate.ir.types import BOOL, F64, I64, SCALARS
 from serrate.ops import quantiles
 from serrate.ops.elementwise import COMPARISON_UFUNCS
-from serrate.ops.keys import Order, ranked_in
+from serrate.ops.keys import Order, Ranked, ranked_in
 from serrate.ops.parted_calls import Call
 from serrate.ops.promotion import common_type
 from serrate.ops.registry import OPS, Rules
@@ -362,7 +362,7 @@ def _mean(call: Call) -> Value:
     return OPS["divide"](total.run({}), total.run({name: ones}))
 
 
-def _order_statistic(call: Call, statistic: Callable[[Atom, quantiles.Ranked], Atom]) -> Value:
+def _order_statistic(call: Call, statistic: Callable[[Atom, Ranked], Atom]) -> Value:
     """`statistic(last rank, count at a rank)` of each row. An empty one, or NaT, gives NaT."""
     s, unit = current(), _dtype(call["x"])
     keys = _keys(call["x"], unit)
@@ -387,7 +387,7 @@ def _median(call: Call) -> Value:
     s = current()
     _spans(call, "x")
 
-    def middle(last: Atom, at: quantiles.Ranked) -> Atom:
+    def middle(last: Atom, at: Ranked) -> Atom:
         low, high = at(s.prim("shr", last, 1)), at(s.prim("shr", s.add(last, 1), 1))
         return s.select(s.prim("eq", low, high), low, _scaled("div", s.add(low, high), const(2)))
 
@@ -403,7 +403,7 @@ def _quantile(call: Call) -> Value:
     q = to_float(call["q"])
     check(s.both(s.prim("le", 0, q), s.prim("le", q, 1)), ValueError, quantiles.BAD_SHARE)
 
-    def between(last: Atom, at: quantiles.Ranked) -> Atom:
+    def between(last: Atom, at: Ranked) -> Atom:
         place = s.mul(s.cast(last, F64), q)
         low = s.prim("min", s.cast(place, I64), last)
         a, b = at(low), at(s.prim("min", s.add(low, 1), last))

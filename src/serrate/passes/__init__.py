@@ -39,10 +39,10 @@ def optimise(func: Func, *, exact: bool = False, hopeful: bool = False) -> Func:
     return checked_sizes(fused if exact else over_callees(fused, _with_flat_windows))
 
 
-def _with_flat_windows(func: Func) -> Func:
+def _with_flat_windows(func: Func, fusion: list[Pass] = FUSION) -> Func:
     for flatten in (split_off_ends, unroll_windows):
         if (flat := flatten(func)) is not func:
-            func = _settle(flat, FUSION)
+            func = _settle(flat, fusion)
     return func
 
 
@@ -50,7 +50,7 @@ def with_constants(func: Func, values: Mapping[int, int]) -> Func:
     """An optimised function, for calls in which the parameters at these positions are as given."""
     params = func.body.params
     body = substitute(func.body, {params[k]: const(value) for k, value in values.items()})
-    return _settle(Func(func.name, body), [drop_rechecked_maps])
+    return _with_flat_windows(_settle(Func(func.name, body), [drop_rechecked_maps]), [])
 
 
 def _factored(func: Func, exact: bool) -> Func:

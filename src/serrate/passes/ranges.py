@@ -24,6 +24,7 @@ from serrate.ir.nodes import (
     Block,
     Const,
     If,
+    Load,
     Loop,
     Map,
     Op,
@@ -34,6 +35,7 @@ from serrate.ir.nodes import (
     const,
     element,
     map_outputs,
+    walk,
 )
 from serrate.ir.types import I64, MAX_LENGTH, Type
 from serrate.passes.rewrite import Rewriter, Rules
@@ -230,17 +232,31 @@ class Ranges(Rewriter):
         count = Sum({}, _MOST_TRIPS) if args[0] is FOREVER else self.sum_of(args[0])
         self.note(index)
         self.note(count.minus(index).minus(1))
+        if isinstance(stmt.op, Map) and tuple(params) == block.params:
+            self._note_tallies(stmt)
         if stmt.op != Loop() or not any(param.type is I64 for param in params[1:]):
             return
         steps = Steps(replace(stmt, args=tuple(args)))
         for position, (first, param) in enumerate(zip(args[1:], params[1:]), 1):
-            if param.type is I64 and (reach := self._reach(steps.drift(position), first)):
+            drift = steps.drift(block.params[position]) if param.type is I64 else None
+            if reach := self._reach(drift, first):
                 self._note_reach(param, first, reach)
             if step := steps.of_state(position):
                 least, most = (self.sum_of(first).plus(index, size) for size in step)
                 if self._fits(least) and self._fits(most):
                     self.note(Sum({param: 1}).minus(least))
                     self.note(most.minus(Sum({param: 1})))
+
+    def _note_tallies(self, rows: Stmt) -> None:
+        """Bound the counts that an outermost map keeps in lists of its own, if they are checked."""
+        if sum(scope.repeats for scope in self.scopes) > 1:
+            return
+        checked = [s.args[0] for s in walk(rows.blocks[0]) if s.op == Prim("add_overflows")]
+        steps = Steps(rows) if checked else None
+        for atom in checked:
+            is_loaded = steps and atom in steps.defs and isinstance(steps.defs[atom].op, Load)
+            if steps and is_loaded and (reach := self._reach(steps.drift(atom), atom)):
+                self._reaches[atom] = reach
 
     def _reach(self, drift: Drift | None, first: Atom) -> Reach | None:
         if drift is None:

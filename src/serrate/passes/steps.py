@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -12,16 +13,24 @@ from serrate.ir.nodes import (
     TRUE,
     ZERO,
     Atom,
+    Call,
     Const,
+    Host,
     If,
+    Load,
     Loop,
+    Map,
     Prim,
     Stmt,
+    Store,
     Var,
+    Write,
     element,
+    free_vars,
     walk,
 )
 from serrate.ir.types import I64
+from serrate.passes.aliases import Aliases
 
 Interval = tuple[int, int]
 
@@ -159,11 +168,11 @@ class Steps:
                 return found
         return type_.low, type_.high
 
-    def drift(self, position: int) -> Drift | None:
-        """What a parameter can be on any trip, following it through inner loops and other state."""
+    def drift(self, integer: Atom) -> Drift | None:
+        """What it can be on any trip, following it through inner loops, other state and memory."""
         starts: list[Atom | Interval] = []
         falls = rises = False
-        pending: list[Atom] = [self.body.params[position]]
+        pending: list[Atom] = [integer]
         seen: set[Atom] = set()
         sources = self._sources
         while pending:
@@ -177,6 +186,8 @@ class Steps:
                     return None
                 pending += sources[atom]
                 rises |= sources[atom] == (ZERO,)
+            elif stmt and (written := self._written(stmt)):
+                pending += written
             elif stmt is None:
                 starts.append(atom)
             elif move := self._small_move(stmt):
@@ -191,6 +202,30 @@ class Steps:
             else:
                 return None
         return Drift(starts, falls, rises)
+
+    def _written(self, load: Stmt) -> list[Atom]:
+        """All that a load may read, if its buffer is made in this loop and only stored to."""
+        if not isinstance(load.op, Load) or load.args[0].frozen:
+            return []
+        return self._stores.get(self._aliases.group(load.args[0])) or []
+
+    @cached_property
+    def _aliases(self) -> Aliases:
+        return Aliases(self.body)
+
+    @cached_property
+    def _stores(self) -> dict[Atom, list[Atom]]:
+        group, stores = self._aliases.group, defaultdict[Atom, list[Atom]](list)
+        unknown: list[Atom] = [*self.body.params, *free_vars(self._stmts[0])]
+        for stmt in self._stmts[1:]:
+            if isinstance(stmt.op, Store):
+                stores[group(stmt.args[0])].append(stmt.args[2])
+            elif isinstance(stmt.op, Write):
+                unknown.append(stmt.args[0])
+            elif isinstance(stmt.op, Map | Call | Host):
+                unknown += stmt.results
+        mixed = set(map(group, unknown))
+        return {root: values for root, values in stores.items() if root not in mixed}
 
     def _small_move(self, stmt: Stmt) -> tuple[Atom, Interval] | None:
         """An addition of a small step, or of one for each trip of a loop that began since."""

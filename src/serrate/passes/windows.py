@@ -1,7 +1,8 @@
 """Unrolls the loops over a small window that slides, so that vectors can hold many windows.
 
 A window that is cut short at the ends of its row, as `x[max(0, i - 4) : i + 1]` is, gets loops of
-their own for those ends. Between them its width is a constant.
+their own for those ends. Between them its width is a constant. Folds over the few coordinates of a
+point are unrolled too, so that vectors can hold many points.
 """
 
 from __future__ import annotations
@@ -32,7 +33,7 @@ from serrate.ir.types import I64, SIGNED
 from serrate.passes.rewrite import Rewriter
 from serrate.passes.survey import is_loop, leading_to
 
-_WIDEST, _MOST_STATEMENTS = 16, 600
+_WIDEST, _MOST_COORDINATES, _MOST_STATEMENTS = 16, 4, 600
 
 
 def split_off_ends(func: Func) -> Func:
@@ -41,7 +42,7 @@ def split_off_ends(func: Func) -> Func:
 
 
 def unroll_windows(func: Func) -> Func:
-    has_windows = any(map(_starts, walk(func.body)))
+    has_windows = any(_starts(s) or _folds_a_point(s) for s in walk(func.body))
     return Rewriter({Loop: [_unrolled], Map: [_unrolled]}).run(func) if has_windows else func
 
 
@@ -54,12 +55,12 @@ def _clamps(loop: Stmt) -> dict[Atom, int]:
     ahead: dict[Atom, int] = {}
     clamps: dict[Atom, int] = {}
     for stmt in leading_to(body, *counts).stmts if counts else ():
-        match stmt.op, *stmt.args:
-            case Prim("add"), index, Const(k) if index is body.params[0] and abs(k) <= _WIDEST:
-                ahead[stmt.results[0]] = k
-            case Prim("max" | "min" as name), a, b if k := ahead.get(a) or ahead.get(b):
-                if (name, k > 0) in (("max", False), ("min", True)) and ends[k > 0] in (a, b):
-                    clamps[stmt.results[0]] = k
+        is_shift = stmt.op == Prim("add") and stmt.args[0] is body.params[0]
+        if is_shift and isinstance(shift := stmt.args[1], Const) and abs(shift.value) <= _WIDEST:
+            ahead[stmt.results[0]] = shift.value
+        for k in filter(None, map(ahead.get, stmt.args)):
+            if stmt.op == Prim("min" if k > 0 else "max") and ends[k > 0] in stmt.args:
+                clamps[stmt.results[0]] = k
     return clamps
 
 
@@ -110,7 +111,7 @@ def _unrolled(stmt: Stmt, r: Rewriter) -> Sequence[Atom] | None:
         return any(map(slides, args)) if name == "add" else start in indices
 
     body, count = stmt.blocks[0], stmt.args[0]
-    if not (isinstance(count, Const) and any(map(slides, _starts(stmt)))):
+    if not (isinstance(count, Const) and (any(map(slides, _starts(stmt))) or _folds_a_point(stmt))):
         return None
     if any(map(is_loop, walk(body))) or count.value * _size(body) > _MOST_STATEMENTS:
         return None
@@ -119,6 +120,15 @@ def _unrolled(stmt: Stmt, r: Rewriter) -> Sequence[Atom] | None:
         return reduce(lambda state, j: r.inline(body, [j, *state])[1:], indices, [*stmt.args[1:]])
     columns = zip(*(outputs_of(stmt.op, r.inline(body, [j])) for j in indices))
     return [_folded(r, each[0].kind, [output.atoms[0] for output in each]) for each in columns]
+
+
+def _folds_a_point(stmt: Stmt) -> bool:
+    if not (isinstance(stmt.op, Map) and stmt.results and FOLDS.issuperset(stmt.op.outputs)):
+        return False
+    is_pure = all(isinstance(s.op, Prim | Load) for s in stmt.blocks[0].stmts)
+    return (
+        is_pure and isinstance(stmt.args[0], Const) and 1 < stmt.args[0].value <= _MOST_COORDINATES
+    )
 
 
 def _size(block: Block) -> int:

@@ -33,6 +33,7 @@ from serrate.staged.values import (
     cases_of,
     clock,
     contents,
+    is_number,
 )
 
 _MOST_PASSES = 10
@@ -128,6 +129,12 @@ def _refuse(unsettled: list[Slot], carried: Changes) -> NoReturn:
     _learn_from(unsettled, carried)
     names = [f"`{slot.name}`" for slot in unsettled if hasattr(slot, "name")]
     subject = names[0] if names and not current().frontend.in_library else "a value"
+    parts = contents(*(carried[slot] for slot in unsettled))
+    if any(isinstance(part, int) and not is_number(part) for part in parts):
+        raise Refusal(
+            f"This loop changes {subject}, which holds an integer of more than 64 bits.\n"
+            "Use a smaller integer, or a float such as `math.inf`."
+        )
     raise Refusal(
         f"The type of {subject} changes on every trip of this loop.\n"
         "Give it one shape throughout. Nested tuples, chains of objects and closures do not fit."

@@ -92,7 +92,8 @@ def _loop(e: Emitter, stmt: Stmt) -> None:
             each.set(e.value(first))
     # Lanes leave at different times unless the count is uniform and nothing ends it early.
     is_varying = e.width > 1 and (count.width > 1 or body.results[0] is not TRUE)
-    going = masked(e.mask, count > 0).spread(e.width) if is_varying else count > 0
+    going = e.value(TRUE) if stmt.args[0] is FOREVER else count > 0
+    going = masked(e.mask, going).spread(e.width) if is_varying else going
     start, backward = fn.const(0, I64), stmt.op != Loop()
     if backward:  # a lane joins in when the counter comes down to its own last trip
         start = (select(going, count, 0).fold(greatest) if is_varying else count) - 1

@@ -63,7 +63,7 @@ def contains(text: Any, part: Any) -> bool:
 
 def _holds(text: Any, part: Any) -> bool:
     if is_constant(text) and byte_count(part) == 1:
-        return is_byte_of(text, byte_at(part, 0))
+        return bool(is_byte_of(text, byte_at(part, 0)))
     return _first(text, part, 0, byte_count(text)) >= 0
 
 
