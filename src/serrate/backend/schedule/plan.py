@@ -126,9 +126,9 @@ def _is_tiny(count: Atom) -> bool:
 
 
 def _is_for_an_end(loop: Stmt, body: Block) -> bool:
-    """Whether a loop makes a few trips at most, however long the row."""
+    """Whether a loop carries nothing and makes a few trips at most, however long the row."""
     limits = [s.args[1] for s in walk(body) if s.op == Prim("min") and loop.args[0] in s.results]
-    return any(isinstance(limit, Const) and limit.value <= 16 for limit in limits)
+    return not loop.results and any(isinstance(n, Const) and n.value <= 16 for n in limits)
 
 
 def _cost(loops: list[Stmt]) -> int:
