@@ -133,7 +133,9 @@ def fold_identity(kind: str, type_: Scalar) -> Any:
         return math.inf if type_.is_float else type_.high
     if kind == "max":
         return -math.inf if type_.is_float else type_.low
-    return {"mul": 1, "and": True}.get(kind, 0)
+    if kind == "and":  # every bit is set
+        return -1 if type_.kind == "i" else type_.high
+    return int(kind == "mul")
 
 
 def ordered_sum(values: np.ndarray) -> Any:
