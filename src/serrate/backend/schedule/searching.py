@@ -26,7 +26,7 @@ from serrate.passes import survey
 from serrate.passes.rewrite import Rewriter
 
 _FEWEST, _BLOCK = 12, 32  # trips
-_COSTLIEST_TEST = 30  # additions
+_COSTLIEST_TEST = 16  # additions
 
 
 def is_search(loop: Stmt) -> bool:
