@@ -182,6 +182,19 @@ def remainders(x):
     return total
 
 
+def two_lists(x):
+    gaps, signs, total = [], [], 0.0
+    for value in x:
+        total = math.tanh(total) + value
+        if value > 0:
+            gaps.append(value)
+        if total < 3:
+            signs.append(value > -5)
+    if len(gaps) % 2:
+        gaps.append(0.5)
+    return gaps, signs, len(signs)
+
+
 LANES, ALONG = "a row to each", "split loop"
 SHAPES = {
     close_pairs: LANES,
@@ -198,7 +211,7 @@ SHAPES = {
     count_that_is_read: LANES,
     # For these, only the answer matters.
     **dict.fromkeys([swapped_at_will, renewed_at_will, commonest_remainder, running_position], ""),
-    **dict.fromkeys([looks_past_the_end, tallies, decayed_peaks], ""),
+    **dict.fromkeys([looks_past_the_end, tallies, decayed_peaks, two_lists], ""),
 }
 
 
@@ -217,7 +230,7 @@ def test_the_schedule(function):
     assert SHAPES[function] in sr.rowwise(function).explain(ragged("float64", LENGTHS["medium"]))
 
 
-@pytest.mark.parametrize("function", [filtered, discounted, count_that_is_read])
+@pytest.mark.parametrize("function", [filtered, discounted, decayed_peaks, count_that_is_read])
 def test_a_huge_row_among_short_ones_runs_alone(function):
     compiled, even = sr.rowwise(function), ragged("float64", [3] * 9000)
     uneven = ragged("float64", [3] * 300 + [33_000] + [3] * 9000)

@@ -35,6 +35,7 @@ from serrate.ir.nodes import (
     Stmt,
     Store,
     free_vars,
+    map_outputs,
     operands,
     walk,
 )
@@ -45,7 +46,7 @@ from serrate.passes.aliases import Aliases
 _MOST_OWN = 4096  # elements in a buffer of a fixed size that each lane has
 _WIDEST_ITEM = 16  # elements, in a buffer that has an item for each of a row's
 _MOST_VECTOR_CODE = 1500  # LLVM takes more than linear time over long stretches of vector code
-_GATHER_COST = 12  # additions that lanes must share, to make up for one gather
+GATHER_COST = 12  # additions that lanes must share, to make up for one gather
 
 
 class Lanes:
@@ -112,11 +113,11 @@ class Lanes:
         moves = buffer in self.varying and self.group(buffer) not in self.resized
         return index in self.varying or (self.is_own(buffer) and moves)
 
-    def scatters_much(self) -> bool:
+    def scatters_much(self, gather_cost: int) -> bool:
         """Whether it gathers in its own buffers, and loses more than sharing its loops saves."""
         gathers = [(s.args[0], n) for s, n in self._accesses(self.body) if self._gathers(s)]
         ordered = tuple(s for s in survey.outer_loops(self.body) if isinstance(s.op, Loop))
-        lost = _GATHER_COST * sum(n for _, n in gathers)
+        lost = gather_cost * sum(n for _, n in gathers)
         return any(self.is_own(b) for b, _ in gathers) and lost > survey.cost(
             Block((), ordered, ())
         )
@@ -208,16 +209,17 @@ def _code_size(stmt: Stmt) -> int:
     return prims.cost(stmt.op, stmt.args) if isinstance(stmt.op, Prim) else 1
 
 
-def obstacle_to_lanes(stmt: Stmt, at_any_cost: bool = False) -> str:
+def obstacle_to_lanes(stmt: Stmt, gather_cost: int = GATHER_COST) -> str:
     """Why the iterations of this map should not each have a lane, or nothing."""
     assert isinstance(stmt.op, Map)
-    if "concat" in stmt.op.outputs:
-        return "the length of each result is not known ahead"
     if stmt.op.ordered:
         return "they add to one array, in order"
     if sum(map(_code_size, walk(stmt.blocks[0]))) > _MOST_VECTOR_CODE:
         return "it is too large to compile as vectors in good time"
     lanes = Lanes(stmt.blocks[0])
+    pieces = [atoms[0] for kind, atoms in map_outputs(stmt).values() if kind == "concat"]
+    if not all(map(lanes.is_own, pieces)):
+        return "the length of each result is not known ahead"
     irregular = lanes.irregular_buffers()
     for inner in lanes.stmts:
         line = f" (line {inner.where.line})" if inner.where else ""
@@ -229,6 +231,6 @@ def obstacle_to_lanes(stmt: Stmt, at_any_cost: bool = False) -> str:
             return f"it calls `{inner.op.name}` in Python{line}"
         if isinstance(inner.op, Call):
             return f"it calls a function that is too large to inline{line}"
-    if lanes.own and not at_any_cost and lanes.scatters_much():
+    if lanes.own and lanes.scatters_much(gather_cost):
         return "they would use different places in the lists or arrays that they make"
     return ""

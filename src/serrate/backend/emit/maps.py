@@ -5,6 +5,7 @@ from __future__ import annotations
 from serrate.backend.emit.control import plan_polling
 from serrate.backend.emit.emitter import Emitter, Linear, masked
 from serrate.backend.emit.folds import FloatSum, Fold, count_lanes
+from serrate.backend.emit.pieces import LanePieces
 from serrate.backend.emit.windows import windowed_rows
 from serrate.backend.lanes import Lanes
 from serrate.backend.llvm import Prefix, Value, greatest, least, select
@@ -145,9 +146,11 @@ class SerialMap:
         self.polls = plan_polling(e, stmt, self.count)
         self.sinks = {var: self._sink(var, output) for var, output in self.outputs.items()}
 
-    def _sink(self, var: Var, output: Output) -> Fold | FloatSum | _Keep | _Concat:
+    def _sink(self, var: Var, output: Output) -> Fold | FloatSum | _Keep | _Concat | LanePieces:
         if output.kind == "keep":
             return _Keep(self.e, var, self.count)
+        if output.kind == "concat" and self.across:
+            return LanePieces(self.e, var, output.atoms[0])
         if output.kind == "concat":
             return _Concat(self.e, var, output, self.stmt)
         if is_float_sum(output):
@@ -227,6 +230,8 @@ class SerialMap:
                 values = [e.value(atom) for atom in self.outputs[var].atoms]
                 if isinstance(sink, _Keep):
                     sink.add(values[0], masked(mask, values[1]).spread(self.width))
+                elif isinstance(sink, LanePieces):
+                    sink.add(values[1])
                 elif isinstance(sink, _Concat):
                     sink.add(*values)
                 elif is_only and mask is not None and isinstance(sink, FloatSum):

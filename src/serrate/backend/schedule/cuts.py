@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 from serrate.ir.builder import Builder
 from serrate.ir.nodes import ONE, TRUE, ZERO, Atom, Map, Output, Threads, const, element
-from serrate.ir.types import F32, F64, I32, I64
+from serrate.ir.types import F64, I64
 
 Runner = Callable[[Atom, Atom], list[Output]]
 
@@ -143,39 +143,3 @@ def sum_of_blocks(b: Builder, sums: Atom, blocks: Atom) -> Atom:
         return [TRUE, b.add(total, b.cast(b.load(sums, i), F64))]
 
     return b.cast(b.loop(blocks, [const(0, F64)], add)[0], element(sums))
-
-
-def by_length(b: Builder, offsets: Atom, lo: Atom, count: Atom) -> Atom:
-    """The rows from `lo` on, roughly sorted by length, so that neighbouring lanes end together."""
-    bins = const(128)
-    starts, order = b.alloc(I64, bins), b.alloc(I64, count)
-
-    def bin_of(i: Atom) -> Atom:
-        """A float's exponent and first two digits: four bins to each doubling."""
-        length = b.cast(b.add(b.span(offsets, b.add(lo, i), ONE), 1), F32)
-        digits = b.prim("shr", b.cast(b.bitcast(length, I32), I64), 21)
-        return b.prim("min", b.sub(digits, 127 * 4), bins.value - 1)
-
-    def take(i: Atom) -> Atom:
-        taken = b.load(starts, key := bin_of(i))
-        b.store(starts, key, b.add(taken, 1))
-        return taken
-
-    def tally(i: Atom) -> list[Atom]:
-        take(i)
-        return [TRUE]
-
-    def accumulate(key: Atom, total: Atom) -> list[Atom]:
-        size = b.load(starts, key)
-        b.store(starts, key, total)
-        return [TRUE, b.add(total, size)]
-
-    def place(i: Atom) -> list[Atom]:
-        b.store(order, take(i), b.add(lo, i))
-        return [TRUE]
-
-    b.map(bins, lambda key: b.store(starts, key, ZERO), Map(lanes=8))
-    b.loop(count, [], tally)
-    b.loop(bins, [ZERO], accumulate)
-    b.loop(count, [], place)
-    return order

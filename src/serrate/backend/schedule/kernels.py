@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from serrate.backend.schedule import cuts
 from serrate.backend.schedule.evenness import suits_lanes
 from serrate.backend.schedule.flatten import Flattening
+from serrate.backend.schedule.lengths import in_order_of_length
 from serrate.backend.schedule.ordering import Tables
 from serrate.backend.schedule.plan import Decision, Plan, Rows, Way
 from serrate.backend.schedule.rereading import with_rows_for_lanes
@@ -157,17 +159,19 @@ class Kernel:
         def in_order(lo: Atom, hi: Atom, how: Map = how) -> list[Output]:
             return cuts.collect(r, r.sub(hi, lo), lambda i: self._iteration(r.add(lo, i)), how)
 
-        def by_length(lo: Atom, hi: Atom) -> list[Output]:
-            assert offsets is not None
-            order = cuts.by_length(r, offsets, lo, r.sub(hi, lo))
-            return cuts.collect(r, r.sub(hi, lo), lambda i: self._iteration(r.load(order, i)), how)
-
         assert isinstance(self.stmt.op, Map)
         text, is_short = self.way.value.format(how.lanes), plan.rows.are_short
         run: cuts.Runner = in_order
         if self.way is Way.LANES:
             if offsets and not (is_short or "keep" in self.stmt.op.outputs):
-                text, run = f"{text}, sorted by length in groups of {self.tile}", by_length
+                text = f"{text}, sorted by length in groups of {self.tile}"
+                run = partial(
+                    in_order_of_length,
+                    r,
+                    offsets,
+                    self._iteration,
+                    replace(how, outputs=self.stmt.op.outputs),
+                )
             plain, self.stmt = self.stmt, with_rows_for_lanes(self.stmt)
             run = cuts.in_tiles(r, self.tile, partial(self._unless_too_long, run, plain))
         elif self.is_ordered:

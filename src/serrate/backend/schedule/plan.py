@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import Enum
 from typing import NamedTuple
 
-from serrate.backend.lanes import Lanes, obstacle_to_lanes
+from serrate.backend.lanes import GATHER_COST, Lanes, obstacle_to_lanes
 from serrate.backend.schedule.fission import is_mostly_stateless
 from serrate.backend.schedule.searching import is_search
 from serrate.errors import Position
@@ -74,7 +74,7 @@ class Plan(NamedTuple):
         body, rows = kernel.blocks[0], self.rows
         if self.forced == "scalar":
             return Way.SCALAR, "asked for"
-        obstacle = obstacle_to_lanes(kernel, at_any_cost=self.forced == "lanes")
+        obstacle = obstacle_to_lanes(kernel, self._gather_cost(kernel))
         if not survey.has_loops(body) and not obstacle:
             return Way.VECTOR, "it has no inner loops"
         if self.forced == "lanes" and not obstacle:
@@ -103,6 +103,17 @@ class Plan(NamedTuple):
         if rows in (Rows.FEW, Rows.HUGE) and survey.row_offsets(body):
             return Way.SPLIT, f"the rows are {rows.value}"
         return Way.LANES, "its loops carry state from one element to the next"
+
+    def _gather_cost(self, kernel: Stmt) -> int:
+        """A list is scattered twice. But scalar code mispredicts the end of each short row."""
+        assert isinstance(kernel.op, Map)
+        if self.forced == "lanes":
+            return 0
+        if "concat" not in kernel.op.outputs:
+            return GATHER_COST
+        if self.rows is Rows.SHORT:
+            return GATHER_COST // 2
+        return GATHER_COST * (2 if survey.repeats_math(kernel.blocks[0]) else 4)
 
     def vector_map(self, body: Block, count: Atom | None = None, is_row: bool = False) -> Map:
         """The schedule of a map whose iterations fill the lanes. It may be over one row."""
