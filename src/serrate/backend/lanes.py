@@ -128,7 +128,9 @@ class Lanes:
         while (source := self.defs.get(view)) and isinstance(source.op, Slice):
             whole, start = source.args[:2]
             if whole not in self.defs:
-                is_row = whole.frozen and source in self.body.stmts and source.args[3:]
+                is_ragged = len(source.args) > 3 or self._is_span(source.args[2])
+                is_row = whole.frozen and is_ragged and view in self.varying
+                is_row &= source in self.body.stmts
                 return [view, *steps] if is_row and self.varying.isdisjoint(steps) else []
             view, steps = whole, [start, *steps]
         return []

@@ -38,7 +38,8 @@ class _Placer(Rewriter):
 
     def room_for(self, count: Atom, size: Atom) -> Atom:
         """A size that all rows share may be negative here, and then each fails its check."""
-        return self.size_product(count, self.select(self.prim("lt", size, 0), 0, size))
+        name, args = self.prim_of(size)
+        return self.size_product(count, self.prim("max", args[0] if name == "length" else size, 0))
 
 
 def _write_in_place(stmt: Stmt, r: _Placer) -> Sequence[Atom] | None:
