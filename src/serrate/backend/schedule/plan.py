@@ -89,8 +89,10 @@ class Plan(NamedTuple):
             return Way.SPLIT, "asked for"
         if obstacle:
             return Way.SPLIT, f"rows cannot have a lane each: {obstacle}"
-        splits_well = all(map(is_mostly_stateless, ordered)) or _cost(maps) > _cost(ordered)
-        if not ordered or (splits_well and not rows.are_short):
+        if rows.are_short:  # only math repays the stages that run flat
+            maps = [stmt for stmt in maps if survey.has_math(stmt.blocks[0])]
+        splits_well = not rows.are_short and all(map(is_mostly_stateless, ordered))
+        if not ordered or splits_well or _cost(maps) > _cost(ordered):
             return Way.SPLIT, "most of its work needs no carried state"
         if not survey.repeats_math(body):
             if not rows.are_short and any(map(is_search, ordered)):
@@ -111,9 +113,11 @@ class Plan(NamedTuple):
             return 0
         if "concat" not in kernel.op.outputs:
             return GATHER_COST
+        if survey.is_quadratic(body := kernel.blocks[0]):
+            return GATHER_COST * 8
         if self.rows is Rows.SHORT:
             return GATHER_COST // 2
-        return GATHER_COST * (2 if survey.repeats_math(kernel.blocks[0]) else 4)
+        return GATHER_COST * (2 if survey.repeats_math(body) else 4)
 
     def vector_map(self, body: Block, count: Atom | None = None, is_row: bool = False) -> Map:
         """The schedule of a map whose iterations fill the lanes. It may be over one row."""
