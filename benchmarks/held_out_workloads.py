@@ -9,456 +9,513 @@ import math
 
 import numpy as np
 from numba import prange
-from wider_workloads import (
+from wider.common import (
     CHUNKS,
     OnListsOfLists,
     OnRecords,
-    find_slot,
     longest_row,
     packed,
-    random_bases,
-    random_walk,
     rows_of_chunk,
-    table_size,
     workloads_in,
 )
 from workloads import Workload, expert, in_order
 
+# Bühlmann's sixteen tissues: nitrogen's half-time in minutes, and the limits that follow from it.
+HALF_TIMES = np.array(
+    [4, 8, 12.5, 18.5, 27, 38.3, 54.3, 77, 109, 146, 187, 239, 305, 390, 498, 635]
+)
+LIMIT_A, LIMIT_B = 2 / np.cbrt(HALF_TIMES), 1.005 - 1 / np.sqrt(HALF_TIMES)
+UPTAKE_RATES = -math.log(2) / HALF_TIMES
 
-class concordance(Workload):
-    """Harrell's index for a trial: of two patients, how often the riskier one fell ill first."""
+
+class dive_ceiling(Workload):
+    """The least depth in metres to which a diver may rise at the end of a logged dive."""
 
     style = "loop"
-    scale = 0.25
-    shapes = ("short", "medium", "tiny")  # the work is quadratic in a row's length
+    scale = 0.05
 
     def columns(self, batch):
-        months = batch.rng.exponential(24, batch.size)
-        return [batch.normal("float64"), months, batch.rng.random(batch.size) < 0.7]
+        return [batch.uniform(10, 40, "float64"), batch.uniform(0.1, 2, "float64")]
 
     @staticmethod
-    def row(risk, months, fell_ill):
-        agreeing = comparable = 0
-        for i in range(len(risk)):
-            if not fell_ill[i]:
-                continue
-            for j in range(len(risk)):
-                if months[j] > months[i]:
-                    comparable += 1
-                    if risk[i] > risk[j]:
-                        agreeing += 1
-        return agreeing / comparable if comparable else 0.5
+    def row(depths, minutes):
+        ceiling = 0.0
+        for half_time, a, b in zip(HALF_TIMES, LIMIT_A, LIMIT_B):
+            nitrogen = 0.79
+            for depth, dt in zip(depths, minutes):
+                inhaled = 0.79 * (1 + depth / 10)
+                nitrogen += (inhaled - nitrogen) * (1 - math.exp(-math.log(2) * dt / half_time))
+            ceiling = max(ceiling, ((nitrogen - a) * b - 1) * 10)
+        return ceiling
 
     @staticmethod
     @expert
-    def kernel(off, risks, all_months, fell_ill):
+    def kernel(off, depths, minutes):
         out = np.empty(len(off) - 1)
         for r in prange(len(out)):
-            lo, hi = off[r], off[r + 1]
-            risk, months, agreeing, comparable = risks[lo:hi], all_months[lo:hi], 0, 0
-            for i in range(len(risk)):
-                if fell_ill[lo + i]:
-                    for j in range(len(risk)):
-                        later = months[j] > months[i]
-                        comparable += later
-                        agreeing += later & (risk[i] > risk[j])
-            out[r] = agreeing / comparable if comparable else 0.5
+            depth, dt, bars = depths[off[r] : off[r + 1]], minutes[off[r] : off[r + 1]], 1.0
+            for tissue in range(16):
+                rate, metres = UPTAKE_RATES[tissue], 0.0  # the depth that the tissue is used to
+                for i in range(len(dt)):
+                    metres = depth[i] + (metres - depth[i]) * math.exp(rate * dt[i])
+                bars = max(bars, (0.79 + 0.079 * metres - LIMIT_A[tissue]) * LIMIT_B[tissue])
+            out[r] = (bars - 1) * 10
         return out
 
 
-A, C, G, T = b"ACGT"
-
-
-class first_protein(Workload):
-    """The codons from a transcript's first ATG to the next stop in that frame, or 0."""
+class first_stockout(Workload):
+    """The first day on which a shop that reorders at a fixed level runs out of an item, or -1."""
 
     style = "loop"
     scale = 2
 
     def columns(self, batch):
-        return [random_bases(batch)]
+        return [batch.rng.poisson(6, batch.size).astype(np.int32)]
 
     @staticmethod
-    def row(bases):
-        for start in range(len(bases) - 2):
-            if bases[start] == A and bases[start + 1] == T and bases[start + 2] == G:
-                break
-        else:
-            return 0
-        for i in range(start + 3, len(bases) - 2, 3):
-            if (bases[i], bases[i + 1], bases[i + 2]) in ((T, A, A), (T, A, G), (T, G, A)):
-                return (i - start) // 3
-        return 0
+    def row(demand, reorder_level=38, full=100, lead_days=5):
+        stock, on_order, due = full, 0, -1
+        for day, wanted in enumerate(demand):
+            if day == due:
+                stock += on_order
+                on_order = 0
+            if wanted > stock:
+                return day
+            stock -= wanted
+            if stock <= reorder_level and not on_order:
+                on_order, due = full - stock, day + lead_days
+        return -1
 
     @staticmethod
     @in_order
-    def kernel(off, bases):
+    def kernel(off, demands):
         out = np.empty(len(off) - 1, np.int64)
         for r in prange(len(out)):
-            b = bases[off[r] : off[r + 1]]
-            start, codons = len(b), 0
-            for i in range(len(b) - 2):  # `&` leaves one branch a step, and that one is rare
-                if (b[i] == A) & (b[i + 1] == T) & (b[i + 2] == G):
-                    start = i
+            demand = demands[off[r] : off[r + 1]]
+            stock, on_order, due, first = 100, 0, -1, -1
+            for day in range(len(demand)):  # the only branch is the rare one that ends the row
+                stock += (on_order if day == due else 0) - demand[day]
+                if stock < 0:
+                    first = day
                     break
-            for i in range(start + 3, len(b) - 2, 3):
-                second, third = b[i + 1], b[i + 2]
-                ending = (second == A) & ((third == A) | (third == G)) | (second == G) & (
-                    third == A
-                )
-                if (b[i] == T) & ending:
-                    codons = (i - start) // 3
-                    break
-            out[r] = codons
+                orders = (stock <= 38) & (day >= due)
+                on_order = 100 - stock if orders else on_order
+                due = day + 5 if orders else due
+            out[r] = first
         return out
 
 
-class cell_temperature(Workload):
-    """A battery cell's peak temperature under load. Its resistance follows the Arrhenius law."""
+STEP_SIZES = np.round(np.geomspace(7, 32767, 89)).astype(np.int64)
+INDEX_CHANGES = np.array([-1, -1, -1, -1, 2, 4, 6, 8])
+
+
+def adpcm_moves():
+    """At `16 * index + code`: the change in the sample, and 16 times the next index."""
+    index, code = np.divmod(np.arange(89 * 16), 16)
+    change = ((2 * (code & 7) + 1) * STEP_SIZES[index] >> 3) * np.where(code & 8, -1, 1)
+    following = 16 * np.clip(index + INDEX_CHANGES[code & 7], 0, 88)
+    return change.astype(np.int32), following.astype(np.uint16)
+
+
+SAMPLE_CHANGES, NEXT_STATES = adpcm_moves()
+
+
+class decode_adpcm(Workload):
+    """The 16-bit samples of a sound clip, stored as adaptive differences of four bits each."""
 
     style = "loop"
-    scale = 0.25
+    scale = 0.75
 
     def columns(self, batch):
-        return [batch.uniform(0, 30, "float64"), batch.uniform(1, 10, "float64")]
+        sizes = np.minimum(batch.rng.geometric(0.35, (2, batch.size)) - 1, 7)
+        low, high = sizes + 8 * batch.rng.integers(0, 2, sizes.shape)
+        return [(low + 16 * high).astype(np.uint8)]
 
     @staticmethod
-    def row(amps, seconds):
-        ambient = kelvin = peak = 298.0
-        for current, dt in zip(amps, seconds):
-            ohms = 0.02 * math.exp(2400 * (1 / kelvin - 1 / ambient))
-            kelvin += dt * (current**2 * ohms - 0.15 * (kelvin - ambient)) / 45
-            peak = max(peak, kelvin)
-        return peak - 273.15
+    def row(clip):
+        samples = []
+        sample = index = 0
+        for byte in clip:
+            for code in (int(byte) & 15, int(byte) >> 4):
+                change = (2 * (code & 7) + 1) * STEP_SIZES[index] >> 3
+                sample += -change if code & 8 else change
+                sample = max(-32768, min(32767, sample))
+                index = max(0, min(88, index + INDEX_CHANGES[code & 7]))
+                samples.append(sample)
+        return np.array(samples, dtype=np.int16)
+
+    @staticmethod
+    @in_order
+    def kernel(off, data):
+        out = np.empty(2 * len(data), np.int16)
+        for r in prange(len(off) - 1):
+            clip, samples = data[off[r] : off[r + 1]], out[2 * off[r] : 2 * off[r + 1]]
+            sample, state = 0, np.uint16(0)
+            for i in range(len(clip)):
+                for half in range(2):
+                    move = np.uint32(state + (clip[i] >> 4 * half & 15))
+                    sample = max(-32768, min(32767, sample + SAMPLE_CHANGES[move]))
+                    samples[2 * i + half], state = sample, NEXT_STATES[move]
+        return out
+
+
+SITE_X, SITE_Y = 0.3, -0.2
+
+
+class covers_site(OnListsOfLists, Workload):
+    """Whether a region of a map, given as the rings of its islands and holes, covers a point."""
+
+    style = "loop"
+    scale = 0.125
+
+    def columns(self, batch):
+        corners = batch.rng.poisson(9, batch.size) + 3
+        inner = np.concatenate([[0], np.cumsum(corners)])
+        angle = 2 * np.pi * np.arange(inner[-1]) / np.repeat(corners, corners)
+        x, y = np.repeat(batch.rng.normal(0, 1, (2, batch.size)), corners, axis=1)
+        radius = batch.rng.uniform(0.5, 1.5, inner[-1])
+        return [inner, x + radius * np.cos(angle), y + radius * np.sin(angle)]
+
+    @staticmethod
+    def row(rings_x, rings_y):
+        inside = False
+        for x, y in zip(rings_x, rings_y):
+            j = len(x) - 1
+            for i in range(len(x)):
+                if (y[i] > SITE_Y) != (y[j] > SITE_Y):
+                    crossing = x[i] + (SITE_Y - y[i]) * (x[j] - x[i]) / (y[j] - y[i])
+                    if crossing > SITE_X:
+                        inside = not inside
+                j = i
+        return inside
 
     @staticmethod
     @expert
-    def kernel(off, amps, seconds):
+    def kernel(off, inner, xs, ys):
+        out = np.empty(len(off) - 1, np.bool_)
+        for r in prange(len(out)):
+            crossings = 0
+            for ring in range(off[r], off[r + 1]):
+                x, y = xs[inner[ring] : inner[ring + 1]], ys[inner[ring] : inner[ring + 1]]
+                x0, y0 = x[-1] - SITE_X, y[-1] - SITE_Y
+                for i in range(len(x)):  # the sign of a cross product needs no branch or division
+                    x1, y1 = x[i] - SITE_X, y[i] - SITE_Y
+                    crossings += ((y0 > 0) != (y1 > 0)) & ((x0 * y1 > x1 * y0) == (y1 > 0))
+                    x0, y0 = x1, y1
+            out[r] = crossings & 1
+        return out
+
+
+class clipped_flux(Workload):
+    """A star's mean flux, after up to five rounds of dropping readings three deviations out."""
+
+    style = "python"
+    scale = 2
+
+    def columns(self, batch):
+        cosmic_rays = batch.rng.exponential(300, batch.size) * (batch.rng.random(batch.size) < 0.03)
+        return [1000 + 10 * batch.normal("float64") + cosmic_rays]
+
+    @staticmethod
+    def row(fluxes):
+        if len(fluxes) == 0:
+            return 0.0
+        for _ in range(5):
+            good = np.abs(fluxes - fluxes.mean()) <= 3 * fluxes.std()
+            if good.all():
+                break
+            fluxes = fluxes[good]
+        return fluxes.mean()
+
+    @staticmethod
+    @expert
+    def kernel(off, fluxes):
         out = np.empty(len(off) - 1)
         for r in prange(len(out)):
-            current, dt = amps[off[r] : off[r + 1]], seconds[off[r] : off[r + 1]]
-            kelvin = peak = 298.0
-            for i in range(len(dt)):
-                ohms = 0.02 * math.exp(2400 / kelvin - 2400 / 298)
-                kelvin += dt[i] / 45 * (current[i] * current[i] * ohms - 0.15 * (kelvin - 298))
-                peak = max(peak, kelvin)
-            out[r] = peak - 273.15
+            x = fluxes[off[r] : off[r + 1]]
+            mean, low, high, before = 0.0, -1e300, 1e300, -1
+            for _ in range(6):  # what is left is always an interval, so nothing is copied
+                count, total, squares = 0, 0.0, 0.0
+                for i in range(len(x)):
+                    good = (x[i] >= low) & (x[i] <= high)
+                    offset = x[i] - mean if good else 0.0
+                    count += good
+                    total += offset
+                    squares += offset * offset
+                shift = total / max(count, 1)
+                mean += shift
+                if count == before or count <= 10:  # none of ten can be three deviations out
+                    break
+                reach = 3 * math.sqrt(squares / count - shift * shift)
+                low, high, before = max(low, mean - reach), min(high, mean + reach), count
+            out[r] = mean
         return out
 
 
-class volume_bars(Workload):
-    """The volume-weighted price of each bar of at least a thousand shares, and of the rest."""
+class suppress_overlaps(OnRecords, Workload):
+    """Which of a detector's boxes in an image survive non-maximum suppression, best first."""
 
-    style = "loop"
+    style = "python"
+    scale = 0.125
+    shapes = ("short", "medium", "tiny", "sparse")  # the work is quadratic in a row's length
+    fields = ("score", "left", "top", "right", "bottom")
 
     def columns(self, batch):
-        return [batch.uniform(99, 101, "float64"), batch.rng.geometric(1 / 200, batch.size)]
+        corner = batch.rng.integers(0, 300, (2, batch.size), dtype=np.int32)
+        size = batch.rng.integers(80, 240, (2, batch.size), dtype=np.int32)
+        return [batch.uniform(0, 1, "float32"), *corner, *(corner + size)]
 
     @staticmethod
-    def row(prices, sizes):
-        bars = []
-        turnover, volume = 0.0, 0
-        for price, size in zip(prices, sizes):
-            turnover += price * size
-            volume += size
-            if volume >= 1000:
-                bars.append(turnover / volume)
-                turnover, volume = 0.0, 0
-        if volume:
-            bars.append(turnover / volume)
-        return bars
+    def row(boxes):
+        def area(box):
+            return (box.right - box.left) * (box.bottom - box.top)
+
+        kept = []
+        for i in np.argsort(-boxes["score"], kind="stable"):
+            box = boxes[i]
+            if box.score < 0.25:
+                break
+            for j in kept:
+                other = boxes[j]
+                width = min(box.right, other.right) - max(box.left, other.left)
+                height = min(box.bottom, other.bottom) - max(box.top, other.top)
+                shared = max(width, 0) * max(height, 0)
+                if shared / (area(box) + area(other) - shared) > 0.5:
+                    break
+            else:
+                kept.append(i)
+        return kept
 
     @staticmethod
-    @expert
-    def fill(off, prices, sizes, counts, spaced):
-        for r in prange(len(off) - 1):
-            lo, hi = off[r], off[r + 1]
-            price, size, bars = prices[lo:hi], sizes[lo:hi], spaced[lo:hi]
-            turnover, volume, count = 0.0, 0, 0
-            for i in range(len(price)):  # branch-free: each trade writes its bar so far
-                turnover += price[i] * size[i]
-                volume += size[i]
-                bars[count] = turnover / volume
-                is_open = volume < 1000
-                count += 1 - is_open
-                turnover, volume = turnover * is_open, volume * is_open
-            counts[r + 1] = count + (volume > 0)
+    @in_order
+    def select(off, scores, left, top, right, bottom, counts, spaced):
+        for chunk in prange(CHUNKS):
+            first, last = rows_of_chunk(off, chunk)
+            room = longest_row(off, first, last)
+            order, kept = np.empty(room, np.int64), np.empty((5, room), np.int32)
+            for r in range(first, last):
+                score, likely, count = scores[off[r] : off[r + 1]], 0, 0
+                for i in range(len(score)):  # on rows this short, counting beats a sort's branches
+                    if score[i] >= 0.25:
+                        rank = 0
+                        for j in range(len(score)):
+                            rank += (score[j] > score[i]) | (score[j] == score[i]) & (j < i)
+                        order[rank] = i
+                        likely += 1
+                for rank in range(likely):
+                    at = off[r] + order[rank]
+                    x0, y0, x1, y1 = left[at], top[at], right[at], bottom[at]
+                    area, hidden = (x1 - x0) * (y1 - y0), False
+                    for k in range(count):
+                        width = max(min(x1, kept[2, k]) - max(x0, kept[0, k]), 0)
+                        height = max(min(y1, kept[3, k]) - max(y0, kept[1, k]), 0)
+                        hidden |= np.int32(3 * width * height) > np.int32(area + kept[4, k])
+                    kept[0, count], kept[1, count], kept[2, count] = x0, y0, x1
+                    kept[3, count], kept[4, count], spaced[off[r] + count] = y1, area, order[rank]
+                    count += not hidden
+                counts[r + 1] = count
 
     @classmethod
-    def kernel(cls, off, prices, sizes):
-        counts, spaced = np.zeros(len(off), np.int64), np.empty_like(prices)
-        cls.fill(off, prices, sizes, counts, spaced)
+    def kernel(cls, off, *columns):
+        counts, spaced = np.zeros(len(off), np.int64), np.empty(off[-1], np.int64)
+        cls.select(off, *columns, counts, spaced)
         return packed(off, counts, spaced)
 
 
-class simhash(Workload):
-    """A document's 32-bit fingerprint: each bit is the one that most of its words' hashes have."""
+class precipitable_water(OnRecords, Workload):
+    """The millimetres of water in the air that a weather balloon rose through."""
 
-    style = "python"
     scale = 0.5
+    fields = ("hectopascals", "celsius", "humidity")
 
     def columns(self, batch):
-        return [(batch.rng.zipf(1.2, batch.size) % 50_000).astype(np.int32)]
-
-    @staticmethod
-    def row(words):
-        votes = [0] * 32
-        for word in words:
-            hashed = (int(word) * 2654435761 + 12345) & 0xFFFFFFFF
-            hashed ^= hashed >> 15
-            for bit in range(32):
-                votes[bit] += 1 if hashed >> bit & 1 else -1
-        return sum(1 << bit for bit in range(32) if votes[bit] > 0)
-
-    @staticmethod
-    @in_order
-    def kernel(off, words):
-        out = np.empty(len(off) - 1, np.int64)
-        for chunk in prange(CHUNKS):
-            first, last = rows_of_chunk(off, chunk)
-            ones = np.zeros(32, np.int32)
-            for r in range(first, last):
-                row, fingerprint = words[off[r] : off[r + 1]], 0
-                for start in range(0, len(row), 255):
-                    block = row[start : start + 255]
-                    for shift in range(8):
-                        counts = 0  # four counters of a byte each, for bits that are 8 apart
-                        for i in range(len(block)):
-                            hashed = (np.int64(block[i]) * 2654435761 + 12345) & 0xFFFFFFFF
-                            counts += (hashed ^ hashed >> 15) >> shift & 0x01010101
-                        for byte in range(4):
-                            ones[8 * byte + shift] += counts >> 8 * byte & 0xFF
-                for bit in range(32):
-                    fingerprint |= np.int64(2 * ones[bit] > len(row)) << bit
-                    ones[bit] = 0
-                out[r] = fingerprint
-        return out
-
-
-class lzw_length(Workload):
-    """How many codes LZW needs for a message, as a measure of how predictable it is."""
-
-    style = "python"
-    scale = 0.25
-
-    def columns(self, batch):
-        return [batch.rng.choice(np.frombuffer(b"eeeettaaoinshr   ", np.uint8), batch.size)]
-
-    @staticmethod
-    def row(message):
-        phrases = {}
-        phrase, codes = int(message[0]), 1
-        for byte in message[1:]:
-            if (phrase, byte) in phrases:
-                phrase = phrases[phrase, byte]
-            else:
-                phrases[phrase, byte] = 256 + len(phrases)
-                phrase = int(byte)
-                codes += 1
-        return codes
-
-    @staticmethod
-    @in_order
-    def kernel(off, text):
-        out = np.empty(len(off) - 1, np.int64)
-        for chunk in prange(CHUNKS):
-            first, last = rows_of_chunk(off, chunk)
-            room = table_size(longest_row(off, first, last))
-            keys, phrases = np.empty(room, np.int64), np.empty(room, np.int64)
-            for r in range(first, last):
-                message = text[off[r] : off[r + 1]]
-                size, phrase, known = table_size(len(message)), np.int64(message[0]), 0
-                for k in range(size):
-                    keys[k] = -1
-                for i in range(1, len(message)):
-                    byte = np.int64(message[i])
-                    slot = find_slot(keys, size, phrase << 8 | byte)
-                    if keys[slot] == -1:
-                        keys[slot], phrases[slot] = phrase << 8 | byte, 256 + known
-                        phrase, known = byte, known + 1
-                    else:
-                        phrase = phrases[slot]
-                out[r] = known + 1
-        return out
-
-
-class seconds_speeding(OnRecords, Workload):
-    """How long a vehicle was over the limit, between its GPS fixes that are accurate enough."""
-
-    style = "loop"
-    scale = 0.5
-    fields = ("time", "east", "north", "accuracy", "limit")
-
-    def columns(self, batch):
-        return [
-            random_walk(batch, batch.rng.integers(1, 6, batch.size)),
-            random_walk(batch, batch.uniform(0, 50, "float64")),
-            random_walk(batch, batch.uniform(-20, 20, "float64")),
-            batch.rng.exponential(8, batch.size).astype("float32"),
-            batch.rng.choice(np.array([30, 50, 80], np.int16), batch.size),
-        ]
-
-    @staticmethod
-    def row(fixes):
-        seconds, previous = 0, None
-        for fix in fixes:
-            if fix.accuracy > 20:
-                continue
-            if previous is not None:
-                elapsed = fix.time - previous.time
-                metres = math.hypot(fix.east - previous.east, fix.north - previous.north)
-                if metres / elapsed * 3.6 > fix.limit:
-                    seconds += elapsed
-            previous = fix
-        return seconds
-
-    @staticmethod
-    @expert
-    def kernel(off, time, east, north, accuracy, limit):
-        out = np.empty(len(off) - 1, np.int64)
-        for r in prange(len(out)):
-            seconds, previous = 0, -1
-            for i in range(off[r], off[r + 1]):
-                if accuracy[i] <= 20:
-                    if previous >= 0:
-                        elapsed = time[i] - time[previous]
-                        dx, dy = east[i] - east[previous], north[i] - north[previous]
-                        seconds += elapsed * (dx * dx + dy * dy > (limit[i] * elapsed / 3.6) ** 2)
-                    previous = i
-            out[r] = seconds
-        return out
-
-
-class jet_widths(OnListsOfLists, Workload):
-    """For each jet of an event, its constituents' mean distance from its axis, weighted by pt."""
-
-    style = "loop"
-    scale = 0.075
-
-    def columns(self, batch):
-        inner = self.inner_offsets(batch, 15)
-        eta, phi = batch.rng.normal(0, 0.2, (2, inner[-1]))
-        return [inner, batch.rng.exponential(5, inner[-1]), eta, phi]
-
-    @staticmethod
-    def row(jets_pt, jets_eta, jets_phi):
-        widths = []
-        for pt, eta, phi in zip(jets_pt, jets_eta, jets_phi):
-            axis_eta, axis_phi = np.average(eta, weights=pt), np.average(phi, weights=pt)
-            distance = np.sqrt((eta - axis_eta) ** 2 + (phi - axis_phi) ** 2)
-            widths.append(np.sum(pt * distance) / np.sum(pt))
-        return widths
-
-    @staticmethod
-    @expert
-    def kernel(off, inner, pts, etas, phis):
-        out = np.empty(off[-1])
-        for jet in prange(len(out)):
-            lo, hi = inner[jet], inner[jet + 1]
-            pt, eta, phi = pts[lo:hi], etas[lo:hi], phis[lo:hi]
-            total = sum_eta = sum_phi = width = 0.0
-            for i in range(len(pt)):
-                total += pt[i]
-                sum_eta += pt[i] * eta[i]
-                sum_phi += pt[i] * phi[i]
-            axis_eta, axis_phi = sum_eta / total, sum_phi / total
-            for i in range(len(pt)):
-                width += pt[i] * math.sqrt((eta[i] - axis_eta) ** 2 + (phi[i] - axis_phi) ** 2)
-            out[jet] = width / total
-        return out
-
-
-class average_precision(Workload):
-    """The mean precision at each click in a ranked list of recommendations."""
-
-    scale = 2
-
-    def columns(self, batch):
-        return [batch.rng.random(batch.size) < 0.2]
+        level = np.arange(batch.size) - batch.offsets[batch.row_ids]
+        height = (level + batch.uniform(0, 1, "float64")) / batch.lengths[batch.row_ids]
+        celsius = 20 - 75 * height + batch.normal("float64")
+        return [1013 * np.exp(-1.6 * height), celsius, batch.uniform(10, 100, "float64")]
 
     def whole(self, sr):
-        def score(clicked):
-            precision = np.cumsum(clicked, axis=1) / (sr.local_index(clicked) + 1)
-            return np.sum(precision * clicked, axis=1) / np.maximum(np.sum(clicked, axis=1), 1)
+        def water(levels):
+            saturated = 6.112 * np.exp(17.67 * levels.celsius / (levels.celsius + 243.5))
+            vapour = saturated * levels.humidity / 100
+            mixing_ratio = 0.622 * vapour / (levels.hectopascals - vapour)
+            return -np.trapezoid(mixing_ratio, levels.hectopascals, axis=1) * 100 / 9.81
 
-        return score
+        return water
 
     @staticmethod
     @expert
-    def kernel(off, clicks):
+    def kernel(off, hectopascals, celsius, humidity):
         out = np.empty(len(off) - 1)
         for r in prange(len(out)):
-            clicked, hits, total = clicks[off[r] : off[r + 1]], 0, 0.0
-            for i in range(len(clicked)):
-                hits += clicked[i]
-                total += hits * clicked[i] / (i + 1)
-            out[r] = total / max(hits, 1)
+            lo, hi = off[r], off[r + 1]
+            p, t, percent, total = hectopascals[lo:hi], celsius[lo:hi], humidity[lo:hi], 0.0
+            for i in range(len(p)):
+                vapour = 0.06112 * percent[i] * math.exp(17.67 * t[i] / (t[i] + 243.5))
+                total += vapour / (p[i] - vapour) * (p[max(i - 1, 0)] - p[min(i + 1, len(p) - 1)])
+            out[r] = total * (0.622 * 50 / 9.81)
         return out
 
 
-class runoff_grad(Workload):
-    """Gradient of a bucket model's squared errors in river flow, by its three shared parameters."""
-
-    style = "grad"
-    scale = 0.5
-    params = np.array([20.0, 0.1, 0.05])
+class spectrum_vector(Workload):
+    """A mass spectrum's peaks of at least 1% of its highest, weighted and scaled for a search."""
 
     def columns(self, batch):
-        rain = batch.rng.exponential(10, batch.size) * (batch.rng.random(batch.size) < 0.4)
-        return [rain, batch.rng.gamma(2.0, 1.0, batch.size)]
+        intensity = batch.rng.lognormal(8, 2, batch.size).astype("float32")
+        return [batch.uniform(50, 1000, "float32"), intensity]
+
+    def whole(self, sr):
+        def vector(mz, intensity):
+            strong = intensity >= 0.01 * np.max(intensity, axis=1, keepdims=True)
+            weights = mz[strong] * np.sqrt(intensity[strong])
+            return weights / np.linalg.norm(weights, axis=1, keepdims=True)
+
+        return vector
+
+    @staticmethod
+    @expert
+    def kernel(off, mzs, intensities):
+        counts, cutoffs = np.zeros(len(off), np.int64), np.empty(len(off) - 1, np.float32)
+        for r in prange(len(off) - 1):
+            intensity, bits, count = intensities[off[r] : off[r + 1]], np.int32(0), 0
+            for i in range(len(intensity)):  # positive floats order as their bits, which vectorise
+                bits = max(bits, np.float32(intensity[i]).view(np.int32))
+            cutoff = np.float32(0.01) * np.int32(bits).view(np.float32)
+            for i in range(len(intensity)):
+                count += intensity[i] >= cutoff
+            counts[r + 1], cutoffs[r] = count, cutoff
+        new = np.cumsum(counts)
+        out = np.empty(new[-1], np.float32)
+        for r in prange(len(off) - 1):
+            mz, intensity = mzs[off[r] : off[r + 1]], intensities[off[r] : off[r + 1]]
+            squares, cutoff, total = out[new[r] : new[r + 1]], cutoffs[r], np.float32(0)
+            source = target = np.uint64(0)
+            while target < len(squares):
+                squares[target] = mz[source] * mz[source] * intensity[source]
+                target += np.uint64(intensity[source] >= cutoff)
+                source += np.uint64(1)
+            for i in range(len(squares)):
+                total += squares[i]
+            for i in range(len(squares)):
+                squares[i] = np.sqrt(squares[i] / total)
+        return out
+
+
+class rendering_grad(Workload):
+    """Gradient of a volume rendering's squared errors, by the density at each sample of a ray."""
+
+    style = "grad"
+    scale = 1.25
+
+    def columns(self, batch):
+        densities = batch.rng.gamma(0.3, 10, batch.size).astype("float32")
+        photo = batch.rng.random(batch.rows, np.float32)
+        steps, shades = batch.uniform(0.01, 0.03, "float32"), batch.uniform(0, 1, "float32")
+        return [densities, steps, shades, photo]
 
     def serrate(self):
         import serrate as sr
 
         @sr.rowwise
-        def basin_error(rain, gauged, *, params):
-            capacity, drainage, evaporation = params
-            stored, error = 10.0, 0.0
-            for day in range(len(rain)):
-                stored += rain[day]
-                flow = 0.0
-                if stored > capacity:
-                    flow = stored - capacity
-                    stored = capacity
-                flow += drainage * stored
-                stored -= (drainage + evaporation) * stored
-                error += (flow - gauged[day]) ** 2
-            return error
+        def render(densities, steps, shades):
+            pixel, light = 0.0, 1.0
+            for density, step, shade in zip(densities, steps, shades):
+                opacity = 1 - np.exp(-density * step)
+                pixel += light * opacity * shade
+                light *= 1 - opacity
+                if light < 1e-4:
+                    break
+            return pixel + light  # the background is white
 
-        def loss(params, rain, gauged):
-            return np.mean(basin_error(rain, gauged, params=params))
+        def loss(densities, steps, shades, photo):
+            return np.sum((render(densities, steps, shades) - photo) ** 2)
 
-        gradient, arrays = sr.grad(loss), [self.batch.serrate(column) for column in self.data]
-        return lambda: gradient(self.params, *arrays)
+        gradient = sr.grad(loss)
+        arrays = [*map(self.batch.serrate, self.data[:3]), sr.array(self.data[3])]
+        return lambda: gradient(*arrays)
 
     @staticmethod
     @expert
-    def kernel(off, rains, flows, params):
-        capacity, drainage, kept = params[0], params[1], 1 - params[1] - params[2]
-        by_capacity = by_drainage = by_evaporation = 0.0
-        for r in prange(len(off) - 1):
-            rain, gauged = rains[off[r] : off[r + 1]], flows[off[r] : off[r + 1]]
-            # Forward mode needs no tape. Both rates have the same effect on what is stored.
-            stored, d_capacity, d_rate = 10.0, 0.0, 0.0
-            for i in range(len(rain)):
-                wet = stored + rain[i]
-                full, stored = np.float64(wet > capacity), min(wet, capacity)
-                spill_capacity, spill_rate = full * (d_capacity - 1), full * d_rate
-                d_capacity, d_rate = d_capacity - spill_capacity, d_rate - spill_rate
-                error = wet - stored + drainage * stored - gauged[i]
-                by_capacity += error * (spill_capacity + drainage * d_capacity)
-                by_drainage += error * (spill_rate + drainage * d_rate + stored)
-                by_evaporation += error * (spill_rate + drainage * d_rate)
-                stored, d_capacity, d_rate = (
-                    kept * stored,
-                    kept * d_capacity,
-                    kept * d_rate - stored,
-                )
-        scale = 2 / (len(off) - 1)
-        return np.array([by_capacity * scale, by_drainage * scale, by_evaporation * scale])
+    def kernel(off, densities, steps, shades, photo):
+        out = np.empty_like(densities)
+        for r in prange(len(photo)):
+            lo, hi = off[r], off[r + 1]
+            density, step, shade, g = densities[lo:hi], steps[lo:hi], shades[lo:hi], out[lo:hi]
+            pixel, light, seen = np.float32(0), np.float32(1), len(g)
+            for i in range(len(g)):
+                passed = light * np.exp(-density[i] * step[i])
+                pixel += (light - passed) * shade[i]
+                light = passed
+                g[i] = pixel + light * shade[i]  # what the pixel would be were this sample opaque
+                if light < np.float32(1e-4):
+                    seen = i + 1
+                    break
+            pixel += light
+            error, hidden = np.float32(2) * (pixel - photo[r]), g[seen:]
+            for i in range(seen):
+                g[i] = error * step[i] * (g[i] - pixel)
+            for i in range(len(hidden)):
+                hidden[i] = 0
+        return out
+
+
+class mortality_grad(Workload):
+    """Gradient of the present value of a book of life policies, by the death rate at each age."""
+
+    style = "grad"
+    death_rates = np.minimum(0.0002 + 0.00003 * 1.1 ** np.arange(111), 0.5)
+
+    def columns(self, batch):
+        ages, covers = batch.rng.integers(20, 65, batch.rows), batch.rng.uniform(1, 5, batch.rows)
+        return [batch.uniform(20, 200, "float64"), ages, 100_000 * covers]
+
+    def serrate(self):
+        import serrate as sr
+
+        @sr.rowwise
+        def policy_value(premiums, entry_age, cover, *, death_rates):
+            alive, discount, value = 1.0, 1.0, 0.0
+            for month, premium in enumerate(premiums):
+                dying = death_rates[min(entry_age + month // 12, 110)] / 12
+                value += alive * discount * (premium - dying * cover)
+                alive *= 1 - dying
+                discount /= 1.0025
+            return value
+
+        def book_value(death_rates, *policies):
+            return np.sum(policy_value(*policies, death_rates=death_rates))
+
+        gradient = sr.grad(book_value)
+        arrays = [self.batch.serrate(self.data[0]), *map(sr.array, self.data[1:])]
+        return lambda: gradient(self.death_rates, *arrays)
+
+    @staticmethod
+    @expert
+    def kernel(off, premiums, entry_ages, covers, death_rates):
+        by_chunk = np.zeros((CHUNKS, len(death_rates)))
+        for chunk in prange(CHUNKS):
+            first, last = rows_of_chunk(off, chunk)
+            by_rate, weights = by_chunk[chunk], np.empty(longest_row(off, first, last))
+            for r in range(first, last):
+                premium, cover = premiums[off[r] : off[r + 1]], covers[r]
+                years, weight, later = (len(premium) + 11) // 12, 1.0, 0.0
+                for year in range(years):
+                    carried = (1 - death_rates[min(entry_ages[r] + year, 110)] / 12) / 1.0025
+                    for month in range(12 * year, min(12 * year + 12, len(premium))):
+                        weights[np.uint64(month)] = weight
+                        weight *= carried
+                for year in range(years - 1, -1, -1):  # `later` is the value of the months to come
+                    age = min(entry_ages[r] + year, 110)
+                    dying, lost = death_rates[age] / 12, 0.0
+                    carried, claims = (1 - dying) / 1.0025, dying * cover
+                    for month in range(min(12 * year + 12, len(premium)) - 1, 12 * year - 1, -1):
+                        lost += weights[np.uint64(month)] * (cover + later / 1.0025)
+                        later = premium[np.uint64(month)] - claims + carried * later
+                    by_rate[age] -= lost / 12
+        return by_chunk.sum(axis=0)
 
     def numba(self):
-        return lambda: self.kernel(self.off, *self.data, self.params)
+        return lambda: self.kernel(self.off, *self.data, self.death_rates)
 
 
 WORKLOADS = workloads_in(globals())

@@ -13,6 +13,8 @@ import pytest
 import serrate as sr
 
 FOLDER = Path(__file__).parents[1] / "benchmarks"
+# Workloads that call a NumPy function which Serrate lacks for ragged arrays.
+REFUSED = {"precipitable_water": "np.trapezoid", "spectrum_vector": "np.linalg.norm"}
 
 
 @pytest.fixture
@@ -23,13 +25,14 @@ def uncompiled_numba(monkeypatch):
     monkeypatch.setitem(sys.modules, "numba", numba)
     monkeypatch.syspath_prepend(FOLDER)
     yield
-    for name in ["workloads", "wider_workloads"]:  # imported with the stand-in
-        sys.modules.pop(name, None)
+    for name in list(sys.modules):
+        if name.split(".")[0] in ("workloads", "wider"):  # imported with the stand-in
+            del sys.modules[name]
 
 
 @pytest.mark.parametrize(
     ("file", "count"),
-    [("workloads.py", 17), ("wider_workloads.py", 20), ("held_out_workloads.py", 10)],
+    [("workloads.py", 17), ("wider_workloads.py", 30), ("held_out_workloads.py", 10)],
 )
 def test_each_workload_agrees_with_its_numba_entry(file, count, uncompiled_numba):
     batch = runpy.run_path(str(FOLDER / "batch.py"))
@@ -38,6 +41,10 @@ def test_each_workload_agrees_with_its_numba_entry(file, count, uncompiled_numba
     assert {workload.style for workload in workloads} == {"array", "loop", "python", "grad"}
     for workload in workloads:
         entries = workload(batch["Batch"]("tiny", 0, 0))
+        if workload.__name__ in REFUSED:
+            with pytest.raises(sr.CompileError, match=REFUSED[workload.__name__]):
+                entries.serrate()()
+            continue
         got, want = entries.serrate()(), entries.numba()()
         assert isinstance(got, sr.Array)
         np.testing.assert_allclose(

@@ -1,0 +1,1 @@
+"""The workloads that `wider_workloads.py` lists, in a module for each kind."""
