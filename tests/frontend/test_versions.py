@@ -70,6 +70,21 @@ def test_exceptions(expression):
     assert_matches(defined(f"def f(x): return {expression}"), X)
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda d: (np.sign(d), np.nansum(d), np.nanmean(d), d * 3 - d, d.astype("m8[ns]")),
+        lambda d: np.nancumsum(d),
+        lambda d: (np.nanargmin(d), np.nanargmax(d)),
+        lambda d: d * 2**61,
+        lambda d: d * 2**59 + d * 2**59,
+        lambda d: (d * 2**40).astype("m8[ns]").astype(np.int64),
+    ],
+)
+def test_times_overflow_and_skip_nat_as_in_numpy(function):
+    assert_matches(function, sr.array([np.array([4, 9, "NaT", -2], "m8[s]")]))
+
+
 ORDER = """
 def f(x):
     found = [len(x)]

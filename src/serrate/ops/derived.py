@@ -12,6 +12,7 @@ from serrate.ops.options import Apply, skipping
 from serrate.ops.registry import register, staged
 from serrate.staged.compound import unmasked
 from serrate.staged.numbers import to_float
+from serrate.staged.numpy_changes import SKIPS_NAT
 from serrate.staged.stage import current
 from serrate.staged.values import Num, Value, number
 
@@ -72,8 +73,8 @@ def percentile(
 
 
 def _may_hold_nan(x: Value) -> bool:
-    """Of times it is false, since NumPy's sums and means do not skip NaT."""
-    return getattr(getattr(unmasked(x), "dtype", None), "kind", "f") in "fc"
+    kind = getattr(getattr(unmasked(x), "dtype", None), "kind", "f")
+    return kind in "fc" or (kind == "m" and SKIPS_NAT)
 
 
 def _nan_as(apply: Apply, x: Value, fill: bool) -> Value:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import datetime
 import math
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ from serrate.staged.numbers import compare_atoms, is_finite, operand, static, to
 from serrate.staged.parts import Parts, of_parts
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor
-from serrate.staged.times import NAT, common_time, is_nat, rescaled
+from serrate.staged.times import NAT, check_fits, common_time, is_nat, rescaled
 from serrate.staged.values import Value, as_num, is_number, number
 
 Dtype = np.dtype[Any]
@@ -156,6 +156,11 @@ def _passing_nat(name: str) -> Callable[..., Atom]:
     return lambda *xs: current().select(_any_nat(*xs), NAT, current().prim(name, *xs))
 
 
+def _exactly(name: str, a: Atom, b: Atom) -> Atom:
+    check_fits(name, a, b, _any_nat(a, b))
+    return _passing_nat(name)(a, b)
+
+
 def _whole(x: Atom) -> Atom:
     s = current()
     fits = s.prim("lt", s.prim("abs", x), 2.0**63)
@@ -167,6 +172,7 @@ def _scaled(name: str, span: Atom, factor: Atom) -> Atom:
     if element(factor).is_float:
         found = _whole(s.prim(name, s.cast(span, F64), factor))
     elif name == "mul":
+        check_fits(name, span, factor, is_nat(span))
         found = s.mul(span, factor)
     else:
         towards_zero = s.prim("floordiv", s.sub(span, s.prim("fmod", span, factor)), factor)
@@ -206,10 +212,14 @@ def _sign(x: Atom) -> Atom:
     return s.prim("max", s.prim("min", x, 1), -1)
 
 
+def _float_sign(x: Atom) -> Atom:
+    return current().select(is_nat(x), math.nan, current().cast(_sign(x), F64))
+
+
 # By the ufunc, and then by the kinds of NumPy's loop where they matter: `m` is a timedelta.
 _UFUNCS: dict[str, dict[str, Callable[..., Atom]]] = {
-    "add": {"": _passing_nat("add")},
-    "subtract": {"": _passing_nat("sub")},
+    "add": {"": partial(_exactly, "add")},
+    "subtract": {"": partial(_exactly, "sub")},
     "maximum": {"": _passing_nat("max")},
     "minimum": {"": _passing_nat("min")},
     "fmax": {"": _ignoring_nat("max")},
@@ -217,7 +227,7 @@ _UFUNCS: dict[str, dict[str, Callable[..., Atom]]] = {
     "negative": {"": _passing_nat("neg")},
     "absolute": {"": _passing_nat("abs")},
     "positive": {"": lambda x: x},
-    "sign": {"": _sign},
+    "sign": {"": _float_sign if "m->d" in np.sign.types else _sign},
     "remainder": {"": _remainder},
     "isnat": {"": is_nat},
     "isnan": {"": is_nat},

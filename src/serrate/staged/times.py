@@ -9,7 +9,8 @@ import numpy as np
 
 from serrate.ir.nodes import Atom, const
 from serrate.ir.types import I64
-from serrate.staged.control import fail
+from serrate.staged.control import check, fail
+from serrate.staged.numpy_changes import TIMES_OVERFLOW
 from serrate.staged.stage import current
 
 NAT = const(I64.low)
@@ -24,6 +25,14 @@ _ERA, _EPOCH = 146_097, 719_468  # days in 400 years, and from 0000-03-01 to 197
 
 def is_nat(count: Atom) -> Atom:
     return current().prim("eq", count, NAT)
+
+
+def check_fits(name: str, a: Atom, b: Atom, is_missing: Atom) -> None:
+    """Raise if NumPy would, as `add`, `sub` or `mul` of these is out of range or looks like NaT."""
+    if TIMES_OVERFLOW:
+        s = current()
+        is_beyond = s.either(s.prim(f"{name}_overflows", a, b), is_nat(s.prim(name, a, b)))
+        check(s.either(is_missing, s.negate(is_beyond)), OverflowError, "overflow in times")
 
 
 def common_time(dtypes: list[np.dtype[Any]]) -> np.dtype[Any]:
@@ -54,6 +63,8 @@ def rescaled(count: Atom, source: np.dtype[Any], target: np.dtype[Any]) -> Atom:
         return count
     if _follows_calendar(source) == _follows_calendar(target):
         found = _scaled(count, source, target)
+        if (factor := (_seconds(source) / _seconds(target)).numerator) > 1:
+            check_fits("mul", count, const(factor), is_nat(count))
     elif _follows_calendar(source):
         found = _scaled(_first_day(_scaled(count, source, _MONTHS)), _DAYS, target)
     else:

@@ -16,8 +16,7 @@ from serrate.frontend.arrays.primitives import (
 )
 from serrate.frontend.library.primitives import stored
 from serrate.frontend.natives import stands_for
-
-_ALWAYS_NEEDS_SAMPLES = np.lib.NumpyVersion(np.__version__) < "2.5.0"  # in `interp`
+from serrate.staged.numpy_changes import INTERPOLATES_NOTHING
 
 
 def _correlation(a: Any, v: Any, mode: Any, rounds_up: Any) -> Any:
@@ -79,7 +78,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     xp, fp = np.asarray(of_rank(xp, 1), float), np.asarray(of_rank(fp, 1), float)
     if len(xp) != len(fp):
         raise ValueError("fp and xp are not of the same length.")
-    if len(xp) == 0 and (_ALWAYS_NEEDS_SAMPLES or np.asarray(x).size > 0):
+    if len(xp) == 0 and not (INTERPOLATES_NOTHING and np.asarray(x).size == 0):
         raise ValueError("array of sample points is empty")
 
     def one(value: Any) -> Any:

@@ -14,6 +14,7 @@ from serrate.frontend.arrays.primitives import (
     refuse,
 )
 from serrate.frontend.natives import stands_for
+from serrate.staged.numpy_changes import SKIPS_NAT
 
 
 def _reduced(function: Any, a: Any, axis: Any, keepdims: Any) -> Any:
@@ -55,6 +56,9 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
 
 def _nan_as(a: Any, value: float) -> Any:
     a = dense(a)
+    if a.dtype.kind in "mM" and SKIPS_NAT:
+        count = 0 if value == 0 else 2**63 - 1 if value > 0 else 1 - 2**63
+        return np.where(np.isnat(a), count, a.astype(np.int64)).astype(a.dtype)
     return np.where(np.isnan(a), value, a) if a.dtype.kind == "f" else a
 
 

@@ -1,0 +1,9 @@
+"""What NumPy does differently from one version to the next. Compiled code follows this one."""
+
+import numpy as np
+
+_VERSION = np.lib.NumpyVersion(np.__version__)
+
+INTERPOLATES_NOTHING = _VERSION >= "2.5.0"  # `interp` of no points needs no samples
+TIMES_OVERFLOW = _VERSION >= "2.5.0"  # before, they wrap
+SKIPS_NAT = _VERSION >= "2.6.0"  # in `nansum`, `nanmean`, `nancumsum` and `nanargmin`
