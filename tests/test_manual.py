@@ -40,3 +40,12 @@ def test_the_api_reference_has_every_public_name():
     page = (DOCS / "api.md").read_text(encoding="utf-8")
     listed = set(re.findall(r"^::: .*\.(\w+)$", page, re.MULTILINE))
     assert {*sr.__all__, *cfg.__all__, *programs.__all__} - listed == set()
+
+
+def test_an_exception_that_shows_as_serrates_has_that_name():
+    found, pending = [], [Exception]
+    while pending:
+        pending += (kind := pending.pop()).__subclasses__()
+        found += [kind] * (kind.__module__ in ("serrate", "serrate.errors"))
+    hidden = {kind.__name__ for kind in found if getattr(sr, kind.__name__, None) is not kind}
+    assert hidden == {"Refusal"}  # which staging turns into a CompileError

@@ -10,9 +10,16 @@ if _sys.platform == "win32" or _sys.maxsize < 2**32:
     )
 
 from serrate.array import Array, array
+from serrate.array.dispatch import Unsupported
 from serrate.array.groups import group_by, ungroup
 from serrate.array.hints import instead_of as _instead_of
-from serrate.errors import CompileError, GradientError
+from serrate.errors import (
+    CompileError,
+    GradientError,
+    SplitError,
+    TooLargeError,
+    UnsupportedValueError,
+)
 from serrate.frontend.from_source import function_from_source
 from serrate.interop.jsonl import read_jsonl, write_jsonl
 from serrate.interop.parquet import read_parquet, write_parquet
@@ -34,6 +41,10 @@ __all__ = [
     "LazyArray",
     "OpDef",
     "OpDefError",
+    "SplitError",
+    "TooLargeError",
+    "Unsupported",
+    "UnsupportedValueError",
     "array",
     "collect",
     "function_from_source",

@@ -52,16 +52,26 @@ class GradientError(CompileError, TypeError):
         return cls(f"{where.excerpt()}\n{message}" if where else message)
 
 
+class SplitError(CompileError):
+    """A program on lazy arrays cannot be run a partition at a time."""
+
+    __module__ = "serrate"
+
+
 class Limitation:
     """Marks an exception that Python would not raise, and so that compiled code cannot catch."""
 
 
 class TooLargeError(OverflowError, Limitation):
-    pass
+    """A Python `int` needs more than the 64 bits that it has in compiled code."""
+
+    __module__ = "serrate"
 
 
 class UnsupportedValueError(ValueError, Limitation):
-    pass
+    """Python could go on with this value, such as a NaN in `sorted`, but compiled code cannot."""
+
+    __module__ = "serrate"
 
 
 class Refusal(Exception):

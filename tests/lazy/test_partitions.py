@@ -8,7 +8,7 @@ import pytest
 
 import serrate as sr
 from lazy.tables import ROWS, assert_same, make_table, write_in_parts
-from serrate.lazy.graph import SplitError
+from serrate import SplitError
 
 TABLE = make_table()
 WEIGHTS, LOOKUP, COLUMN = np.array([0.5, -1.0, 2.0]), np.arange(10.0).reshape(5, 2), np.arange(ROWS)

@@ -84,6 +84,7 @@ def test_defaults(spec, value):
         "type = 1",
         "type = int32",
         "anynumbertype",
+        "tensor = { dtype: DT_INT32 tensor_shape { dim { size: 2147483647 } } }",
         "shape = { rank: 2 }",
         "shape = { dim { size: -2 } }",
         r"string = '\xff'",

@@ -94,13 +94,16 @@ def test_a_read_only_folder_is_read(compiles, tmp_path, monkeypatch):
 
     assert compiles()
     (entry,) = entries(tmp_path)
-    entry.parent.chmod(0o500)
+    folders = entry.parents[:2]
+    for folder in folders:
+        folder.chmod(0o500)
     if os.access(entry.parent, os.W_OK):  # modes do not bind the superuser
         monkeypatch.setattr(tempfile, "mkstemp", refuse)
     assert not compiles()
     assert compiles(lambda row: len(row))
     assert entries(tmp_path) == [entry]
-    entry.parent.chmod(0o700)
+    for folder in folders:
+        folder.chmod(0o700)
 
 
 def test_a_file_in_place_of_the_folder_is_survived(compiles, tmp_path):
@@ -121,10 +124,24 @@ def test_a_failed_write_leaves_nothing(compiles, tmp_path, monkeypatch):
 def test_a_folder_that_others_can_write_to_is_not_used(compiles, tmp_path, mode):
     assert compiles()
     (entry,) = entries(tmp_path)
-    assert entry.parent.stat().st_mode & 0o777 == 0o700
-    entry.parent.chmod(mode)
+    assert {folder.stat().st_mode & 0o777 for folder in entry.parents[:2]} == {0o700}
+    cache.kernel_folder().chmod(mode)
     assert compiles() and compiles(lambda row: len(row))
     assert entries(tmp_path) == [entry]
+
+
+def test_an_entry_that_others_can_write_to_is_replaced(compiles, tmp_path):
+    assert compiles()
+    entries(tmp_path)[0].chmod(0o666)
+    assert compiles() and not compiles()
+
+
+def test_a_link_in_place_of_the_folder_is_not_followed(compiles, tmp_path):
+    for name in ("cache", "elsewhere"):
+        (tmp_path / name).mkdir(0o700)
+    cache.kernel_folder().symlink_to(tmp_path / "elsewhere")
+    assert compiles()
+    assert not any((tmp_path / "elsewhere").iterdir())
 
 
 def test_other_text_with_the_same_ir_shares_an_entry(compiles):
@@ -160,10 +177,10 @@ def test_a_new_compiler_does_not_use_old_entries(compiles, monkeypatch):
     assert compiles()
 
 
-def test_the_cache_is_trimmed(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "_MOST_BYTES", 1000)
-    monkeypatch.setattr(cache, "_compiler_version", lambda: "fixed")
+def test_the_cache_is_never_over_its_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "_MOST_BYTES", 8000)
     with using(cache_dir=tmp_path / "cache"):
-        for key in range(1500):
+        for key in range(200):
             cache.cached(key, lambda: bytes(100))
-    assert len(entries(tmp_path)) < 1000
+            assert sum(entry.stat().st_size for entry in cache.entries()) <= 8000
+        assert len(cache.entries()) > 40

@@ -1,10 +1,12 @@
 """What compiled code allocates, and when it gives it back."""
 
 import gc
+import sys
 import tracemalloc
 
 import numpy as np
 import pytest
+from children import output
 from kernels import rows, softmax
 from support import using
 
@@ -42,8 +44,8 @@ def test_softmax_allocates_its_output_and_bounded_scratch(length, elements):
         by_python = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    output = 4 * x.flat_values.size
-    assert output <= held <= 1.25 * output + 1024  # sizes are rounded up, four to a doubling
+    size = 4 * x.flat_values.size
+    assert size <= held <= 1.25 * size + 1024  # sizes are rounded up, four to a doubling
     assert scratch <= SCRATCH
     assert by_python < 16 << 10
     assert np.shares_memory(np.asarray(result.offsets), np.asarray(x.offsets))
@@ -156,3 +158,19 @@ def test_an_absurd_allocation_is_a_memory_error(size):
         counts(x, size)
     assert memory_use().in_use == before
     assert counts(x, 3).tolist() == [[0, 1, 0], [0, 0, 1]]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_loading_code_and_dropping_it_leaves_nothing(tmp_path):
+    source = """
+        from serrate.backend import machine
+        from stress.memory import MB, used
+
+        code = machine.current_machine().object_code("define void @f() { ret void }")
+        for count in (200, 1000):
+            before = used()
+            for _ in range(count):
+                machine.load(code, ["f"])
+        assert used() - before < 2 * MB
+    """
+    output(tmp_path, source)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Mapping
-from functools import cache
+import mmap
+import weakref
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import llvmlite
@@ -13,6 +15,7 @@ import llvmlite.binding as llvm
 from serrate.settings import settings
 
 _MOST_LINES_TO_OPTIMISE = 40_000  # past this, LLVM's optimising code generator takes many seconds
+_LIBRARIES_A_LINKER = 64
 _library_numbers = itertools.count()
 
 
@@ -20,6 +23,7 @@ class Machine:
     """An LLVM processor name and feature list, with what schedules need to know about it."""
 
     def __init__(self, cpu: str, features: str, triple: str = llvm.get_process_triple()) -> None:
+        _require_room()
         _initialise()
         self.cpu, self.triple, self.is_x86 = cpu, triple, triple.startswith("x86_64")
         self.vector_bytes = _register_bytes(features) if features else _probe(triple, cpu)
@@ -36,6 +40,7 @@ class Machine:
 
     def _optimised(self, text: str) -> Any:
         """The IR arrives vectorised, so a short list of passes does, and compiles far sooner."""
+        _require_room(100 * len(text))
         module = llvm.parse_assembly(text, llvm.create_context())
         module.triple, module.data_layout = self.triple, str(self._llvm.target_data)
         module.verify()
@@ -50,6 +55,14 @@ class Machine:
 
     def assembly(self, text: str) -> str:
         return str(self._generator(text).emit_assembly(self._optimised(text)))
+
+
+def _require_room(more: int = 0) -> None:
+    """LLVM ends the process if it runs out of memory, so see first that there is some."""
+    try:
+        mmap.mmap(-1, (16 << 20) + more, mmap.MAP_PRIVATE).close()
+    except OSError:
+        raise MemoryError("there is too little memory left to compile") from None
 
 
 def _register_bytes(features: str) -> int:
@@ -114,20 +127,39 @@ def current_machine() -> Machine:
     return machine_named(settings.cpu)
 
 
-@cache
-def _linker() -> Any:
+@lru_cache(maxsize=1)
+def _linker(generation: int) -> Any:
+    """A linker keeps 10 kB for each library that it ever had, so now and then a new one starts."""
     _initialise()
     return llvm.create_lljit_compiler(use_jit_link=True)
 
 
-def load(code: bytes, exports: Iterable[str], imports: Mapping[str, int] | None = None) -> Any:
-    """Link object code into this process. The result maps exported names to addresses.
+class Library(dict[str, int]):
+    """The addresses of exported names. The code stays loaded for as long as this is referenced."""
 
-    The code stays loaded for as long as the result is referenced.
+
+# For each library, the handle that unloads it and the linker, which must outlive that.
+_loaded: dict[int, tuple[weakref.ref[Library], Any, Any]] = {}
+
+
+def load(code: bytes, exports: Sequence[str], imports: Mapping[str, int] | None = None) -> Library:
+    """Link object code into this process, and unload what is no longer used.
+
+    The collector must not do that: it would enter LLVM from any thread, even as another forks.
     """
+    _require_room()
+    for number, (used, handle, _) in list(_loaded.items()):
+        if used() is None:
+            handle.close()
+            del _loaded[number]
     builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
     for name in exports:
         builder.export_symbol(name)
     for name, address in (imports or {}).items():
         builder.import_symbol(name, address)
-    return builder.link(_linker(), f"serrate{next(_library_numbers)}")
+    number = next(_library_numbers)
+    linker = _linker(number // _LIBRARIES_A_LINKER)
+    handle = builder.link(linker, f"serrate{number}")
+    library = Library({name: handle[name] for name in exports})
+    _loaded[number] = weakref.ref(library), handle, linker
+    return library

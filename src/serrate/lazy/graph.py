@@ -14,13 +14,9 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, NamedTuple
 
-from serrate.errors import CompileError, Position
+from serrate.errors import Position, SplitError
 from serrate.lazy import trees
 from serrate.lazy.sources import Source
-
-
-class SplitError(CompileError):
-    """The program cannot be run a partition at a time."""
 
 
 def is_ours(frame: FrameType) -> bool:

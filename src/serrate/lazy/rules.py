@@ -15,9 +15,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from serrate.array import dispatch
+from serrate.errors import SplitError
 from serrate.lazy import trees
 from serrate.lazy.building import lined_up, rank_of, typed, untyped
-from serrate.lazy.graph import Node, SplitError, is_spread, refusal
+from serrate.lazy.graph import Node, is_spread, refusal
 from serrate.lazy.kernels import example_result
 from serrate.ops import OPS, Op
 from serrate.ops.registry import Rules

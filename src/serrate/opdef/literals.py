@@ -14,6 +14,7 @@ from serrate.opdef.scanner import NAME, BadSpec, Scanner
 _REAL = r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|inf|nan)"
 _STRING = r"""'([^'\\]|\\.)*'|"([^"\\]|\\.)*\""""
 _ESCAPE = rb"\\([0-7]{1,3}|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|.)"
+_MOST_ELEMENTS = 1 << 20  # of a tensor, which a few characters can ask for
 _LETTERS = dict(zip(b"abfnrtv\\'\"?", b"\a\b\f\n\r\t\v\\'\"?"))
 
 
@@ -110,6 +111,8 @@ def _tensor(scanner: Scanner) -> TensorValue:
         if shape is None or None in shape:
             raise BadSpec("the shape of a tensor must be known")
         sizes = [size or 0 for size in shape]
+    if math.prod(sizes) > _MOST_ELEMENTS:
+        raise BadSpec(f"a tensor in a default has at most {_MOST_ELEMENTS:,} elements")
     values: list[Any] = []
     while not scanner.take("}"):
         if dtype not in _FIELDS:

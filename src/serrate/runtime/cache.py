@@ -14,6 +14,7 @@ from pathlib import Path
 from serrate.settings import settings
 
 _MOST_BYTES = 256 << 20
+_SHELVES = 16  # folders with a share of the limit each, so that every write can afford to trim
 _CHECKSUM_BYTES = 32
 
 
@@ -27,9 +28,8 @@ def _compiler_version() -> str:
     return repr((sys.version, stamps))
 
 
-def _is_private(folder: Path) -> bool:
+def _is_private(status: os.stat_result) -> bool:
     """The cache holds code that we run, so nobody else may be able to write to it."""
-    status = folder.stat()
     return status.st_uid == os.getuid() and not status.st_mode & 0o022
 
 
@@ -38,29 +38,31 @@ def kernel_folder() -> Path:
 
 
 def entries() -> list[Path]:
-    return list(kernel_folder().glob("*"))
+    return list(kernel_folder().glob("*/*"))
 
 
 def cached(key: object, make: Callable[[], bytes]) -> bytes:
     """What `make` gave for this key, from the disk if it is there and whole."""
     name = hashlib.sha256(repr((key, _compiler_version())).encode()).hexdigest()
     folder = kernel_folder()
-    path = folder / name
+    path = folder / f"{int(name, 16) % _SHELVES:x}" / name
 
     def checksum(data: bytes) -> bytes:
         return hashlib.sha256(name.encode() + data).digest()
 
-    with contextlib.suppress(OSError):
-        entry = path.read_bytes() if _is_private(folder) else b""
-        if entry[:_CHECKSUM_BYTES] == checksum(entry[_CHECKSUM_BYTES:]):
-            return entry[_CHECKSUM_BYTES:]
+    # The file is looked at too, since whoever can write to `cache_dir` can swap the folder.
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        if _is_private(folder.lstat()) and _is_private(os.fstat(file.fileno())):
+            stored, data = file.read(_CHECKSUM_BYTES), file.read()
+            if stored == checksum(data):
+                return data
     data = make()
     with contextlib.suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if _is_private(folder):
+        if _is_private(folder.lstat()) and not folder.is_symlink():
+            path.parent.mkdir(mode=0o700, exist_ok=True)
             _write(path, checksum(data) + data)
-            if name.endswith("00"):  # one write in 256 looks at the size
-                _trim(folder)
+            _trim(path.parent)
     return data
 
 
@@ -75,10 +77,14 @@ def _write(path: Path, data: bytes) -> None:
         raise
 
 
-def _trim(folder: Path) -> None:
-    newest_first = sorted(os.scandir(folder), key=lambda entry: -entry.stat().st_mtime)
+def _trim(shelf: Path) -> None:
+    """Deletes the oldest entries. Other processes may be doing the same."""
+    found = []
+    for path in shelf.iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found.append(((status := path.stat()).st_mtime_ns, status.st_size, path))
     total = 0
-    for entry in newest_first:
-        total += entry.stat().st_size
-        if total > _MOST_BYTES:
-            os.unlink(entry.path)
+    for _, size, path in sorted(found, reverse=True):
+        total += size
+        if total > _MOST_BYTES // _SHELVES:
+            path.unlink(missing_ok=True)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import os
+import struct
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -49,7 +50,7 @@ def pack(module: Module, target: machine.Machine) -> bytes:
     return header.encode() + target.object_code(str(module))
 
 
-def link(packed: bytes, target: machine.Machine, exports: Iterable[str] | None = None) -> Any:
+def link(packed: bytes, target: machine.Machine, exports: Sequence[str] = ()) -> machine.Library:
     defines, needs, code = packed.split(b"\n", 2)
     imports = {name: _symbol(name, target) for name in needs.decode().split()}
     return machine.load(code, exports or defines.decode().split(), imports)
@@ -61,11 +62,11 @@ def _symbol(name: str, target: machine.Machine) -> int:
     if name in NUMPY_API:
         table = _pointer_in(np._core.multiarray._ARRAY_API, None)  # type: ignore[attr-defined]
         return ctypes.c_int64.from_address(table + 8 * NUMPY_API[name]).value
-    return int(_library(native.library_of(name), target)[name])
+    return _library(native.library_of(name), target)[name]
 
 
 @cache
-def _library(name: str, target: machine.Machine) -> Any:
+def _library(name: str, target: machine.Machine) -> machine.Library:
     def make() -> bytes:
         module = Module(has_cheap_masks=target.vector_bytes == 64)
         native.LIBRARIES[name](module)
@@ -74,15 +75,6 @@ def _library(name: str, target: machine.Machine) -> Any:
     library = link(cached((name, target.name), make), target)
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(library))  # never unloaded, as workers run in it
     return library
-
-
-class _MethodDef(ctypes.Structure):
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("code", ctypes.c_void_p),
-        ("flags", ctypes.c_int),
-        ("doc", ctypes.c_char_p),
-    )
 
 
 def _from_python(name: str, result: Any, *params: Any) -> Any:
@@ -96,12 +88,16 @@ _pointer_in = _from_python(
     "PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
 )
 _METH_FASTCALL = 0x80
+_BUILTIN_NAME = b"compiled"
+_address_of = _from_python("PyBytes_AsString", ctypes.c_void_p, ctypes.py_object)
 
 
 def builtin(address: int, library: object) -> Callable[..., Any]:
     """Machine code as a Python function, which is far quicker to call than one of ctypes."""
-    definition = _MethodDef(b"compiled", address, _METH_FASTCALL, None)
-    return _new_builtin(ctypes.addressof(definition), (definition, library), None)  # type: ignore[no-any-return]
+    # A `PyMethodDef`. The function reads it as it dies, and by then the collector of cycles would
+    # have emptied a structure of ctypes.
+    definition = struct.pack("PPiP", _address_of(_BUILTIN_NAME), address, _METH_FASTCALL, 0)
+    return _new_builtin(_address_of(definition), (definition, library), None)  # type: ignore[no-any-return]
 
 
 @cache
