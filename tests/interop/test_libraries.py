@@ -149,6 +149,18 @@ def test_dlpack():
         np.from_dlpack(sr.array([[1], []]))
 
 
+def test_an_older_consumer_of_dlpack_gets_a_copy():
+    class Older:
+        def __dlpack__(self, **_):
+            return x.__dlpack__(stream=None)
+
+    x = sr.array(values := np.arange(3.0))
+    out = np.from_dlpack(Older())
+    assert out.tolist() == [0, 1, 2] and not np.shares_memory(out, values)
+    with pytest.raises(BufferError):
+        x.__dlpack__(copy=False)
+
+
 def test_torch():
     torch = pytest.importorskip("torch")
     values = torch.arange(6.0)

@@ -289,7 +289,15 @@ class Array(Operators):
 
     @property
     def __dlpack__(self) -> Callable[..., Any]:
-        return self._tensor().__dlpack__
+        tensor = self._tensor()
+
+        def export(*, max_version: Any = None, copy: bool | None = None, **options: Any) -> Any:
+            # Before version 1, which is all that JAX asks for, memory cannot be marked read-only.
+            if copy is None and (max_version is None or max_version[0] < 1):
+                copy = True
+            return tensor.__dlpack__(max_version=max_version, copy=copy, **options)
+
+        return export
 
     @property
     def __dlpack_device__(self) -> Callable[[], Any]:
