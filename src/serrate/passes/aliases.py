@@ -7,6 +7,7 @@ from serrate.ir.nodes import (
     Block,
     Call,
     Func,
+    Grow,
     If,
     Loop,
     Resize,
@@ -26,12 +27,15 @@ class Aliases:
         self._parent: dict[Atom, Atom] = {}
         self.buffers = [var for var in block.params if isinstance(var.type, Buffer)]
         targets: list[Atom] = []
+        grown: list[Atom] = []
         for stmt in walk(block):
             made = [var for var in stmt.results if isinstance(var.type, Buffer)]
             self.buffers += made
             op = stmt.op
             if isinstance(op, Write | Resize):
                 targets.append(stmt.args[0])
+            if isinstance(op, Grow):
+                grown.append(stmt.args[0])
             if not made:
                 continue
             if isinstance(op, Slice | Resize):
@@ -48,6 +52,7 @@ class Aliases:
                 for var in made:  # it may be a view of an argument, or of another result
                     self._join(var, *(a for a in (*stmt.args, *made) if a.type is var.type))
         self.written = {self.group(target) for target in targets}
+        self.grown = set(map(self.group, grown))  # longer than they were made, under one name
 
     def group(self, buffer: Atom) -> Atom:
         root = buffer

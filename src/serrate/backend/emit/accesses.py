@@ -206,7 +206,8 @@ def _read(e: Emitter, stmt: Stmt) -> Value:
 
 def _write(e: Emitter, stmt: Stmt) -> None:
     _prefetch(e, stmt)
-    _store(e, *stmt.args)
+    with e.lanes(e.width, None if stmt in e.unmasked else e.mask):
+        _store(e, *stmt.args)
 
 
 def _scan(e: Emitter, stmt: Stmt) -> None:
@@ -216,7 +217,8 @@ def _scan(e: Emitter, stmt: Stmt) -> None:
 def _sort(e: Emitter, stmt: Stmt) -> None:
     assert isinstance(stmt.op, Sort)
     name = f"serrate_sort{element(stmt.args[0]).size}_keys"
-    e.fn.call(name, None, *map(e.value, stmt.args), int(stmt.op.numbered))
+    has_slack = e.ends_in_slack(stmt.args[0], stmt.args[2])
+    e.fn.call(name, None, *map(e.value, stmt.args), int(stmt.op.numbered), int(has_slack))
 
 
 HANDLERS: Handlers = {

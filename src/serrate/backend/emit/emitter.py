@@ -18,6 +18,7 @@ from serrate.backend.emit.windows import Use, Window
 from serrate.backend.lanes import Lanes
 from serrate.backend.llvm import PTR, Cell, Function, Value
 from serrate.ir.nodes import (
+    Alloc,
     Atom,
     Block,
     Const,
@@ -67,6 +68,7 @@ class Emitter:
         # The slot and the start of each group of own buffers that a resize moves for all lanes.
         self.movable: dict[Atom, tuple[Value, Cell]] = {}
         self.sizes: dict[Atom, Value] = {}  # of the parameters that are asked for theirs
+        self.unmasked: set[Stmt] = set()  # stores that may write whole vectors
         self.reach = 0  # that of the maps around here
         self.streams: dict[Atom, Stmt] = {}  # for each buffer, the access that prefetches it
         self.lookups: dict[Stmt, tuple[prefetch.Lookup, Value]] = {}
@@ -114,6 +116,12 @@ class Emitter:
         if var in self.appended:
             return self.appended[var](length)
         return self.frame.ensure(self.slot_for(var), length, element(var), keep=False)
+
+    def ends_in_slack(self, buffer: Atom, length: Atom) -> bool:
+        """Whether nothing is kept in the few vectors after so many elements of a buffer."""
+        source = self.defs.get(buffer)
+        is_whole = source is not None and isinstance(source.op, Alloc) and source.args[0] is length
+        return is_whole and self.aliases.group(buffer) not in self.aliases.grown
 
     def slot_for(self, var: Var) -> Value:
         group = self.aliases.group

@@ -23,6 +23,7 @@ from serrate.ir.nodes import (
     Resize,
     Slice,
     Stmt,
+    Store,
     Var,
     element,
     map_outputs,
@@ -141,10 +142,19 @@ class SerialMap:
         self.width = stmt.op.lanes if self.across else e.width
         if self.across:
             e.across, e.movable = Lanes(self.body), {}
+            e.unmasked = {inner for inner in self.body.stmts if self._fills_scratch(inner)}
         self.reach = stmt.op.reach
         self.is_short = stmt.op.short and self.across
         self.polls = plan_polling(e, stmt, self.count)
         self.sinks = {var: self._sink(var, output) for var, output in self.outputs.items()}
+
+    def _fills_scratch(self, store: Stmt) -> bool:
+        """Whether its idle lanes would land in slack. A masked store stalls the loads after it."""
+        is_plain = isinstance(store.op, Store) and len(store.args) == 3
+        if not is_plain or store.args[1] is not self.body.params[0]:
+            return False
+        is_own = any(store.args[0] in inner.results for inner in self.body.stmts)
+        return not is_own and self.e.ends_in_slack(store.args[0], self.stmt.args[0])
 
     def _sink(self, var: Var, output: Output) -> Fold | FloatSum | _Keep | _Concat | LanePieces:
         if output.kind == "keep":

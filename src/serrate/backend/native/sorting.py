@@ -18,7 +18,10 @@ _LEAF_BYTES = 32 << 10
 
 
 def define(module: Module, size: int) -> None:
-    """`serrate_sortN_keys(target, source, length, step)` sorts `source[i] + step * i`."""
+    """`serrate_sortN_keys(target, source, length, step, has_slack)` sorts `source[i] + step * i`.
+
+    If the target `has_slack`, whole vectors may run into that.
+    """
     sorter = _Sorter(module, size)
     sorter.define_block()
     sorter.define_leaf()
@@ -94,8 +97,9 @@ class _Sorter:
                     gain = (lanes + (first + at).cast(self.type)) & -step.cast(self.type)
                     keys = self.load(source, at, mask) + gain
                     vectors.append(keys if mask is None else select(mask, keys, self.type.high))
-                for at, mask, vector in zip(starts, masks, _network(vectors)):
-                    target.at(at, self.type).store(vector, mask)
+                # Unmasked, so that loads need not wait. The target must have room to spare.
+                for at, vector in zip(starts, _network(vectors)):
+                    target.at(at, self.type).store(vector)
                 fn.ret()
 
     def define_leaf(self) -> None:
@@ -216,13 +220,14 @@ class _Sorter:
         fn.call(name, None, data.at(front, type_), length - front, pivot + 1, high, allowed)
 
     def define_entry(self) -> None:
-        fn, type_ = Function(self.module, f"{self.name}_keys", [PTR, PTR, I64, I64]), self.type
-        target, source, length, step = fn.params
-        with fn.when(length <= self.block):
-            fn.call(f"{self.name}_block", None, *fn.params, 0)
+        fn, type_ = Function(self.module, f"{self.name}_keys", [PTR, PTR, I64, I64, I64]), self.type
+        target, source, length, step, has_slack = fn.params
+        with fn.when((length <= self.block) & has_slack.ne(0)):
+            fn.call(f"{self.name}_block", None, target, source, length, step, 0)
             fn.ret()
         with fn.when(length <= self.leaf):
-            fn.call(f"{self.name}_leaf", None, *fn.params)
+            with fn.when(length > 0):
+                fn.call(f"{self.name}_leaf", None, target, source, length, step)
             fn.ret()
         with fn.count(length) as i:
             target.at(i, type_).store(source.at(i, type_).load(type_) + (step * i).cast(type_))
