@@ -110,7 +110,7 @@ def syntax_of(code: CodeType, module_globals: dict[str, Any], trusted: bool = Fa
 
 
 # Since the later releases of 3.13, text from a prompt or `python -c` is kept by code object.
-_typed_lines = getattr(linecache, "_getlines_from_code", lambda code: [])
+_typed_lines: Any = getattr(linecache, "_getlines_from_code", lambda code: [])
 
 
 def lines_around(code: CodeType, module_globals: dict[str, Any]) -> list[str]:
