@@ -34,7 +34,7 @@ from differential.objects import object_program
 from differential.races import check_chain_races, check_races
 from differential.rows import row_program
 from differential.shrink import shrink
-from differential.slopes import check_chain_gradients, check_gradients
+from differential.slopes import check_chain_gradients, check_gradients, check_object_gradients
 from serrate.settings import settings
 
 KINDS = {
@@ -44,12 +44,13 @@ KINDS = {
     "gradients": (row_program, check_gradients),
     "objects": (object_program, compare.check_objects),
     "chain-gradients": (chain_program, check_chain_gradients),
-    "object-gradients": (object_program, check_gradients),
+    "object-gradients": (object_program, check_object_gradients),
     "races": (row_program, check_races),
     "chain-races": (chain_program, check_chain_races),
     "object-races": (object_program, check_races),
 }
 SEEDS_A_PROCESS = 20
+_COUNTED_AS = {"": "matched", "refused": "refused", "too slow for Python": "too slow for Python"}
 
 
 def verdict(check, source, seed):
@@ -58,6 +59,8 @@ def verdict(check, source, seed):
         check(source, seed)
     except sr.CompileError as error:
         return compare.refusal_label(error), str(error)
+    except compare.TooSlow:
+        return "too slow for Python", ""
     except compare.Mismatch as error:
         cause = traceback.format_exception(error.__cause__, limit=-3) if error.__cause__ else []
         return error.args[0], "\n".join([*error.args[1:], "".join(cause)[:1500]])
@@ -105,7 +108,7 @@ def run(kind, seeds, deadline, tally, shrinking):
     in_time = itertools.takewhile(lambda _: time.monotonic() < deadline, seeds)
     found = verdicts(check, ((generate(seed), seed) for seed in in_time))
     for seed, (label, details) in zip(seeds, found):
-        tally[{"": "matched", "refused": "refused"}.get(label, "differing")] += 1
+        tally[_COUNTED_AS.get(label, "differing")] += 1
         if label:
             print(f"{kind} {seed}: {label}: {' '.join(details.split())[:300]}", flush=True)
         if label and shrinking:

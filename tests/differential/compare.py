@@ -1,6 +1,7 @@
 """Runs one program in every way that there is, and raises `Mismatch` if two ways differ."""
 
 import re
+import signal
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -29,6 +30,10 @@ EXPECTED += (StopIteration, RuntimeError)
 
 class Mismatch(AssertionError):
     """Its first argument names the comparison, and stays the same while a program shrinks."""
+
+
+class TooSlow(BaseException):
+    """CPython's own run is taking too long, as with an int that is squared on each trip."""
 
 
 class Raised(NamedTuple):
@@ -81,6 +86,24 @@ def outcome(function, *args):
     except EXPECTED as error:
         row = re.search(r"in row (\d+)", " ".join(getattr(error, "__notes__", ())))
         return Raised(type(error), row and int(row[1]))
+
+
+def in_python(function, data, seconds=3):
+    """CPython's outcome for each row."""
+
+    def give_up(*_):
+        raise TooSlow
+
+    signal.signal(signal.SIGVTALRM, give_up)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds, 0.1)  # again, if a `finally` swallows it
+    try:
+        return [outcome(function, *row, 2) for row in zip(*data)]
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
+def rows_that_return(outcomes):
+    return [row for row, each in enumerate(outcomes) if not isinstance(each, Raised)]
 
 
 def refusal_label(error):
@@ -182,8 +205,8 @@ def _as_columns(results, like):
 
 def _check_batch(function, compiled, data, settings, seed, interprets):
     """Each setting against CPython. Returns the rows that do not raise."""
-    wants = [outcome(function, *row, 2) for row in zip(*data)]
-    good = [row for row, want in enumerate(wants) if not isinstance(want, Raised)]
+    wants = in_python(function, data)
+    good = rows_that_return(wants)
     got, is_exact = None, True
     while good:
         got = check_machine_code(compiled, args := data.take(good).arguments(), settings)
@@ -249,8 +272,8 @@ def check_objects(source, seed):
     function = define(source)
     compiled = sr.rowwise(function)
     data = batch(seed, SHORTER, ["float64", "float64", "int64"], chance_of_extremes=0)
-    wants = [outcome(function, *row, 2) for row in zip(*data)]
-    good = [row for row, want in enumerate(wants) if not isinstance(want, Raised)]
+    wants = in_python(function, data)
+    good = rows_that_return(wants)
     bad = [row for row in range(len(wants)) if row not in good]
     for way in (SCALAR, DEFAULT):
         label = f"schedule={way['schedule'] or 'default'}"

@@ -10,7 +10,15 @@ import numpy as np
 from gradients.finite import each_float, is_float
 
 import serrate as sr
-from differential.compare import SHORTER, Mismatch, Raised, batch, outcome
+from differential.compare import (
+    SHORTER,
+    Mismatch,
+    Raised,
+    batch,
+    in_python,
+    outcome,
+    rows_that_return,
+)
 from differential.running import define, staged
 from serrate.backend.schedule import Plan, Rows, schedule
 from serrate.ir import interpreter
@@ -67,10 +75,7 @@ def _check(compiled, args, seed):
 
 def check_races(source, seed):
     function, data = define(source), batch(seed, SHORTER[:9], ["float64"], 0)
-    good = [
-        k for k, row in enumerate(zip(*data)) if not isinstance(outcome(function, *row, 2), Raised)
-    ]
-    if good:
+    if good := rows_that_return(in_python(function, data)):
         _check(sr.rowwise(function), data.take(good).arguments(), seed)
 
 

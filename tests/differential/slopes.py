@@ -6,7 +6,16 @@ from guard_pages import guarded
 from support import using
 
 import serrate as sr
-from differential.compare import Batch, Mismatch, Raised, check_machine_code, outcome, step
+from differential.compare import (
+    Batch,
+    Mismatch,
+    Raised,
+    check_machine_code,
+    in_python,
+    outcome,
+    rows_that_return,
+    step,
+)
 from differential.running import define
 from differential.ways import LENGTHS, SCALAR, crowded, kinds_of_rows, ways
 from serrate.backend.schedule import Rows
@@ -47,19 +56,20 @@ def _check(compiled, args, kind, seed):
     check_machine_code(gradients, args, ways(seed, kind, 1))
 
 
-def check_gradients(source, seed):
+def check_gradients(source, seed, other_rows=None):
     """Of a row function, on the rows where it does not raise."""
     function = _smooth(source)
     compiled = sr.rowwise(function)
-    for kind in [Rows.SHORT, *kinds_of_rows(seed, 1)]:
+    for kind in [Rows.SHORT, other_rows or kinds_of_rows(seed, 1)[0]]:
         data = _batch(seed, LENGTHS[kind])
-        good = [
-            k
-            for k, row in enumerate(zip(*data))
-            if kind is Rows.HUGE or not isinstance(outcome(function, *row, 2), Raised)
-        ]
+        good = [0, 1] if kind is Rows.HUGE else rows_that_return(in_python(function, data))
         if good:
             _check(compiled, data.take(good).arguments(), kind, seed)
+
+
+def check_object_gradients(source, seed):
+    """These programs nest loops over a row, so long rows would take too long."""
+    check_gradients(source, seed, Rows.TINY)
 
 
 def check_chain_gradients(source, seed):

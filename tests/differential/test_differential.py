@@ -23,7 +23,7 @@ from differential.objects import object_program
 from differential.races import check_chain_races, check_races
 from differential.rows import row_program
 from differential.shrink import shrink
-from differential.slopes import check_chain_gradients, check_gradients
+from differential.slopes import check_chain_gradients, check_gradients, check_object_gradients
 from differential.ways import LENGTHS, crowded
 from serrate.backend.schedule import Rows, classify_rows
 
@@ -51,7 +51,7 @@ def test_gradient_of_a_row_function(seed):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_gradient_of_containers_and_of_a_chain(seed):
-    check_gradients(object_program(seed), seed)
+    check_object_gradients(object_program(seed), seed)
     check_chain_gradients(chain_program(seed), seed)
 
 
