@@ -204,3 +204,25 @@ def test_functions_that_stay_calls_give_the_right_value():
         want = (want * 3 + 1) % 2**64
     assert count(optimised(function, np.uint64(1)), Call) > 0
     assert function(np.uint64(1)) == want
+
+
+def shrinking_size(steps):
+    lines = ["n, total = len(x) + 99, 0.0", *["n -= min(n, 1)"] * steps, "seen = np.zeros(n)"]
+    return [*lines, "for v in x:", "    total += seen[0]", "    seen[0] = v", "return total"]
+
+
+def doubling_start(steps):
+    lines = ["total, a, b = 0.0, np.int64(len(x)), np.int64(x[0])", *["a, b = b, a + b"] * steps]
+    window = ["if 0 <= b < len(x) - 12:", "    for j in range(12):", "        total += x[b + j]"]
+    return [*lines, *window, "return total"]
+
+
+@pytest.mark.parametrize("lines", [shrinking_size, doubling_start])
+def test_an_integer_that_is_used_twice_is_looked_into_once(lines):
+    def work(steps):
+        function, x = row_function(lines(steps)), sr.array([[1.0, 2.0], [3.0]])
+        calls = python_calls(lambda: function.explain(x))
+        assert function(x).tolist() == function.reference(x).tolist()
+        return calls
+
+    assert work(26) < 4 * work(13)

@@ -4,9 +4,13 @@ import math
 
 import numpy as np
 import pytest
+from differential.running import staged
 from support import assert_matches, assert_same, ragged, using
 
 import serrate as sr
+from serrate.backend.lanes import Lanes
+from serrate.backend.schedule.rereading import with_rows_for_lanes
+from serrate.ir.nodes import Map
 
 _rng = np.random.default_rng(0)
 LENGTHS = {
@@ -237,6 +241,38 @@ def test_a_huge_row_among_short_ones_runs_alone(function):
     for x, is_uneven in [(even, False), (uneven, True), (even, True)]:
         assert_same(compiled(x)[:400], compiled.reference(x[:400]))
         assert compiled.versions[0].is_uneven == is_uneven
+
+
+def test_a_huge_row_runs_alone_if_it_only_sizes_an_array():
+    @sr.rowwise
+    def decayed(x, y):
+        table, total = np.zeros(len(y) + 1), 0.0
+        for value in x:
+            total = total / 2 + table[0]
+            table[0] = value
+        return total
+
+    x = ragged("float64", [3] * 400)
+    for longest, is_uneven in [(30_000, False), (33_000, True)]:
+        y = ragged("float64", [2] * 399 + [longest])
+        assert_same(decayed(x, y), decayed.reference(x, y))
+        assert decayed.versions[0].is_uneven == is_uneven
+
+
+def test_lanes_copy_their_own_rows_but_none_that_they_look_up():
+    def weighted(x, tables):
+        weights, total = tables[len(x) % 2], 0.0
+        for i in range(len(x)):
+            for j in range(i):
+                total = total / 2 + weights[j] * x[j]
+        return total
+
+    x, tables = ragged("float32"), ragged("float64", [100, 100])
+    assert assert_matches(weighted, x, tables=tables) is None
+    func = staged(sr.rowwise(weighted), x, tables=tables)[0].optimised
+    (kernel,) = [stmt for stmt in func.body.stmts if isinstance(stmt.op, Map)]
+    copies = Lanes(with_rows_for_lanes(kernel).blocks[0]).allocations
+    assert [stmt.op.element.numpy for stmt in copies] == [np.float32]
 
 
 def test_counting_needs_no_loop():

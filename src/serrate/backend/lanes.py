@@ -8,12 +8,13 @@ one block, so it is the same in all lanes though its elements are not.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from serrate.ir import prims
 from serrate.ir.nodes import (
     FOLDS,
     FOREVER,
+    ONE,
     TRUE,
     Alloc,
     Atom,
@@ -34,6 +35,7 @@ from serrate.ir.nodes import (
     Span,
     Stmt,
     Store,
+    Var,
     free_vars,
     map_outputs,
     operands,
@@ -59,7 +61,8 @@ class Lanes:
         self.resized = {self.group(s.args[0]) for s in self.stmts if isinstance(s.op, Resize)}
         self.varying: set[Atom] = set(body.params)
         known = 0
-        while known < (known := len(self.varying)):
+        while known < len(self.varying):  # state may vary because of what a later statement does
+            known = len(self.varying)
             self._spread(body)
 
     def is_own(self, atom: Atom) -> bool:
@@ -76,26 +79,26 @@ class Lanes:
                         varying.add(var)
             elif isinstance(stmt.op, Loop):
                 trip = stmt.blocks[0]
-                parts = stmt.args[0] in varying or trip.results[0] is not TRUE
+                trips_differ = stmt.args[0] in varying or trip.results[0] is not TRUE
+                starts_differ = trips_differ and stmt.op.backward
                 states = zip(stmt.results, trip.params[1:], stmt.args[1:], trip.results[1:])
                 for var, param, *sources in states:
-                    if (parts and stmt.op.backward) or not varying.isdisjoint(sources):
+                    if starts_differ or not varying.isdisjoint(sources):
                         varying.add(param)
-                    if parts or param in varying:
+                    if trips_differ or param in varying:
                         varying.add(var)
             elif not self._is_alike(stmt):
                 varying.update(stmt.results)
 
     def _is_alike(self, stmt: Stmt) -> bool:
-        if isinstance(stmt.op, Load | Span) and (
-            self.is_own(row := stmt.args[0]) or not row.frozen
-        ):
-            return False
-        if isinstance(stmt.op, Prim | Load | Span | Slice):
-            return self.varying.isdisjoint(
-                stmt.args[:2] if isinstance(stmt.op, Slice) else stmt.args
-            )
-        return isinstance(stmt.op, Alloc | Resize)
+        op, args = stmt.op, stmt.args
+        if isinstance(op, Load | Span):
+            return args[0].frozen and not self.is_own(args[0]) and self.varying.isdisjoint(args)
+        if isinstance(op, Slice):  # its value is only where it starts
+            return self.varying.isdisjoint(args[:2])
+        if isinstance(op, Prim):
+            return self.varying.isdisjoint(args)
+        return isinstance(op, Alloc | Resize)
 
     # ---- Whether it can be done, and whether it pays ----
 
@@ -117,10 +120,8 @@ class Lanes:
         """Whether it gathers in its own buffers, and loses more than sharing its loops saves."""
         gathers = [(s.args[0], n) for s, n in self._accesses(self.body) if self._gathers(s)]
         ordered = tuple(s for s in survey.outer_loops(self.body) if isinstance(s.op, Loop))
-        lost = gather_cost * sum(n for _, n in gathers)
-        return any(self.is_own(b) for b, _ in gathers) and lost > survey.cost(
-            Block((), ordered, ())
-        )
+        lost, saved = gather_cost * sum(n for _, n in gathers), survey.cost(Block((), ordered, ()))
+        return lost > saved and any(self.is_own(buffer) for buffer, _ in gathers)
 
     def path_in_row(self, access: Stmt) -> list[Atom]:
         """A ragged row that is never written, then the terms of an index that all lanes share."""
@@ -189,22 +190,39 @@ class Lanes:
                 yield root
 
     def bounds(self, size: Atom) -> list[Atom] | None:
-        """The names from outside that a size grows with. None if it may be far above them."""
+        """The spans and outside names that a size grows with. None if it may be far above them."""
+        found: list[Atom] = []
+        pending, seen = [size], {size}
+        while pending:
+            atom = pending.pop()
+            if isinstance(atom, Var) and (atom not in self.defs or self._is_span(atom)):
+                found.append(atom)
+            elif (parts := self._grows_with(atom)) is None:
+                return None
+            else:
+                pending += [part for part in parts if part not in seen]
+                seen.update(parts)
+        return found
+
+    def _grows_with(self, size: Atom) -> Sequence[Atom] | None:
         if isinstance(size, Const):
-            return [] if size.value <= _MOST_OWN else None
-        stmt = self.defs.get(size)
-        if stmt is None:
-            return [size]
-        if not isinstance(stmt.op, Prim):
-            return [] if isinstance(stmt.op, Span | Loop) else None
-        if stmt.op.name == "select" and stmt.args[1] is FOREVER:  # a product that may not wrap
-            return self.bounds(stmt.args[2])
-        if stmt.op.name == "mul" and isinstance(width := stmt.args[1], Const):
-            return [] if self._is_span(stmt.args[0]) and width.value <= _WIDEST_ITEM else None
-        if stmt.op.name not in ("add", "sub", "min", "max", "length"):
+            return () if size.value <= _MOST_OWN else None
+        op, args = self.defs[size].op, self.defs[size].args
+        if not isinstance(op, Prim):
+            return () if isinstance(op, Loop) else None
+        if op.name == "select" and args[1] is FOREVER:  # a product that may not wrap
+            return args[2:]
+        if op.name == "mul" and isinstance(width := args[1], Const):
+            return args[:1] if self._is_span(args[0]) and width.value <= _WIDEST_ITEM else None
+        return args if op.name in ("add", "sub", "min", "max", "length") else None
+
+    def offsets_of(self, length: Atom) -> Atom | None:
+        """The offsets from outside, if this is the length of their row that has the lane."""
+        span = self.defs.get(length)
+        if not (span and isinstance(span.op, Span) and span in self.body.stmts):
             return None
-        parts = [self.bounds(arg) for arg in stmt.args]
-        return None if None in parts else [atom for part in parts for atom in part or ()]
+        offsets, *rows = span.args
+        return offsets if rows == [self.body.params[0], ONE] and offsets not in self.defs else None
 
 
 def _code_size(stmt: Stmt) -> int:

@@ -50,7 +50,7 @@ def _clamps(loop: Stmt) -> dict[Atom, int]:
     """Each `max(i + k, 0)` and `min(i + k, count)` in the count of an inner loop, and `k`."""
     if loop.op != Loop() or loop.blocks[0].results[0] is not TRUE:
         return {}
-    body, ends = loop.blocks[0], (ZERO, loop.args[0])
+    body = loop.blocks[0]
     counts = [stmt.args[0] for stmt in walk(body) if is_loop(stmt)]
     ahead: dict[Atom, int] = {}
     clamps: dict[Atom, int] = {}
@@ -59,7 +59,8 @@ def _clamps(loop: Stmt) -> dict[Atom, int]:
         if is_shift and isinstance(shift := stmt.args[1], Const) and abs(shift.value) <= _WIDEST:
             ahead[stmt.results[0]] = shift.value
         for k in filter(None, map(ahead.get, stmt.args)):
-            if stmt.op == Prim("min" if k > 0 else "max") and ends[k > 0] in stmt.args:
+            clamp, end = (Prim("min"), loop.args[0]) if k > 0 else (Prim("max"), ZERO)
+            if stmt.op == clamp and end in stmt.args:
                 clamps[stmt.results[0]] = k
     return clamps
 
@@ -101,17 +102,13 @@ def _starts(stmt: Stmt) -> list[Atom]:
         return []
     places = {s.args[1] for s in inner if isinstance(s.op, Load)}
     sums = [s.args for s in inner if s.op == Prim("add") and s.results[0] in places]
-    return [args[args[0] is body.params[0]] for args in sums if body.params[0] in args]
+    index = body.params[0]
+    return [b if a is index else a for a, b in sums if index in (a, b)]
 
 
 def _unrolled(stmt: Stmt, r: Rewriter) -> Sequence[Atom] | None:
-    def slides(start: Atom) -> bool:
-        name, args = r.prim_of(start)
-        indices = [scope.params[0] for scope in r.scopes if scope.repeats]
-        return any(map(slides, args)) if name == "add" else start in indices
-
     body, count = stmt.blocks[0], stmt.args[0]
-    if not (isinstance(count, Const) and (any(map(slides, _starts(stmt))) or _folds_a_point(stmt))):
+    if not (isinstance(count, Const) and (_slides(_starts(stmt), r) or _folds_a_point(stmt))):
         return None
     if any(map(is_loop, walk(body))) or count.value * _size(body) > _MOST_STATEMENTS:
         return None
@@ -120,6 +117,17 @@ def _unrolled(stmt: Stmt, r: Rewriter) -> Sequence[Atom] | None:
         return reduce(lambda state, j: r.inline(body, [j, *state])[1:], indices, [*stmt.args[1:]])
     columns = zip(*(outputs_of(stmt.op, r.inline(body, [j])) for j in indices))
     return [_folded(r, each[0].kind, [output.atoms[0] for output in each]) for each in columns]
+
+
+def _slides(starts: list[Atom], r: Rewriter) -> bool:
+    """Whether any is a sum that has the index of a loop around here among its terms."""
+    pending, seen = [*starts], set(starts)
+    while pending:
+        name, terms = r.prim_of(pending.pop())
+        if name == "add":
+            pending += set(terms) - seen
+            seen.update(terms)
+    return any(scope.repeats and scope.params[0] in seen for scope in r.scopes)
 
 
 def _folds_a_point(stmt: Stmt) -> bool:

@@ -80,12 +80,14 @@ def _both_arms(e: Emitter, stmt: Stmt, condition: Value, cells: list[Cell]) -> N
 
 
 def _loop(e: Emitter, stmt: Stmt) -> None:
+    assert isinstance(stmt.op, Loop)
     fn, body, count = e.fn, stmt.blocks[0], e.value(stmt.args[0])
     cells = list(map(e.cell, stmt.results))
-    # State that is the same in the lanes that are on has a scalar cell too.
+    # A result's cell keeps what each lane left with. State that is the same in the lanes that
+    # are still on has a scalar cell too, which is the one that the trips read.
     states = [
-        c if c.width == 1 or p in e.across.varying else e.cell(p)
-        for c, p in zip(cells, body.params[1:])
+        cell if cell.width == 1 or param in e.across.varying else e.cell(param)
+        for cell, param in zip(cells, body.params[1:])
     ]
     for cell, state, first in zip(cells, states, stmt.args[1:]):
         for each in dict.fromkeys((cell, state)):
@@ -94,7 +96,7 @@ def _loop(e: Emitter, stmt: Stmt) -> None:
     is_varying = e.width > 1 and (count.width > 1 or body.results[0] is not TRUE)
     going = e.value(TRUE) if stmt.args[0] is FOREVER else count > 0
     going = masked(e.mask, going).spread(e.width) if is_varying else going
-    start, backward = fn.const(0, I64), stmt.op != Loop()
+    start, backward = fn.const(0, I64), stmt.op.backward
     if backward:  # a lane joins in when the counter comes down to its own last trip
         start = (select(going, count, 0).fold(greatest) if is_varying else count) - 1
     active, counter = fn.cell(going), fn.cell(start)

@@ -26,24 +26,29 @@ def _counts_down(loop: Stmt) -> bool:
     )
 
 
+def _shifts(loop: Stmt, r: Ranges) -> dict[Atom, int]:
+    """How far each falling index is from `count - 1 - i`, unless as many indices rise."""
+    trip, i = loop.blocks[0], loop.blocks[0].params[0]
+    places = dict.fromkeys(s.args[1] for s in walk(trip) if isinstance(s.op, Load | Store))
+    own = {var for stmt in trip.stmts for var in stmt.results}
+    shifts: dict[Atom, int] = {}
+    with r.inside(Scope(trip.params)):
+        r.enter(loop, loop.args, trip, trip.params)
+        last = r.sum_of(loop.args[0]).minus(1)
+        r.note(last)
+        rising = [place for place in places if r.sum_of(place).terms.get(i, 0) > 0]
+        for place, shift in product(filter(own.__contains__, places), _SHIFTS):
+            gap = r.sum_of(place).minus(last.minus(r.sum_of(i))).minus(shift)
+            if i not in gap.terms and r.proves(gap) and r.proves(NOTHING.minus(gap)):
+                shifts[place] = shift
+    return shifts if len(shifts) > len(rising) else {}
+
+
 def _mirror(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
     if stmt.op != Loop() or not _counts_down(stmt):
         return None
     count, trip = stmt.args[0], stmt.blocks[0]
-    places = dict.fromkeys(s.args[1] for s in walk(trip) if isinstance(s.op, Load | Store))
-    shifts: dict[Atom, int] = {}
-    with r.inside(Scope(trip.params)):
-        r.enter(stmt, stmt.args, trip, trip.params)
-        r.note(r.sum_of(count).minus(1))
-        backward = r.sum_of(count).minus(1).minus(r.sum_of(trip.params[0]))
-        rising = [at for at in places if r.sum_of(at).terms.get(trip.params[0], 0) > 0]
-        for place, shift in product(places, _SHIFTS):
-            gap = r.sum_of(place).minus(backward).minus(shift)
-            if trip.params[0] not in gap.terms and r.proves(gap) and r.proves(NOTHING.minus(gap)):
-                shifts[place] = shift
-    own = {var for inner in trip.stmts for var in inner.results}
-    shifts = {place: shift for place, shift in shifts.items() if place in own}
-    if len(shifts) <= len(rising):
+    if not (shifts := _shifts(stmt, r)):
         return None
 
     def mirrored(i: Atom, *state: Atom) -> list[Atom]:

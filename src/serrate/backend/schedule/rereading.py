@@ -21,6 +21,7 @@ def with_rows_for_lanes(kernel: Stmt) -> Stmt:
     loads = [stmt for stmt in lanes.stmts if isinstance(stmt.op, Load)]
     paths = {load.results[0]: path for load in loads if (path := lanes.path_in_row(load))}
     reread = {paths[var][0] for var in _read_in_nested_loops(body) if var in paths}
+    reread = {row for row in reread if _is_its_own(row, lanes)}
     if not reread and all(len(path) == 2 for path in paths.values()):
         return kernel
     copies: dict[Atom, Atom] = {}
@@ -43,6 +44,12 @@ def with_rows_for_lanes(kernel: Stmt) -> Stmt:
     r = Rewriter({Slice: [copy_row], Load: [read_row]})
     with r.inside(Scope(body.params)) as scope:
         return replace(kernel, blocks=(scope.block(r.replay(body, env, fresh=False)),))
+
+
+def _is_its_own(row: Atom, lanes: Lanes) -> bool:
+    """A row that is looked up may be long and shared by all, and each would then copy it."""
+    _, _, length, *piece = lanes.defs[row].args
+    return lanes.body.params[0] in piece or lanes.offsets_of(length) is not None
 
 
 def _read_in_nested_loops(block: Block, depth: int = 0) -> Iterator[Atom]:

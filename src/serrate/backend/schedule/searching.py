@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 
 from serrate.ir.builder import Scope
 from serrate.ir.nodes import (
-    FOREVER,
     ZERO,
     Atom,
     Block,
@@ -22,6 +21,7 @@ from serrate.ir.nodes import (
     operands,
     walk,
 )
+from serrate.ir.types import I64
 from serrate.passes import survey
 from serrate.passes.rewrite import Rewriter
 
@@ -33,18 +33,23 @@ def is_search(loop: Stmt) -> bool:
     return _steps(loop) is not None
 
 
-def _steps(loop: Stmt) -> list[int | None] | None:
-    """What a trip that goes on adds to each state that is read, if it does nothing else."""
-    body = loop.blocks[0]
-    if loop.op != Loop() or loop.args[0] is FOREVER or isinstance(loop.args[0], Const):
-        return None
-    test = survey.leading_to(body, body.results[0])
+def _can_test_ahead(body: Block, test: Block) -> bool:
+    """Whether the test of whether to go on is cheap, and may be made for any trip."""
     reads = {atom for stmt in test.stmts for atom in operands(stmt)}
     if not reads.isdisjoint(body.params[1:]) or not survey.walks_memory(test):
-        return None
+        return False
     # Trips past the one that stops are tested too, so no check may guard the test's loads.
     before = body.stmts[: body.stmts.index(test.stmts[-1]) + 1]
-    if not all(map(_is_pure, before)) or survey.cost(test) > _COSTLIEST_TEST:
+    return all(map(_is_pure, before)) and survey.cost(test) <= _COSTLIEST_TEST
+
+
+def _steps(loop: Stmt) -> list[int] | None:
+    """What a trip that goes on adds to each state that is read, if it does nothing else."""
+    body = loop.blocks[0]
+    if loop.op != Loop() or isinstance(loop.args[0], Const):
+        return None
+    test = survey.leading_to(body, body.results[0])
+    if not _can_test_ahead(body, test):
         return None
     r = Rewriter()
     with r.inside(Scope(body.params)) as scope:
@@ -53,14 +58,12 @@ def _steps(loop: Stmt) -> list[int | None] | None:
     if not all(map(_is_pure, scope.stmts)):
         return None
     read = {*body.results, *(atom for stmt in walk(body) for atom in operands(stmt))}
-    steps: list[int | None] = []
+    steps: list[int] = []
     for param, atom in zip(body.params[1:], following):
         name, args = r.prim_of(atom)
         if atom is param or param not in read:
-            steps.append(0 if atom is param else None)
-        elif name == "add" and args[0] is param and isinstance(args[1], Const):
-            if args[1].type is not ZERO.type:
-                return None
+            steps.append(0)
+        elif name == "add" and args[0] is param and isinstance(args[1], Const) and atom.type is I64:
             steps.append(args[1].value)
         else:
             return None
