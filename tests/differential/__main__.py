@@ -5,8 +5,9 @@ rows      the same, also through the interpreter and on more kinds of rows, thre
 gradients their gradients, against finite differences
 chains    whole-array ops
 objects   containers, closures and exceptions
+loops     searches, folds, windows and local arrays, which the optimiser has special rules for
 
-chain-gradients and object-gradients check the gradients of the last two.
+chain-gradients, object-gradients and loop-gradients check the gradients of the last three.
 races, chain-races and object-races look for stray accesses while the inputs change.
 `all` takes the kinds in turn, as in `python -m differential all 0 --minutes 60`.
 Inputs lie against guard pages. It prints a line for each program that differs or is refused,
@@ -30,6 +31,7 @@ from pathlib import Path
 import serrate as sr
 from differential import compare
 from differential.chains import chain_program
+from differential.loops import check_loops, loop_program
 from differential.objects import object_program
 from differential.races import check_chain_races, check_races
 from differential.rows import row_program
@@ -43,8 +45,10 @@ KINDS = {
     "chains": (chain_program, compare.check_chain),
     "gradients": (row_program, check_gradients),
     "objects": (object_program, compare.check_objects),
+    "loops": (loop_program, check_loops),
     "chain-gradients": (chain_program, check_chain_gradients),
     "object-gradients": (object_program, check_object_gradients),
+    "loop-gradients": (loop_program, check_gradients),
     "races": (row_program, check_races),
     "chain-races": (chain_program, check_chain_races),
     "object-races": (object_program, check_races),

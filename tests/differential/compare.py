@@ -203,7 +203,7 @@ def _as_columns(results, like):
     return columns
 
 
-def _check_batch(function, compiled, data, settings, seed, interprets):
+def check_batch(function, compiled, data, settings, seed, interprets):
     """Each setting against CPython. Returns the rows that do not raise."""
     wants = in_python(function, data)
     good = rows_that_return(wants)
@@ -237,7 +237,7 @@ def _check_batch(function, compiled, data, settings, seed, interprets):
 def check_schedules(source, seed):
     """CPython's results and exceptions on each schedule, for one kind of rows."""
     function, data = define(source), batch(seed, MEDIUM if seed % 3 == 0 else SHORT)
-    _check_batch(function, sr.rowwise(function), data, EACH_SCHEDULE, seed, interprets=False)
+    check_batch(function, sr.rowwise(function), data, EACH_SCHEDULE, seed, interprets=False)
 
 
 def check_rows(source, seed):
@@ -253,7 +253,7 @@ def check_rows(source, seed):
         if kind is not Rows.HUGE:  # which would take CPython too long
             # A small batch is short whatever its rows, so only the baseline is worth compiling.
             first = settings[:1] if kind is Rows.TINY else settings
-            good = _check_batch(function, compiled, data, first, seed, interprets=is_short)
+            good = check_batch(function, compiled, data, first, seed, interprets=is_short)
         for rows in {tuple(good), tuple(range(len(data.w)))} - {()}:
             check_machine_code(compiled, crowded(data.take(rows).arguments(), kind), settings)
 

@@ -19,6 +19,7 @@ from differential.compare import (
     refusal_label,
     require_same,
 )
+from differential.loops import check_loops, loop_program
 from differential.objects import object_program
 from differential.races import check_chain_races, check_races
 from differential.rows import row_program
@@ -47,6 +48,15 @@ def test_gradient_of_a_row_function(seed):
     source = row_program(seed)
     print(source)
     check_gradients(source, seed)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_loops_with_special_rules(seed):
+    source = loop_program(seed)
+    print(source)
+    check_loops(source, seed)
+    if seed < 6:
+        check_gradients(source, seed)
 
 
 @pytest.mark.parametrize("seed", range(8))

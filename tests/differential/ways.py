@@ -21,7 +21,7 @@ LENGTHS = {
 SCALAR = {"schedule": "scalar", "threads": 1}
 
 _IS_X86 = platform.machine() == "x86_64"
-_CPUS = ["", *["x86-64"] * _IS_X86, *["haswell"] * (_IS_X86 and get_host_cpu_features()["avx2"])]
+CPUS = ["", *["x86-64"] * _IS_X86, *["haswell"] * (_IS_X86 and get_host_cpu_features()["avx2"])]
 _CROWD = 100_000  # elements and rows: enough for several tiles and threads
 
 
@@ -38,7 +38,7 @@ def ways(seed, kind, count):
         {
             "schedule": rng.choice(["", "", "split", "lanes"]),
             "threads": rng.choice([2, 3, 8] if kind is Rows.HUGE else [1, 2, 3, 8]),
-            "cpu": rng.choice(_CPUS),
+            "cpu": rng.choice(CPUS),
         }
         for _ in range(count)
     ]
