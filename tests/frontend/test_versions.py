@@ -59,6 +59,8 @@ def test_values(expression):
         "len(x) in Kind",
         "np.interp(x[:0], x[:0], x[:0])",
         "np.interp(x, x[:0], x[:0])",
+        "np.where(x > 0, np.uint8(1), -1)",
+        "np.cross(np.array([x[0], 1.0]), np.array([2.0, 3.0]))",
         since(12, "math.sumprod(x, [1.0])"),
         since(13, "math.fma(math.inf, 0 * x[0], 1)"),
         since(13, "math.fma(1e308, x[0], 1)"),

@@ -70,10 +70,8 @@ def test_times():
 
 
 def test_numbers_lists_and_dense_arrays():
-    axes = (0, 1) if np.lib.NumpyVersion(np.__version__) >= "2.4.0" else None
-
     def dense(a):
-        sizes = np.size(a, 1), np.size(a, axes), np.sum(a[0, 0], where=False)
+        sizes = np.size(a, 1), np.size(a, (0, 1)), np.sum(a[0, 0], where=False)
         taken = np.take(a, 7, 1, mode="wrap"), np.take(a, [[9]], mode="clip")
         return *sizes, *taken, np.nanmean([1, np.nan]), np.mean(a, 1, where=[True, False, True])
 

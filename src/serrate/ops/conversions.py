@@ -19,6 +19,7 @@ from serrate.staged.control import check, fail, plain_text
 from serrate.staged.convert import array_like
 from serrate.staged.lifting import elementwise
 from serrate.staged.numbers import is_finite, is_infinite, is_nan, operand, static, type_name
+from serrate.staged.numpy_changes import WHERE_WRAPS
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor
 from serrate.staged.values import Kind, Num, Value, as_num, is_number, number
@@ -42,11 +43,8 @@ def where(condition: Value, x: Value = None, y: Value = None, /) -> Value:
         fail(ValueError, "where: either both or neither of `x` and `y` should be given")
     s, x, y = current(), array_like(x), array_like(y)
     type_ = common_type(x, y)
-    # Unlike a ufunc, `where` wraps a Python int that does not fit.
-    x, y = (
-        number(s.cast(as_num(v).atom, type_)) if is_number(v) and type_.is_integer else v
-        for v in (x, y)
-    )
+    if WHERE_WRAPS and type_.is_integer:
+        x, y = (number(s.cast(as_num(v).atom, type_)) if is_number(v) else v for v in (x, y))
 
     def pick(c: Value, a: Value, b: Value) -> Value:
         return number(s.select(operand(c, BOOL), operand(a, type_), operand(b, type_)))

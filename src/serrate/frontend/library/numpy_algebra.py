@@ -16,6 +16,7 @@ from serrate.frontend.arrays.primitives import (
 )
 from serrate.frontend.library.primitives import stored
 from serrate.frontend.natives import method_of, stands_for
+from serrate.staged.numpy_changes import CROSSES_PAIRS
 
 _MOST_SWEEPS = 60  # convergence is quadratic, so a handful is usual
 
@@ -66,8 +67,9 @@ def outer(a: Any, b: Any) -> Any:
 @stands_for(np.cross)
 def cross(a: Any, b: Any) -> Any:
     a, b = of_rank(a, 1, 2), of_rank(b, 1, 2)
-    if a.shape[-1] not in (2, 3) or b.shape[-1] not in (2, 3):
-        raise ValueError("incompatible dimensions for cross product (dimension must be 2 or 3)")
+    sizes = (2, 3) if CROSSES_PAIRS else (3,)
+    if a.shape[-1] not in sizes or b.shape[-1] not in sizes:
+        raise ValueError("incompatible dimensions for cross product")
     zero = np.result_type(a, b).type(0)
     ax, ay, az = a[..., 0], a[..., 1], a[..., 2] if a.shape[-1] == 3 else zero
     bx, by, bz = b[..., 0], b[..., 1], b[..., 2] if b.shape[-1] == 3 else zero
