@@ -4,7 +4,7 @@ import pytest
 from support import assert_matches, ragged
 
 import serrate as sr
-from serrate.frontend.program import Frontend
+from serrate.frontend.attempt import Attempt
 
 X = ragged("i8", lengths=(0, 1, 2, 3), low=0, high=300)
 
@@ -36,8 +36,8 @@ def nested_loops(n):
 
 @pytest.fixture
 def steps(monkeypatch):
-    counted, count_step = [], Frontend.count_step
-    monkeypatch.setattr(Frontend, "count_step", lambda f: counted.append(count_step(f)))
+    counted, count_step = [], Attempt.count_step
+    monkeypatch.setattr(Attempt, "count_step", lambda f: counted.append(count_step(f)))
     return counted
 
 
@@ -58,7 +58,7 @@ def test_large_functions(make, size, most_steps, steps):
 
 
 def test_helpers_that_double_at_each_level_are_refused(steps, monkeypatch):
-    monkeypatch.setattr("serrate.frontend.program._FREE_STEPS", 2000)
+    monkeypatch.setattr("serrate.frontend.attempt._FREE_STEPS", 2000)
     helpers = [f"def f{k + 1}(v): return f{k}(f{k}(v))" for k in range(40)]
     source = "\n".join(["def f0(v): return v", *helpers])
     with pytest.raises(sr.CompileError, match="too large to compile"):

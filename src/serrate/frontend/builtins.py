@@ -15,6 +15,7 @@ import numpy as np
 
 from serrate.errors import Refusal
 from serrate.frontend import calls, iteration, messages, objects, operators, subscripts
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.instances import instantiate
 from serrate.frontend.iteration import Generator, Numbered, Reversed, Zipped, cursor_over
 from serrate.frontend.library import characters, iterators, numeric, primitives
@@ -383,7 +384,9 @@ def _concatenate(a: Value, b: Value) -> Value:
         return NotImplemented
     s = current()
     may_grow = (
-        s.history is not None and GROWING_TUPLES in s.lessons.marks and not s.frontend.in_library
+        s.history is not None
+        and GROWING_TUPLES in s.lessons.marks
+        and not current_attempt().in_library
     )
     if isinstance(a, tuple) and isinstance(b, tuple) and not may_grow:
         return (*a, *b)

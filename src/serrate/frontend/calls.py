@@ -16,6 +16,7 @@ from typing import Any
 
 from serrate.errors import Refusal
 from serrate.frontend import dicts, messages, objects, operators, subscripts
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.frames import Frame, Function, function_of
 from serrate.frontend.instances import instantiate
 from serrate.frontend.iteration import Generator
@@ -49,7 +50,6 @@ _CACHES = type(functools.cache(len))
 
 
 def call(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
-    s = current()
     if isinstance(function, Union):
         return split(lambda case: call(case, args, kwargs), function)
     if isinstance(function, Method):
@@ -66,7 +66,7 @@ def call(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Va
     if isinstance(function, types.FunctionType) and is_library(
         function.__code__, function.__module__
     ):
-        return _interpret(function_of(function, s.frontend.inputs), args, kwargs)
+        return _interpret(function_of(function, current_attempt().inputs), args, kwargs)
     if isinstance(function, type):
         if issubclass(function, BaseException):
             return messages.new_exception(function, args)
@@ -148,10 +148,10 @@ def _native(function: Native | Op, args: Sequence[Value], kwargs: dict[str, Valu
 
 
 def _outside(function: Outside, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
-    s, obj = current(), function.obj
+    obj = function.obj
 
     def part(name: str) -> Value:
-        return s.frontend.inputs.part(function, name)
+        return current_attempt().inputs.part(function, name)
 
     if isinstance(obj, functools.partial):
         check_no_placeholder(obj.args)
@@ -164,7 +164,7 @@ def _outside(function: Outside, args: Sequence[Value], kwargs: dict[str, Value])
         return obj.staged_call(part("function"), args, kwargs)
     if isinstance(obj, types.FunctionType) and _is_users(obj):
         try:
-            found = function_of(function, s.frontend.inputs)
+            found = function_of(function, current_attempt().inputs)
         except NoSource:
             return trace(function, args, kwargs)
         return _interpret(found, args, kwargs)
@@ -254,7 +254,7 @@ def _interpret(function: Function, args: Sequence[Value], kwargs: dict[str, Valu
         frame.consumer, frame.is_finished, where = consumer, False, s.where
         try:
             with (
-                s.frontend.entering(syntax, not function.is_library),
+                current_attempt().entering(syntax, not function.is_library),
                 changed(s, call_sites=call_sites),
             ):
                 control.block(frame.finish, to_the_end)

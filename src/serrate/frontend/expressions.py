@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from serrate.errors import Position, Refusal
 from serrate.frontend import dicts, iteration, messages, objects, operators, subscripts
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.frames import Frame, Function
 from serrate.frontend.iteration import Generator, for_each, items_of
 from serrate.frontend.library.variadic import VARIADIC
@@ -62,7 +63,8 @@ class Expressions:
             self.s.where = Position(
                 self.syntax.file, node.lineno, self.syntax.name, node.col_offset, stop
             )
-            self.s.frontend.node, self.s.frontend.where = node, self.s.where
+            attempt = current_attempt()
+            attempt.node, attempt.where = node, self.s.where
 
     def value(self, node: ast.expr) -> Value:
         value = getattr(self, type(node).__name__, self.unsupported)(node)
@@ -94,9 +96,9 @@ class Expressions:
         condition = self.condition(node)
         del self.s.state.held[held:]
         if not self.is_library:
-            self.s.frontend.note_branch(
-                self.s.where, node, condition.value if isinstance(condition, Const) else None
-            )
+            assert self.s.where is not None
+            decided = condition.value if isinstance(condition, Const) else None
+            current_attempt().note_branch(self.s.where, node, decided)
         return condition
 
     def values(self, nodes: Sequence[ast.expr]) -> list[Value]:
@@ -207,7 +209,7 @@ class Expressions:
             args = [self.frame.get("__class__"), self.frame.get(self.syntax.node.args.args[0].arg)]
         self.at(node)
         self.s.call_site = node
-        result = self.s.frontend.call(function, *args, **kwargs)
+        result = current_attempt().call(function, *args, **kwargs)
         self.at(node)
         return result
 

@@ -9,6 +9,7 @@ from types import FunctionType
 from typing import Any
 
 from serrate.errors import Refusal
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.inputs import Inputs
 from serrate.frontend.natives import from_python, is_library
 from serrate.frontend.outside import Outside
@@ -32,7 +33,7 @@ class Variable(Slot):
         return not self.frame.is_finished
 
     def renewed(self) -> Variable | None:
-        latest = current().frontend.frames.get(self.frame.place)
+        latest = current_attempt().frames.get(self.frame.place)
         return latest.variables.get(self.name) if latest else None
 
 
@@ -127,7 +128,7 @@ class Frame:
         self.variables = {name: Variable(name, self) for name in self.names}
         s = current()
         self.place = (self.function.syntax, *self.names, *s.call_sites)
-        s.frontend.frames[self.place] = self
+        current_attempt().frames[self.place] = self
 
     def chain(self) -> list[Slot]:
         """The variables that code in this frame can see."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from serrate.errors import Position
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.blocks import Frozen, closed, frozen, thawed
 from serrate.frontend.natives import Native, call
 from serrate.frontend.outside import Outside
@@ -37,18 +38,9 @@ from serrate.staged.differentiating import differentiating, is_differentiating
 from serrate.staged.lifting import copied, elementwise, packed, same_size
 from serrate.staged.numbers import operand, static
 from serrate.staged.parts import Parts
-from serrate.staged.stage import current
+from serrate.staged.stage import changed, current
 from serrate.staged.tensor import Memory, Tensor
-from serrate.staged.values import (
-    Num,
-    Union,
-    Value,
-    as_num,
-    cases_of,
-    contents,
-    is_number,
-    number,
-)
+from serrate.staged.values import Num, Union, Value, as_num, cases_of, contents, is_number, number
 
 # ---- The gradient of a number ----
 
@@ -92,7 +84,8 @@ def _differentiate(
         value = call(function, *given[0], **given[1])
         return measure(value), *map(size_of_leaf, leaves.values()), frozen(value)
 
-    with differentiating():
+    # Nested functions that were staged before may have chosen other bodies, so none is reused.
+    with differentiating(), changed(current_attempt(), callees={}):
         made = closed(name, {param: atom_of(leaf) for param, leaf in leaves.items()}, staged)
     types = [atom.type for atom in (*made.returned, *leaves)]
     results = s.emit(Gradient(made.func, len(leaves)), made.args, types)
@@ -122,7 +115,7 @@ def _signature(function: Value, count: int) -> tuple[str, Position | None, list[
 
 def _at_return() -> Position | None:
     s = current()
-    where: Position | None = s.frontend.last_return or s.where
+    where: Position | None = current_attempt().last_return or s.where
     return where
 
 

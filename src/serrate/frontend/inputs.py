@@ -83,7 +83,6 @@ class Inputs(Binder):
         self.fields_read: dict[tuple[str, ...], bool] = {}  # see `Program`
         self._given_strings: dict[int, Hashable] = {}  # by id, the lesson that would let each vary
         self.strings_as_data: set[Hashable] = set()  # those lessons, for the ones looked into
-        self.host_numbers = itertools.count()
 
     def binder(self) -> Callable[..., Any]:
         """It starts with the main array's rows and their total length, for choosing a schedule."""
@@ -107,6 +106,11 @@ class Inputs(Binder):
         return self.read(
             getattr(owner.obj, name), f"{owner.place}.{name}", role or owner.role, name
         )
+
+    def converted(self, owner: Outside, convert: Callable[[Any], Any], hint: str) -> Value:
+        """What `convert` makes of an object of the caller's, at the start of each call."""
+        place = f"{self.name_of(convert)}({owner.place})"
+        return self.read(convert(owner.obj), place, owner.role, hint)
 
     def constant(self, obj: Any) -> Value:
         """An object that no later call can have changed."""

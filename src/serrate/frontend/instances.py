@@ -9,11 +9,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from serrate.errors import Refusal
-from serrate.frontend.natives import (
-    call,
-    from_python,
-    is_plain,
-)
+from serrate.frontend.attempt import current_attempt
+from serrate.frontend.natives import call, from_python, is_plain
 from serrate.frontend.objects import (
     MISSING,
     class_attribute,
@@ -88,7 +85,7 @@ def _has_default(field: dataclasses.Field[Any]) -> bool:
 
 
 def _constant(value: Any) -> Value:
-    inputs = current().frontend.inputs
+    inputs = current_attempt().inputs
     return from_python(value) if is_plain(value) else inputs.constant(value)
 
 

@@ -15,6 +15,7 @@ from types import GeneratorType
 
 from serrate.errors import Refusal
 from serrate.frontend import constants, objects
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.natives import call, from_python
 from serrate.ir.nodes import FOREVER, ZERO, Atom, Const, const
 from serrate.staged import control, lists, loops, sequences, texts
@@ -269,7 +270,7 @@ def _for_each(iterable: Value, body: Body) -> None:
     tables = {each: objects.known_keys(each) for each in _dicts_behind(iterable, sequence)}
 
     def trip(i: Atom) -> None:
-        s.frontend.counters[i] = count, site
+        current_attempt().counters[i] = count, site
         position = s.add(first, i)
         item = sequences.item(sequence, position)
         if cursor:
@@ -382,7 +383,7 @@ def items_of(iterable: Value, count: int | None = None, what: str = "") -> tuple
     size = sequences.length(sequence)
     if count is None:
         if not isinstance(size, Const):
-            s.frontend.pin(size)
+            current_attempt().pin(size)
             raise Refusal(
                 f"{what} needs a number of items that is known before the function runs.\n"
                 "Use a list instead."

@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from serrate.errors import MOST_DETAILS
 from serrate.frontend import objects
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.natives import METHODS, call, evaluate, is_plain, method_of, plain
 from serrate.ir.nodes import FALSE, Atom
 from serrate.staged.control import Caught, check, fail, narrow, plain_text, split
@@ -88,7 +89,7 @@ def joined(pieces: Sequence[Value]) -> Value:
     if all(isinstance(piece, str) for piece in pieces):
         return "".join(pieces)
     is_exact = all(getattr(piece, "is_exact", True) for piece in pieces)
-    is_message = isinstance(current().frontend.statement, ast.Raise)
+    is_message = isinstance(current_attempt().statement, ast.Raise)
     if (
         is_exact
         and not is_message

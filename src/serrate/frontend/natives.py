@@ -17,12 +17,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from serrate.errors import Refusal
+from serrate.frontend.attempt import current_attempt
 from serrate.ir.nodes import const
 from serrate.ir.types import SCALARS
 from serrate.staged import lists
 from serrate.staged.control import fail
 from serrate.staged.parts import of_parts
-from serrate.staged.stage import current
 from serrate.staged.values import Composite, Num, Value, number
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -107,19 +107,19 @@ def property_of(*classes: type, name: str = "") -> Callable[[F], F]:
 
 
 def call(function: Value, /, *args: Value, **kwargs: Value) -> Value:
-    return current().frontend.call(function, *args, **kwargs)
+    return current_attempt().call(function, *args, **kwargs)
 
 
 @contextmanager
 def naming_refusals(name: str) -> Iterator[None]:
     """If the user's own call of the function `name` is refused, the message says which it was."""
-    frontend = current().frontend
-    is_users, node = not frontend.in_library, frontend.node
+    attempt = current_attempt()
+    is_users, node = not attempt.in_library, attempt.node
     try:
         yield
     except Refusal as refusal:
         is_named = f"{name.rpartition('.')[2]}`" in str(refusal).partition("\n")[0]
-        if is_users and frontend.node is node and type(refusal) is Refusal and not is_named:
+        if is_users and attempt.node is node and type(refusal) is Refusal and not is_named:
             raise Refusal(f"`{name}`: {refusal}") from None
         raise
 

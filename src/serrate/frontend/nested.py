@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.natives import is_plain
 from serrate.frontend.outside import Outside
 from serrate.frontend.results import Assembled, Listed, map_atoms, names_in, outgoing
@@ -38,11 +39,11 @@ def nested_call(
     if is_simple and not control.may_catch() and s.row is None:
         names = names_in(given)
         key = (identity, tuple(kwargs), _signature(given, names))
-        if key not in s.frontend.callees:
-            s.frontend.callees[key] = _stage(
+        if key not in current_attempt().callees:
+            current_attempt().callees[key] = _stage(
                 name, lambda a, k: body(a, dict(zip(kwargs, k))), given, names
             )
-        callee = s.frontend.callees[key]
+        callee = current_attempt().callees[key]
     if callee is None:
         return _immutable(body(given[0], dict(zip(kwargs, given[1]))))
     func = callee.func
@@ -73,11 +74,11 @@ def _signature(value: Value, names: list[Var]) -> Hashable:
 def _stage(name: str, body: Body, given: Value, names: list[Var]) -> Callee | None:
     caller = current()
     params = [Var(var.type, frozen=True) for var in names]
-    with staging(Stage(caller.frontend, caller.lessons, caller.failures)) as s:
+    with staging(Stage(caller.frontend, caller.lessons, caller)) as s:
         s.where = caller.where
         lengths = {axis for t in contents(given) if isinstance(t, Tensor) for axis in t.axes}
         inside = {v: s.prim("length", p) if v in lengths else p for v, p in zip(names, params)}
-        caller.frontend.arguments |= {param: (caller, var) for param, var in zip(params, names)}
+        current_attempt().arguments |= {p: (caller, var) for p, var in zip(params, names)}
         result = control.region(lambda: outgoing(body(*map_atoms(given, inside.__getitem__))))
     if result is DEAD or any(isinstance(part, Assembled | Listed) for part in contents(result)):
         return None

@@ -13,6 +13,7 @@ import numpy as np
 
 from serrate.array import Array
 from serrate.errors import Refusal
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.library import containers
 from serrate.frontend.natives import (
     METHODS,
@@ -59,7 +60,7 @@ def class_of(value: Value) -> type:
     if isinstance(value, Num):
         return value.kind.numpy.type if isinstance(value.kind, Scalar) else value.kind
     if isinstance(value, OutsideSet):  # to the library, any constant set is a frozenset
-        return frozenset if current().frontend.in_library else set
+        return frozenset if current_attempt().in_library else set
     if isinstance(value, type | types.ModuleType) or is_plain(value):
         return type(value)
     cls = getattr(value, "cls", type(value))
@@ -102,7 +103,7 @@ def is_ours(cls: type) -> bool:
 
 def class_attribute(cls: type, name: str, after: type | None = None) -> Value:
     """What the user's or the library's classes among `cls`'s bases define under `name`, as is."""
-    inputs = current().frontend.inputs
+    inputs = current_attempt().inputs
     bases = cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]
     for base in bases:
         if name in vars(base) and is_ours(base):
@@ -121,7 +122,7 @@ def _part(owner: Value, name: str) -> Value:
     """An attribute of a function wrapper, such as a property's getter."""
     if not isinstance(owner, Outside):
         return getattr(owner, name)
-    return current().frontend.inputs.part(owner, name)
+    return current_attempt().inputs.part(owner, name)
 
 
 def _raw(value: Value) -> Any:
@@ -195,7 +196,7 @@ def get_attribute(value: Value, name: str, prefers_methods: bool = False) -> Val
 
 def has_attribute(value: Value, name: str) -> bool:
     """`hasattr` for an object, class or module of the caller's, which each call then confirms."""
-    inputs = current().frontend.inputs
+    inputs = current_attempt().inputs
     obj, place = (
         (value.obj, value.place) if isinstance(value, Outside) else (value, inputs.name_of(value))
     )
@@ -206,7 +207,7 @@ def has_attribute(value: Value, name: str) -> bool:
 
 def _of_fixed(owner: Any, name: str) -> Value:
     """An attribute of a module, a class or an enum's member."""
-    inputs = current().frontend.inputs
+    inputs = current_attempt().inputs
     if not has_attribute(owner, name) or is_trusted(owner) or name in ("_fields", "__name__"):
         return evaluate(getattr, owner, name)
     if isinstance(owner, type) and name == "_make":
@@ -224,7 +225,7 @@ def _is_dense_array(value: Value) -> bool:
 
 
 def _attribute(value: Value, name: str, prefers_methods: bool = False) -> Value:
-    inputs, cls = current().frontend.inputs, own_class(value)
+    inputs, cls = current_attempt().inputs, own_class(value)
     if isinstance(value, enum.Enum) and name in ("name", "value") and is_plain(value.value):
         return getattr(value, name)
     is_members_own = isinstance(value, enum.Enum) and (name == "value" or name in vars(value))

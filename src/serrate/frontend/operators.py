@@ -13,6 +13,7 @@ import numpy as np
 
 from serrate.errors import Refusal, TooLargeError
 from serrate.frontend import constants, objects
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.library import containers, lookups
 from serrate.frontend.natives import call, evaluate, from_python, is_plain, plain
 from serrate.frontend.outside import Outside
@@ -348,7 +349,7 @@ def _identical(a: Value, b: Value) -> Atom:
         is_alike = (a.source, a.floats, *a.own) == (b.source, b.floats, *b.own)
         return s.prim("eq", a.places.start, b.places.start) if is_alike else FALSE
     elif isinstance(a, Outside) and isinstance(b, Outside):
-        s.frontend.inputs.require(f"({a.place} is {b.place}) == {a.obj is b.obj}")
+        current_attempt().inputs.require(f"({a.place} is {b.place}) == {a.obj is b.obj}")
         return const(a.obj is b.obj, BOOL)
     elif (
         a is b

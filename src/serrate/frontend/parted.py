@@ -9,6 +9,7 @@ import numpy as np
 
 from serrate.errors import Refusal
 from serrate.frontend import iteration, objects
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.natives import (
     METHODS,
     PROPERTIES,
@@ -38,13 +39,7 @@ from serrate.staged.compound import (
 )
 from serrate.staged.control import fail, split
 from serrate.staged.numbers import static, to_float
-from serrate.staged.parts import (
-    COMPLEX128,
-    Parts,
-    PartsArray,
-    of_parts,
-)
-from serrate.staged.stage import current
+from serrate.staged.parts import COMPLEX128, Parts, PartsArray, of_parts
 from serrate.staged.tensor import Ragged, Tensor
 from serrate.staged.values import Value, number
 
@@ -200,7 +195,7 @@ def _python_time_constructor(cls: type) -> None:
     def make(*args: Value, **kwargs: Value) -> Value:
         what = f"An argument of `{cls.__name__}`"
         known = {name: static(value, what) for name, value in kwargs.items()}
-        return current().frontend.inputs.constant(evaluate(cls, *static(args, what), **known))
+        return current_attempt().inputs.constant(evaluate(cls, *static(args, what), **known))
 
 
 _time_constructor(np.datetime64)

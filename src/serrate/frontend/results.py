@@ -13,6 +13,7 @@ from typing import Any
 from serrate.array import Array
 from serrate.errors import Refusal
 from serrate.frontend import objects
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.messages import Message
 from serrate.frontend.natives import is_plain
 from serrate.frontend.outside import Outside
@@ -150,7 +151,7 @@ def _outgoing(value: Value) -> Value:
     if isinstance(value, Text):
         return Assembled(_DECODERS[value.cls], (value.encoded(),), value.cls)
     if isinstance(value, Message) and not value.exception:
-        return _outgoing(current().frontend.as_text(value))
+        return _outgoing(current_attempt().as_text(value))
     if isinstance(value, Record) and value.source is not None:
         is_as_given = value.floats is None and not isinstance(value.source, picking.Joined)
         if is_as_given or not value.has_fields:

@@ -8,6 +8,7 @@ from functools import partial, reduce
 
 from serrate.errors import Refusal
 from serrate.frontend import objects
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.natives import call
 from serrate.ir.nodes import TRUE, ZERO, Atom, placeholder
 from serrate.ir.types import BOOL, F64
@@ -48,7 +49,7 @@ def over_rows(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) 
         with changed(s, row=s.row or i):
             flags: list[Atom] = [mask.row(i).atom for x in arrays if (mask := mask_at(x, 1))]
             result = branch(reduce(s.both, flags or [TRUE]), run, lambda: None)
-            s.where = s.frontend.where = s.frontend.last_return or s.where
+            s.where = current_attempt().where = current_attempt().last_return or s.where
             columns: list[Value] = []
             assembly.append(_columns(result, columns))
             return columns

@@ -10,6 +10,7 @@ from typing import Any
 
 from serrate.errors import Refusal
 from serrate.frontend import messages, objects, operators, patterns, subscripts
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.expressions import BINARY, Expressions
 from serrate.frontend.iteration import for_each
 from serrate.frontend.natives import call
@@ -28,7 +29,7 @@ class Interpreter(Expressions):
         held = self.s.state.held
         for node in statements:
             self.at(node)
-            self.s.frontend.count_step()
+            current_attempt().count_step()
             before = len(held)
             getattr(self, type(node).__name__, self.unsupported)(node)
             del held[before:]

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable
 
 from serrate.frontend import constants, iteration, objects, operators
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.library import containers
 from serrate.frontend.messages import Message
 from serrate.frontend.natives import call, evaluate, is_plain, plain
@@ -132,7 +133,7 @@ def _entry(
 
     known = plain(narrow(key := operators.as_key(key)))
     for number in known.details if isinstance(known, Message) else ():
-        current().frontend.pin(number)
+        current_attempt().pin(number)
     if is_plain(known):
         return use(known) if known in fields.entries else missing()
     return search(list(fields.entries))

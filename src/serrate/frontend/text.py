@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.natives import (
     FUNCTIONS,
     METHODS,
@@ -67,7 +68,7 @@ def as_text(value: Value) -> Text:
         return texts.at_code(texts.in_reach(value))
     if not is_plain(value):  # a message, with numbers in it
         return as_text(call(METHODS[str, "join"], "", value.pieces()))
-    inputs, encoded = current().frontend.inputs, _encoded(value)
+    inputs, encoded = current_attempt().inputs, _encoded(value)
     inputs.note_as_data(value)
     cls, is_narrow = (bytes, TRUE) if isinstance(value, bytes) else (str, value.isascii())
     if encoded not in inputs.encodings:
@@ -84,7 +85,7 @@ def _encoded(value: str | bytes) -> bytes:
 def byte_count(text: Value) -> Any:
     if not is_plain(text):
         return number(as_length(as_text(text).size), int)
-    current().frontend.inputs.note_as_data(text)
+    current_attempt().inputs.note_as_data(text)
     return len(_encoded(text))
 
 
@@ -102,7 +103,7 @@ def is_byte_of(text: Value, byte: Value) -> Any:
     """Whether a constant string has this byte. A word of bits stands for each 64 values."""
     s = current()
     code = s.cast(to_index(byte), U64)
-    s.frontend.inputs.note_as_data(text)
+    current_attempt().inputs.note_as_data(text)
     found: Atom = const(0, U64)
     for first in sorted({each & -64 for each in _encoded(text)}):
         word = sum(1 << each - first for each in set(_encoded(text)) if each & -64 == first)

@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 
 from serrate.errors import Position, Refusal
 from serrate.frontend import dicts, iteration, objects, operators, subscripts
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.frames import Surroundings
 from serrate.frontend.natives import call, from_python, is_plain, plain
 from serrate.frontend.outside import Outside
@@ -58,7 +59,7 @@ class Traced:
             sequence = iteration.as_sequence(value)
             sequence = iteration.to_list(value) if sequence is None else sequence
             count = sequences.length(sequence)
-            current().frontend.pin(count, through_lengths=False)
+            current_attempt().pin(count, through_lengths=False)
             if not isinstance(count, Const) or count.value > _MOST_TRIPS:
                 _needs_source("A long loop, or one that depends on the data,")
             return iteration.items_of(sequence)
@@ -99,7 +100,7 @@ _forward("contains", operators.contains)
 def _staged(operation: Callable[..., Value], *args: Any, wraps: bool = True) -> Any:
     s, caller = current(), sys._getframe(2)
     code = caller.f_code
-    s.where = s.frontend.where = Position(code.co_filename, caller.f_lineno, code.co_name)
+    s.where = current_attempt().where = Position(code.co_filename, caller.f_lineno, code.co_name)
     result = operation(*map(_unwrap, args))
     return _wrap(result) if wraps else result
 
@@ -139,7 +140,7 @@ class _Globals(dict[str, Any]):
 
 
 def trace(function: Outside, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
-    real, inputs = function.obj, current().frontend.inputs
+    real, inputs = function.obj, current_attempt().inputs
     code, surroundings = real.__code__, Surroundings(real, function.place, inputs)
     for each in (code, *nested_code(code)):
         for instruction in dis.get_instructions(each):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from serrate.errors import Refusal
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.custom_rules import with_rule
 from serrate.frontend.natives import Native, call
 from serrate.frontend.outside import Outside
@@ -158,7 +159,7 @@ class _Call:
                 fail(TypeError, f"{self.op.name}: `{attr.name}` must be given a function")
             if isinstance(item, TensorValue):
                 values = np.array(item.values(), item.dtype).reshape(item.shape)
-                return current().frontend.inputs.constant(values[()])
+                return current_attempt().inputs.constant(values[()])
             return item
 
         return tuple(map(one, value)) if attr.is_list else one(value)

@@ -13,6 +13,7 @@ import numpy as np
 
 from serrate.errors import Position, Refusal
 from serrate.frontend import objects, stage_call, subscripts
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.natives import call
 from serrate.frontend.results import Listed, map_atoms, outgoing
 from serrate.ir.nodes import ZERO, Atom, Var, const, placeholder
@@ -55,7 +56,7 @@ class Kernel(NamedTuple):
             return leaf if isinstance(leaf, Callee) else made[leaf] if leaf >= 0 else args[~leaf]
 
         for step in self.steps:
-            s.where = s.frontend.where = step.where
+            s.where = current_attempt().where = step.where
             function, given, keywords = trees.unflattened(step.tree, map(value, step.leaves), _held)
             if isinstance(function, Callee):
                 made.append(function.staged(*given))
@@ -166,11 +167,11 @@ class _Typing:
         return self.versions[-1]
 
     def _with_constants(self, result: Value) -> Value:
-        frontend, sizes = current().frontend, dict[Atom, Atom]()
+        inputs, sizes = current().frontend.inputs, dict[Atom, Atom]()
         arrays = [each for each in contents(result) if is_array(each)]
         for axis in (axis for x in arrays for axis in x.axes if isinstance(axis, Var)):
-            if (size := frontend.example(axis)) is not None:
-                frontend.specialise(axis, const(size))
+            if (size := inputs.example(axis)) is not None:
+                inputs.specialise(axis, const(size))
             sizes[axis] = const(UNKNOWN if size is None else size)
         for x in arrays:
             is_empty = self.is_spread or getattr(x, "source", None)  # a source's example is empty

@@ -117,8 +117,7 @@ def field(x: Value, name: str) -> Value:
 
 def unpacked(x: Record) -> Record:
     """The same records, with every field made their own."""
-    places = Run(x.places.axes, is_serrate=x.places.is_serrate)
-    return type(x)(None, places, {name: field(x, name) for name in x.names()})
+    return x.unpacked(picked)
 
 
 # ---- Joining ----
@@ -165,7 +164,7 @@ class Joined:
         return self.members[0].has(name)
 
     def column(self, name: str) -> Value:
-        top = current().frontend.inputs.stage
+        top = current().outermost
         if (self, name) not in top.table:
             with top.outside_everything():
                 made = joined([merged(each.column(name), len(each.axes)) for each in self.members])

@@ -39,7 +39,7 @@ def apply(call: Call) -> Value:
     if name == "astype" and first.has_fields:
         if not (dtype := scalar_type(call["dtype"])).is_float:
             fail(TypeError, f"astype: the fields of records convert to floats, not {dtype.numpy}")
-        return with_floats(first, dtype)
+        return with_floats(first, dtype, picked)
     if not any(isinstance(each, Record) for each in call.operands(call.moved)):
         advice = '. Pick a field, as in x["name"]' if first.has_fields else ""
         fail(TypeError, f"{call.op.full_name} does not work on {held_by(first)}{advice}")

@@ -7,8 +7,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 
-import numpy as np
-
 from serrate.ir.nodes import ONE, TRUE, Atom, Const, const, element
 from serrate.ir.prims import fold_identity
 from serrate.ir.types import BOOL, F64, I64, U64
@@ -146,7 +144,7 @@ def _with_ends(x: Tensor, k: int, before: Value, after: Value) -> Tensor:
         return filled([*x.axes[:k], ONE, *x.axes[k + 1 :]], end, common_type(end))
 
     parts = tuple(as_part(part) for part in (before, x, after) if part is not None)
-    return x if len(parts) == 1 else current().frontend.call(np.concatenate, parts, k)
+    return x if len(parts) == 1 else OPS["concatenate"](parts, k)
 
 
 @op(

@@ -64,18 +64,15 @@ def from_python(value: Value) -> Value:
         return value
     if getattr(value.obj, "tzinfo", None) is not None:
         fail(TypeError, "a datetime with a time zone cannot be mixed with datetime64")
-    inputs = current().frontend.inputs
-    place = f"{inputs.name_of(_as_numpy)}({value.place})"
-    return inputs.read(_as_numpy(value.obj), place, value.role, "time")
+    return current().frontend.inputs.converted(value, _as_numpy, "time")
 
 
 def _as_numpy(value: Any) -> Any:
     if getattr(value, "tzinfo", None) is not None:
         raise TypeError
     convert = next(cls for base, cls in _FROM_PYTHON.items() if isinstance(value, base))
-    return (
-        value.to_numpy() if hasattr(value, "to_numpy") else convert(value)
-    )  # pandas has finer ones
+    # The times of pandas are finer than Python's.
+    return value.to_numpy() if hasattr(value, "to_numpy") else convert(value)
 
 
 def apply(call: Call) -> Value:

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from serrate.array import Array, dispatch
+from serrate.frontend.attempt import current_attempt
 from serrate.frontend.natives import FUNCTIONS, call, stands_for
 from serrate.frontend.user_ops import Declaration, stage
 from serrate.opdef import OpDef, describe
@@ -19,7 +20,6 @@ from serrate.ops import BY_NUMPY
 from serrate.runtime.compiled import Compiled
 from serrate.runtime.eager import as_operand
 from serrate.staged.differentiating import is_differentiating
-from serrate.staged.stage import current
 from serrate.staged.values import Value, contents
 
 Function = Callable[..., Any]
@@ -61,13 +61,13 @@ class UserOp(Compiled):
         return rule
 
     def _apply(self, function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
-        inputs = current().frontend.inputs
+        inputs = current_attempt().inputs
         if is_differentiating():
             function = function, inputs.read(self.rule, f"{inputs.name_of(self)}.rule", "a rule")
         return stage(self.declared, function, args, kwargs)
 
     def _inline(self, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
-        return self._apply(current().frontend.inputs.constant(self.function), args, kwargs)
+        return self._apply(current_attempt().inputs.constant(self.function), args, kwargs)
 
     def reference(self, /, *args: Any, **kwargs: Any) -> Any:
         """Only compiled code promotes the inputs and lifts the body, so Python has no such call."""
@@ -156,7 +156,7 @@ def _stand_in(made: UserOp, function: Callable[..., Any]) -> None:
 
     @stands_for(function, takes_unions=True)
     def staged(*args: Value, **kwargs: Value) -> Value:
-        inputs = current().frontend.inputs
+        inputs = current_attempt().inputs
         found = f"{inputs.name_of(dispatch.NUMPY)}.get({inputs.name_of(function)})"
         inputs.require(f"{found} is {inputs.name_of(made)}")
         # As in Python, NumPy's own code serves its own arrays, if we have that code.

@@ -18,13 +18,16 @@ from serrate.staged.values import Ref, Slot, Union, Value, children, contents, w
 
 def simplify_objects(carried: Sequence[Slot], boxing: Boxing, forms: Iterable[Value]) -> None:
     """Box or collapse the objects in these slots. Boxes go in the arenas of `forms` if they can."""
+    # Lists are built on loops, and boxes are kept in lists.
+    from serrate.staged.lists import boxed_objects
+
     s, forms = current(), list(forms)
     for slot in carried:
         is_variable = not isinstance(slot, Ref)
         is_arena = isinstance(slot, Ref) and slot.role is not None
         if not is_arena and boxing >= (Boxing.VARIABLES if is_variable else Boxing.CONTENTS):
             models = [*forms, *(s.state[other] for other in carried)]
-            s.state[slot] = s.frontend.boxed(s.state[slot], models, boxing is Boxing.CONTENTS)
+            s.state[slot] = boxed_objects(s.state[slot], models, boxing is Boxing.CONTENTS)
         elif any(isinstance(part, Ref) for part in contents(s.state[slot])):
             _collapse(slot)
 

@@ -114,6 +114,10 @@ def merged(x: Value, depth: int) -> Value:
 # ---- Records ----
 
 
+# Gathers the items of an array at some places. Only records whose places are a tensor need it.
+Pick = Callable[[Value, Tensor], Value]
+
+
 class RecordDict(dict[str, Any]):
     """A record as Python sees it: a dict whose fields are attributes too."""
 
@@ -208,8 +212,7 @@ class Record(Composite):
             isinstance(name, str) and self.source is not None and self.source.has(name)
         )
 
-    def field(self, name: str, pick: Callable[[Value, Tensor], Value] | None = None) -> Value:
-        """`pick` gathers items, which is needed only if the places are a tensor."""
+    def field(self, name: str, pick: Pick | None = None) -> Value:
         if not self.has_fields:
             fail(TypeError, f"Cannot pick field {name!r}: the array holds no records.")
         if not self.has(name):
@@ -232,7 +235,11 @@ class Record(Composite):
             else:
                 found = found.row(places.start)
         found = marked(found, is_serrate=places.is_serrate)
-        return found if self.floats is None else with_floats(found, self.floats)
+        return found if self.floats is None else with_floats(found, self.floats, pick)
+
+    def unpacked(self, pick: Pick | None) -> Self:
+        places = Run(self.places.axes, is_serrate=self.places.is_serrate)
+        return type(self)(None, places, {name: self.field(name, pick) for name in self.names()})
 
     def entries(self) -> dict[Any, Value]:
         return {name: self.field(name) for name in self.names()}
@@ -263,22 +270,22 @@ class Records(Record, Compound):
         return (Records if places.axes else Record)(self.source, places, own, self.floats)
 
 
-def with_floats(value: Value, dtype: Scalar) -> Value:
+def with_floats(value: Value, dtype: Scalar, pick: Pick | None) -> Value:
     """`value` with its floats in `dtype`, through fields at any depth."""
     if isinstance(value, Union):
-        return Union(value.guards, [with_floats(case, dtype) for case in value.cases])
+        return Union(value.guards, [with_floats(case, dtype, pick) for case in value.cases])
     if isinstance(value, Masked):
-        return replace(value, values=with_floats(value.values, dtype))
+        return replace(value, values=with_floats(value.values, dtype, pick))
     if isinstance(value, Record) and value.has_fields:
-        own = {name: with_floats(each, dtype) for name, each in value.own.items()}
+        own = {name: with_floats(each, dtype, pick) for name, each in value.own.items()}
         if value.floats is None or value.floats.size >= dtype.size:
             return replace(value, own=own, floats=dtype if value.source else None)
         # Widening must not undo the rounding that an earlier conversion did.
-        return with_floats(current().frontend.unpacked(value), dtype)
+        return with_floats(value.unpacked(pick), dtype, pick)
     if isinstance(value, Num) and value.type.is_float:
         return number(current().cast(value.atom, dtype))
     if isinstance(value, Tensor) and value.dtype.is_float and value.dtype is not dtype:
-        made = build(value.axes, value.ndim, lambda each: with_floats(each, dtype), value)
+        made = build(value.axes, value.ndim, lambda each: with_floats(each, dtype, pick), value)
         return replace(made, is_serrate=value.is_serrate)
     return value
 

@@ -4,18 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from serrate.staged.stage import changed, current
-
 _is_on = ContextVar("differentiating", default=False)
 is_differentiating = _is_on.get
 
 
 @contextmanager
 def differentiating() -> Iterator[None]:
-    """Meanwhile, the nested functions that were staged before are not reused."""
     token = _is_on.set(True)
     try:
-        with changed(current().frontend, callees={}):
-            yield
+        yield
     finally:
         _is_on.reset(token)

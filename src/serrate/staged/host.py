@@ -25,7 +25,7 @@ def call_host(
 ) -> tuple[Var, ...]:
     """Emit the call. Among the `operands`, each buffer is followed by its length."""
     s = current()
-    return s.emit(Host(next(s.frontend.inputs.host_numbers), name, function), operands, types)
+    return s.emit(Host(next(s.host_numbers), name, function), operands, types)
 
 
 def map_on_host(

@@ -170,11 +170,12 @@ def with_unit_axes(tensor: Tensor, positions: Sequence[int]) -> Tensor:
 def same_size(a: Atom, b: Atom) -> bool:
     """Whether two sizes are known to be equal. Inputs that are equal now are assumed to stay so."""
     s = current()
+    inputs = s.frontend.inputs
     while a in s.equal or b in s.equal:
         a, b = s.equal.get(a, a), s.equal.get(b, b)
-    if a is not b and (size := s.frontend.example(a)) is not None and size == s.frontend.example(b):
+    if a is not b and (size := inputs.example(a)) is not None and size == inputs.example(b):
         a, b = (b, a) if isinstance(a, Const) else (a, b)
-        s.frontend.specialise(a, b)
+        inputs.specialise(a, b)
         s.equal[a] = b
         return True
     return a is b

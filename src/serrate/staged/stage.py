@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple, NoReturn
 from serrate.errors import Position
 from serrate.ir.builder import Builder, Operand, Scope
 from serrate.ir.nodes import Atom, Prim, Var
+from serrate.staged.interface import Frontend
 from serrate.staged.state import State
 
 
@@ -72,11 +74,14 @@ class LoopHistory:
 
 
 class Stage(Builder):
-    """`frontend` is the layer above, which interprets Python and knows the inputs."""
+    """Builds one function of the IR. That of a nested compiled function has a `caller`."""
 
-    def __init__(self, frontend: Any, lessons: Lessons, failures: list[Failure]) -> None:
+    def __init__(self, frontend: Frontend, lessons: Lessons, caller: Stage | None = None) -> None:
         super().__init__()
-        self.frontend, self.lessons, self.failures = frontend, lessons, failures
+        self.frontend, self.lessons = frontend, lessons
+        self.outermost: Stage = caller.outermost if caller else self
+        self.failures: list[Failure] = caller.failures if caller else []
+        self.host_numbers: Iterator[int] = caller.host_numbers if caller else itertools.count()
         self.state = State()
         self.row: Atom | None = None  # the outermost row being worked on, for error messages
         self.equal: dict[Atom, Atom] = {}  # input lengths that were found equal to others
