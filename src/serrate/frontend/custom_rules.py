@@ -10,9 +10,10 @@ from serrate.frontend.trees import Leaf, atom_of, described, held_in, is_float, 
 from serrate.ir.builder import Scope
 from serrate.ir.nodes import Atom, Custom, Func, Var, element
 from serrate.passes.rewrite import Rewriter
+from serrate.staged.broadcasting import broadcast_to, elementwise
 from serrate.staged.control import split
 from serrate.staged.convert import array_like
-from serrate.staged.lifting import broadcast_to, elementwise, packed
+from serrate.staged.lifting import packed
 from serrate.staged.numbers import operand
 from serrate.staged.stage import current
 from serrate.staged.tensor import Memory, Tensor

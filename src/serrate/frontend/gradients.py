@@ -31,11 +31,12 @@ from serrate.ir.types import F64
 from serrate.ops import OPS, Op
 from serrate.ops.registry import HANDLERS
 from serrate.staged import lists
+from serrate.staged.broadcasting import elementwise, same_size
 from serrate.staged.compound import is_array, unmasked
 from serrate.staged.control import check, split
 from serrate.staged.convert import array_like
 from serrate.staged.differentiating import differentiating, is_differentiating
-from serrate.staged.lifting import copied, elementwise, packed, same_size
+from serrate.staged.lifting import copied, packed
 from serrate.staged.numbers import operand, static
 from serrate.staged.parts import Parts
 from serrate.staged.stage import changed, current

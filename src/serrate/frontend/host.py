@@ -15,6 +15,7 @@ import numpy as np
 
 from serrate.array import Array, Layout, Offsets, array
 from serrate.array.nodes import split
+from serrate.array.pools import Pools
 from serrate.errors import Refusal
 from serrate.ir.nodes import ZERO, Atom, Const
 from serrate.ir.types import I64, U64, Scalar, Type
@@ -27,7 +28,6 @@ from serrate.staged.host import call_host
 from serrate.staged.lifting import packed
 from serrate.staged.numbers import static
 from serrate.staged.parts import Parts, of_parts
-from serrate.staged.pools import Pools
 from serrate.staged.stage import current
 from serrate.staged.tensor import Axis, Ragged, Tensor, as_length, size_of
 from serrate.staged.values import Num, Value, as_num, number

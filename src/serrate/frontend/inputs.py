@@ -17,6 +17,7 @@ import numpy as np
 
 from serrate.array import Array, Layout, Offsets, array, is_array_type
 from serrate.array.layout import holds_numbers
+from serrate.array.pools import carrier
 from serrate.errors import Refusal
 from serrate.frontend import captured
 from serrate.frontend.binder import Binder
@@ -28,7 +29,6 @@ from serrate.ir.types import I64, SCALARS, U8, Scalar
 from serrate.ops import BY_NUMPY
 from serrate.staged.compound import marked
 from serrate.staged.parts import COMPLEX128, Parts, Strings, of_parts
-from serrate.staged.pools import carrier
 from serrate.staged.stage import Lessons, Stage
 from serrate.staged.tensor import Axis, Memory, Ragged, Tensor
 from serrate.staged.values import STORAGE, Num, Value, is_number

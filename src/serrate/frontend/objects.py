@@ -32,19 +32,11 @@ from serrate.ir.types import Scalar
 from serrate.ops.picking import field
 from serrate.ops.structure import as_numpy
 from serrate.staged import lists
-from serrate.staged.compound import (
-    Compound,
-    Masked,
-    OpaqueValue,
-    Record,
-    Records,
-    is_serrate,
-    unmasked,
-    without_nulls,
-)
+from serrate.staged.compound import Compound, Masked, is_serrate, unmasked, without_nulls
 from serrate.staged.control import SharedWrite, fail, narrow, split
 from serrate.staged.numbers import type_name
 from serrate.staged.parts import Parts, PartsArray
+from serrate.staged.records import OpaqueValue, Record, Records
 from serrate.staged.stage import current
 from serrate.staged.storage import Box, Fields, Object
 from serrate.staged.tensor import Tensor

@@ -21,21 +21,15 @@ from serrate.ir.nodes import FALSE, TRUE, Atom, const
 from serrate.ir.types import BOOL, F32, F64
 from serrate.ops import OPS, assignment, complex_ops, structure, times
 from serrate.ops.elementwise import COMPARISON_UFUNCS
+from serrate.ops.time_counts import is_time
 from serrate.staged import lists, numbers, sequences, texts
-from serrate.staged.compound import (
-    Compound,
-    Masked,
-    Record,
-    Records,
-    is_array,
-    unmasked,
-    without_nulls,
-)
+from serrate.staged.compound import Compound, Masked, is_array, unmasked, without_nulls
 from serrate.staged.control import branch, check, fail, guard_of, narrow, split
 from serrate.staged.forms import promoted
 from serrate.staged.lifting import only_element
 from serrate.staged.numbers import COMPARISONS, type_name
 from serrate.staged.parts import Parts, PartsArray
+from serrate.staged.records import Record, Records
 from serrate.staged.stage import current
 from serrate.staged.storage import Box
 from serrate.staged.tensor import Tensor, size_of
@@ -300,7 +294,7 @@ def truth(value: Value) -> Atom:
             return number(s.prim("lt", 0, case.length()), bool)
         if isinstance(case, Masked):
             return one(without_nulls(case, "a test"))
-        if times.is_time(case):
+        if is_time(case):
             return one(case.values[0])
         if isinstance(case, Parts | Records) and not texts.is_text(case):
             return one(OPS["not_equal"](case, "" if _is_like_list(case) else 0))

@@ -24,13 +24,12 @@ from serrate.frontend.natives import (
 )
 from serrate.ops import OPS, complex_ops, structure, times
 from serrate.ops.registry import normal_axes
+from serrate.ops.time_counts import is_time
 from serrate.staged import lists
 from serrate.staged.compound import (
     Compound,
     CompoundArray,
     CompoundNumpy,
-    Record,
-    Records,
     masks_of,
     merged,
     skeleton,
@@ -40,6 +39,7 @@ from serrate.staged.compound import (
 from serrate.staged.control import fail, split
 from serrate.staged.numbers import static, to_float
 from serrate.staged.parts import COMPLEX128, Parts, PartsArray, of_parts
+from serrate.staged.records import Record, Records
 from serrate.staged.tensor import Ragged, Tensor
 from serrate.staged.values import Value, number
 
@@ -130,7 +130,7 @@ def _set_item(x: Parts, key: Value, value: Value) -> Value:
 
 @method_of(*_ARRAYS)
 def tolist(x: Value) -> Value:
-    if times.is_time(x) or type(x) is Record:
+    if is_time(x) or type(x) is Record:
         raise Refusal("`tolist` cannot be compiled for times or records.\nUse `list(...)`.")
     if not isinstance(x, Compound):
         is_python = x is None or objects.class_of(x) in (str, bytes)
@@ -181,7 +181,7 @@ def _time_constructor(cls: type) -> None:
             raise Refusal("Only constant text can be read as a time.\nConvert the column first.")
         units = static(args[1:], "The unit")
         if (
-            not (units or times.is_time(args[0]) or times.is_python_time(args[0]))
+            not (units or is_time(args[0]) or times.is_python_time(args[0]))
             and cls is np.datetime64
         ):
             fail(ValueError, "Converting an integer to a NumPy datetime requires a specified unit")

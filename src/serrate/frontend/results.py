@@ -21,11 +21,12 @@ from serrate.ir.nodes import ZERO, Atom, Var
 from serrate.ir.types import Buffer
 from serrate.ops import picking
 from serrate.staged import lists, sequences
-from serrate.staged.compound import Masked, Record, Run
+from serrate.staged.compound import Masked, Run
 from serrate.staged.control import narrow, split
 from serrate.staged.lifting import packed, stack_many
 from serrate.staged.numbers import type_name
 from serrate.staged.parts import Parts
+from serrate.staged.records import Record
 from serrate.staged.stage import current
 from serrate.staged.storage import Box, Object
 from serrate.staged.tensor import Ragged, Tensor, size_of

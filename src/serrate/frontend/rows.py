@@ -14,11 +14,13 @@ from serrate.ir.nodes import TRUE, ZERO, Atom, placeholder
 from serrate.ir.types import BOOL, F64
 from serrate.ops import OPS, complex_ops
 from serrate.staged import convert, lists, texts
-from serrate.staged.compound import Compound, Record, is_array, keeping_masks, marked, mask_at
+from serrate.staged.broadcasting import same_size
+from serrate.staged.compound import Compound, is_array, keeping_masks, marked, mask_at
 from serrate.staged.control import branch, check, choose, fail, narrow, split
 from serrate.staged.convert import listed_array
-from serrate.staged.lifting import same_size, stack_many
+from serrate.staged.lifting import stack_many
 from serrate.staged.parts import PartsArray, leaves, of_parts, parts_in
+from serrate.staged.records import Record
 from serrate.staged.schema import Schema, is_record_class, records
 from serrate.staged.stage import changed, current
 from serrate.staged.storage import Box, Object

@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from serrate.array import nodes
+from serrate.array.pools import complex_parts, first_code
 from serrate.ir.nodes import const
 from serrate.ir.types import BOOL, I64, U8
 from serrate.staged import texts
-from serrate.staged.compound import Masked, Records, Run, marked
+from serrate.staged.compound import Masked, Run, marked
 from serrate.staged.parts import BYTES, STR, of_parts
-from serrate.staged.pools import complex_parts, first_code
+from serrate.staged.records import Records
 from serrate.staged.tensor import Axis, Memory, Tensor, as_length, size_of
 from serrate.staged.values import Value
 

@@ -14,18 +14,12 @@ from serrate.ir.nodes import ONE, Atom, const
 from serrate.ir.types import I64
 from serrate.ops import picking
 from serrate.staged import lists, sequences
-from serrate.staged.compound import Masked, Record, is_array, unmasked
+from serrate.staged.compound import Masked, is_array, unmasked
 from serrate.staged.numbers import static, type_name
+from serrate.staged.records import Record
 from serrate.staged.stage import current
 from serrate.staged.tensor import Memory, Tensor, size_of
-from serrate.staged.values import (
-    Num,
-    Value,
-    as_num,
-    children,
-    is_number,
-    with_children,
-)
+from serrate.staged.values import Num, Value, as_num, children, is_number, with_children
 
 Leaf = Num | Tensor
 # Keys that lead into the arguments: 0 and a position, or 1 and a keyword, then subscripts.

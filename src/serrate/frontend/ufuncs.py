@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from serrate.array.dispatch import UFUNC_METHODS, along_first_axis
+from serrate.array.pools import Pools
 from serrate.frontend.natives import FUNCTIONS, METHODS, Native, call, naming_refusals
 from serrate.ops import BY_NUMPY, OPS, Op
 from serrate.ops.promotion import loop_types
+from serrate.staged.broadcasting import elementwise
 from serrate.staged.compound import is_serrate
 from serrate.staged.control import fail, split
 from serrate.staged.convert import array_like
 from serrate.staged.host import map_on_host
-from serrate.staged.lifting import elementwise
 from serrate.staged.numbers import operand
 from serrate.staged.parts import has_compound
-from serrate.staged.pools import Pools
 from serrate.staged.tensor import Tensor
 from serrate.staged.values import Value, number
 

@@ -31,11 +31,12 @@ from serrate.ops.checking import (
 from serrate.ops.null_rows import on_present_elements
 from serrate.ops.registry import as_serrate, scalar_type
 from serrate.staged import lists, sequences
+from serrate.staged.broadcasting import elementwise
 from serrate.staged.compound import Masked, is_array, masks_of, unmasked
 from serrate.staged.control import check, fail, split
 from serrate.staged.convert import array_like, cast, dense_array, holds_float
 from serrate.staged.differentiating import is_differentiating
-from serrate.staged.lifting import copied, elementwise
+from serrate.staged.lifting import copied
 from serrate.staged.numbers import operand, static, type_name
 from serrate.staged.parts import has_compound
 from serrate.staged.schema import Schema

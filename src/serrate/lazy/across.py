@@ -23,8 +23,8 @@ from serrate.lazy.building import (
     unpacked,
     untyped,
 )
+from serrate.lazy.examples import example_result
 from serrate.lazy.graph import Merge, Node, is_spread
-from serrate.lazy.kernels import example_result
 from serrate.lazy.rules import OpCall, op, rule
 from serrate.ops import OPS
 from serrate.staged.control import branch

@@ -16,9 +16,9 @@ from serrate.interop.atomic import Path
 from serrate.lazy import across, indexing, sink, tracing, trees, within
 from serrate.lazy.building import count_of, rank_of, reported, shape_of, typed
 from serrate.lazy.capture import frozen
+from serrate.lazy.examples import UNKNOWN
 from serrate.lazy.graph import Known, Node, Rows, Table, is_spread, nodes_of, refusal
 from serrate.lazy.jsonl import JsonlSource
-from serrate.lazy.kernels import UNKNOWN
 from serrate.lazy.numpy_functions import NUMPY
 from serrate.lazy.parquet import ParquetSource
 from serrate.lazy.rules import op

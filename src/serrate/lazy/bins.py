@@ -11,17 +11,9 @@ from serrate.array import array, dispatch
 from serrate.frontend.natives import stands_for
 from serrate.lazy import merges
 from serrate.lazy.across import as_type_of, extremes, fold
-from serrate.lazy.building import (
-    alias,
-    lined_up,
-    merged,
-    rank_of,
-    reported,
-    shape_of,
-    untyped,
-)
+from serrate.lazy.building import alias, lined_up, merged, rank_of, reported, shape_of, untyped
+from serrate.lazy.examples import example_result
 from serrate.lazy.graph import is_spread
-from serrate.lazy.kernels import example_result
 from serrate.lazy.rules import OpCall, op, rule
 from serrate.ops import OPS
 from serrate.staged.values import Value

@@ -13,6 +13,7 @@ import numpy as np
 from serrate.array import Array, array, is_array_type
 from serrate.frontend.natives import call, stands_for
 from serrate.lazy import trees
+from serrate.lazy.examples import example_result, watch_outside
 from serrate.lazy.graph import (
     Call,
     Callee,
@@ -27,11 +28,11 @@ from serrate.lazy.graph import (
     is_spread,
     refusal,
 )
-from serrate.lazy.kernels import Pick, example_result, watch_outside
+from serrate.lazy.kernels import Pick
 from serrate.ops import OPS
+from serrate.staged.broadcasting import same_size
 from serrate.staged.control import check
 from serrate.staged.convert import listed_array
-from serrate.staged.lifting import same_size
 from serrate.staged.numbers import to_index
 from serrate.staged.stage import current
 from serrate.staged.values import Value, number

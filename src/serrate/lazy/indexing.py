@@ -22,8 +22,8 @@ from serrate.lazy.building import (
     unpacked,
     untyped,
 )
+from serrate.lazy.examples import example_result
 from serrate.lazy.graph import Known, Merge, Node, example_of, is_spread, refusal
-from serrate.lazy.kernels import example_result
 from serrate.lazy.merges import end_to_end
 from serrate.lazy.rules import OpCall, rule
 from serrate.ops import OPS

@@ -10,14 +10,9 @@ import numpy as np
 
 from serrate.frontend.natives import call, stands_for
 from serrate.lazy import merges
-from serrate.lazy.building import (
-    lined_up,
-    merged,
-    rank_of,
-    untyped,
-)
+from serrate.lazy.building import lined_up, merged, rank_of, untyped
+from serrate.lazy.examples import example_result
 from serrate.lazy.graph import refusal
-from serrate.lazy.kernels import example_result
 from serrate.lazy.rules import op
 from serrate.staged.values import Value
 

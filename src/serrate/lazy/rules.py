@@ -18,8 +18,8 @@ from serrate.array import dispatch
 from serrate.errors import SplitError
 from serrate.lazy import trees
 from serrate.lazy.building import lined_up, rank_of, typed, untyped
+from serrate.lazy.examples import example_result
 from serrate.lazy.graph import Node, is_spread, refusal
-from serrate.lazy.kernels import example_result
 from serrate.ops import OPS, Op
 from serrate.ops.registry import Rules
 from serrate.ops.spelling import respelled

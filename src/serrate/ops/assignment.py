@@ -13,9 +13,10 @@ from serrate.ops.promotion import loop_types
 from serrate.ops.registry import OPS
 from serrate.ops.structure import transposed
 from serrate.staged import lists
+from serrate.staged.broadcasting import broadcast_to
 from serrate.staged.control import fail, split
 from serrate.staged.convert import array_like, dense_array
-from serrate.staged.lifting import broadcast_to, copied
+from serrate.staged.lifting import copied
 from serrate.staged.loops import parallel
 from serrate.staged.numbers import converted
 from serrate.staged.stage import current

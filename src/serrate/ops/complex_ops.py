@@ -16,9 +16,10 @@ from serrate.ops.promotion import kind_of
 from serrate.ops.reductions import Group, reduction
 from serrate.ops.registry import OPS, as_serrate, op, scalar_type
 from serrate.staged import sequences
+from serrate.staged.broadcasting import elementwise
 from serrate.staged.control import fail, split
 from serrate.staged.convert import array_like
-from serrate.staged.lifting import elementwise, packed, stack
+from serrate.staged.lifting import packed, stack
 from serrate.staged.numbers import is_finite, is_nan, operand, static, type_name
 from serrate.staged.parts import COMPLEX128, Parts, leaves, of_parts, parts_in
 from serrate.staged.stage import current

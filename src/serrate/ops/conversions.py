@@ -15,9 +15,9 @@ from serrate.ops.checking import known_items
 from serrate.ops.promotion import NUMBERS, REAL, common_type, kind_of
 from serrate.ops.registry import OPS, op, scalar_type
 from serrate.staged import lists
+from serrate.staged.broadcasting import elementwise
 from serrate.staged.control import check, fail, plain_text
 from serrate.staged.convert import array_like
-from serrate.staged.lifting import elementwise
 from serrate.staged.numbers import is_finite, is_infinite, is_nan, operand, static, type_name
 from serrate.staged.numpy_changes import WHERE_WRAPS
 from serrate.staged.stage import current

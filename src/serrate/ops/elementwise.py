@@ -14,10 +14,10 @@ from serrate.ir.types import BOOL, I64, U64, UNSIGNED
 from serrate.ops.promotion import INTEGERS, NUMBERS, REAL, common_type, loop_types
 from serrate.ops.registry import OPS, op, register
 from serrate.staged import numbers
+from serrate.staged.broadcasting import elementwise
 from serrate.staged.control import check
 from serrate.staged.convert import array_like
 from serrate.staged.differentiating import is_differentiating
-from serrate.staged.lifting import elementwise
 from serrate.staged.numbers import is_finite, is_infinite, is_nan, operand
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor

@@ -10,9 +10,10 @@ from serrate.ir.types import MAX_LENGTH, Scalar
 from serrate.ops.promotion import common_type
 from serrate.ops.registry import op, scalar_type
 from serrate.staged import sequences
+from serrate.staged.broadcasting import broadcast_to
 from serrate.staged.control import check, fail
 from serrate.staged.convert import array_like, cast
-from serrate.staged.lifting import broadcast_to, build
+from serrate.staged.lifting import build
 from serrate.staged.numbers import operand, static, to_index
 from serrate.staged.stage import current
 from serrate.staged.tensor import Axis, Ragged, Tensor, as_length, check_size

@@ -14,16 +14,10 @@ from serrate.ops.promotion import common_type
 from serrate.ops.registry import OPS, normal_axis, op
 from serrate.ops.structure import flattened, tensor_like, transposed
 from serrate.staged import lists, sequences
+from serrate.staged.broadcasting import broadcast_to, elementwise, same_size
 from serrate.staged.control import check, fail
 from serrate.staged.convert import array_like, dense_array
-from serrate.staged.lifting import (
-    broadcast_to,
-    build,
-    copied,
-    elementwise,
-    same_size,
-    with_unit_axes,
-)
+from serrate.staged.lifting import build, copied, with_unit_axes
 from serrate.staged.numbers import operand, static, to_index
 from serrate.staged.schema import Schema
 from serrate.staged.stage import current

@@ -14,18 +14,10 @@ from serrate.ops.moving import take_nested
 from serrate.ops.registry import op
 from serrate.ops.structure import flattened, merged, ndim, transposed
 from serrate.staged import sequences
+from serrate.staged.broadcasting import elementwise, same_size
 from serrate.staged.control import check, fail
 from serrate.staged.convert import array_like, dense_array
-from serrate.staged.lifting import (
-    build,
-    copied,
-    elementwise,
-    indexed,
-    packed,
-    same_size,
-    stack,
-    with_unit_axes,
-)
+from serrate.staged.lifting import build, copied, indexed, packed, stack, with_unit_axes
 from serrate.staged.numbers import to_index
 from serrate.staged.schema import Schema
 from serrate.staged.stage import changed, current

@@ -14,8 +14,9 @@ from dataclasses import replace
 from serrate.array.limits import MEMORY_BYTES
 from serrate.ir.nodes import ONE, TRUE, ZERO, Atom, Output, const, element
 from serrate.ir.types import I64, MAX_LENGTH, U64, Scalar
+from serrate.staged.broadcasting import same_size
 from serrate.staged.control import branch, check, fail
-from serrate.staged.lifting import packed, same_size
+from serrate.staged.lifting import packed
 from serrate.staged.stage import changed, current
 from serrate.staged.tensor import Axis, Ragged, Tensor, as_length, size_of
 

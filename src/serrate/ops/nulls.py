@@ -17,9 +17,9 @@ from serrate.ops.parted_calls import Call
 from serrate.ops.picking import typed_like, valid_at
 from serrate.ops.reach import FLAGS, Reach, aligned_inputs, is_elementwise, rank_of, reach_of
 from serrate.ops.registry import OPS, Rules, normal_axes
+from serrate.ops.time_counts import is_time
 from serrate.staged.compound import (
     Masked,
-    Record,
     is_array,
     is_untyped,
     keeping_masks,
@@ -34,6 +34,7 @@ from serrate.staged.compound import (
 from serrate.staged.control import choose
 from serrate.staged.numbers import static
 from serrate.staged.parts import Parts, of_parts
+from serrate.staged.records import Record
 from serrate.staged.tensor import Ragged, Tensor
 from serrate.staged.values import Num, Value, as_num, number
 
@@ -315,7 +316,7 @@ def _scan(call: Call) -> Value:
     x, name = call["x"], call.op.name
     if name in ("cummin", "cummax"):
         if not isinstance(x.values, Tensor):
-            return times.apply(call) if times.is_time(x) else _refusing(call)
+            return times.apply(call) if is_time(x) else _refusing(call)
         neutral = _identity(name.removeprefix("cum"), x.values)
     else:
         neutral = {"cumsum": _blank(x.values), "cumprod": True}.get(name, -math.inf)

@@ -7,11 +7,13 @@ from collections.abc import Callable
 from serrate.ops import complex_ops, nulls, records, selecting, text, times
 from serrate.ops.parted_calls import Call
 from serrate.ops.registry import HANDLERS, Op, as_serrate
+from serrate.ops.time_counts import is_time
 from serrate.staged import lists, texts
-from serrate.staged.compound import Record, is_array, is_serrate
+from serrate.staged.compound import is_array, is_serrate
 from serrate.staged.control import fail, split
 from serrate.staged.convert import dense_array
 from serrate.staged.parts import Parts, has_compound, leaves, of_parts, parts_in
+from serrate.staged.records import Record
 from serrate.staged.texts import Text
 from serrate.staged.values import Union, Value
 
@@ -39,7 +41,7 @@ def _with_arrays(call: Call) -> Call:
     for name in call.given(inputs):
         elements = [leaf for leaf in leaves(call[name]) if not is_array(leaf)]
         is_listed = isinstance(call[name], tuple) or lists.is_list(call[name])
-        if is_listed and any(times.is_time(each) or texts.is_text(each) for each in elements):
+        if is_listed and any(is_time(each) or texts.is_text(each) for each in elements):
             call = call.replacing({name: dense_array(call[name])})
     names = [
         n for n in call.bound.arguments if any(isinstance(x, Text) for x in call.operands([n]))

@@ -12,10 +12,7 @@ from serrate.ops.layouts import checked_size, growing_axis
 from serrate.ops.moving import flat_place
 from serrate.ops.registry import OPS
 from serrate.staged.compound import (
-    Record,
-    Records,
     Run,
-    Source,
     is_array,
     is_serrate,
     is_untyped,
@@ -32,6 +29,7 @@ from serrate.staged.control import fail
 from serrate.staged.convert import any_array, held_by
 from serrate.staged.lifting import build, indexed
 from serrate.staged.parts import Parts
+from serrate.staged.records import Record, Records, Source
 from serrate.staged.stage import current
 from serrate.staged.tensor import Axis, Ragged, Tensor, as_length, size_of
 from serrate.staged.values import Value, number

@@ -21,9 +21,10 @@ from serrate.ops.promotion import common_type
 from serrate.ops.registry import normal_axis, op, scalar_type
 from serrate.ops.structure import flattened, in_order, merged
 from serrate.staged import sequences
+from serrate.staged.broadcasting import elementwise
 from serrate.staged.control import check, fail
 from serrate.staged.convert import array_like
-from serrate.staged.lifting import elementwise, indexed, stack
+from serrate.staged.lifting import indexed, stack
 from serrate.staged.numbers import converted, operand
 from serrate.staged.stage import changed, current
 from serrate.staged.tensor import Tensor, as_length

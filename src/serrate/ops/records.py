@@ -10,18 +10,11 @@ from serrate.ops.parted_calls import Call
 from serrate.ops.picking import NOWHERE, counting, joined, picked
 from serrate.ops.reach import reach_of
 from serrate.ops.registry import OPS, scalar_type
-from serrate.staged.compound import (
-    Record,
-    is_array,
-    is_serrate,
-    merged,
-    skeleton,
-    with_floats,
-    with_nulls,
-)
+from serrate.staged.compound import is_array, is_serrate, merged, skeleton, with_nulls
 from serrate.staged.control import choose, fail
 from serrate.staged.convert import any_array, held_by
 from serrate.staged.numbers import type_name
+from serrate.staged.records import Record, with_floats
 from serrate.staged.schema import is_record
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor, size_of

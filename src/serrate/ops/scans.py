@@ -16,9 +16,9 @@ from serrate.ops.promotion import common_type
 from serrate.ops.registry import OPS, normal_axes, op, scalar_type
 from serrate.ops.rows import along, at, check_row_axis, in_order, put, resized, row_axis, tabulate
 from serrate.ops.structure import tensor_like
+from serrate.staged.broadcasting import elementwise
 from serrate.staged.control import fail
 from serrate.staged.convert import array_like, cast
-from serrate.staged.lifting import elementwise
 from serrate.staged.numbers import is_finite, static, to_index
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor, as_length

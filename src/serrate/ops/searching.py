@@ -22,9 +22,10 @@ from serrate.ops.rows import (
     tabulate,
 )
 from serrate.ops.structure import flattened, tensor_like
+from serrate.staged.broadcasting import elementwise
 from serrate.staged.control import fail
 from serrate.staged.convert import array_like, dense_array
-from serrate.staged.lifting import elementwise, packed
+from serrate.staged.lifting import packed
 from serrate.staged.numbers import static
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor, as_length

@@ -15,7 +15,6 @@ from serrate.ops.registry import OPS
 from serrate.staged import lists, sequences
 from serrate.staged.compound import (
     Masked,
-    Records,
     Run,
     is_array,
     is_serrate,
@@ -26,6 +25,7 @@ from serrate.staged.compound import (
     without_nulls,
 )
 from serrate.staged.control import split
+from serrate.staged.records import Records
 from serrate.staged.tensor import Tensor
 from serrate.staged.values import Value, number
 

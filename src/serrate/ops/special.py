@@ -10,8 +10,8 @@ from serrate.ir.nodes import Atom, const, element
 from serrate.ir.types import F32, F64
 from serrate.ops.promotion import REAL, kind_of
 from serrate.ops.registry import register
+from serrate.staged.broadcasting import elementwise
 from serrate.staged.convert import array_like
-from serrate.staged.lifting import elementwise
 from serrate.staged.numbers import is_finite, is_nan, operand
 from serrate.staged.stage import current
 from serrate.staged.values import Value, number

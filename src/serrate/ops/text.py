@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from serrate.array import array
+from serrate.array.pools import Pools
 from serrate.ir.nodes import ZERO
 from serrate.ir.types import BOOL, U64
 from serrate.ops.checking import staged_errors
@@ -19,7 +20,6 @@ from serrate.staged.convert import array_like
 from serrate.staged.host import map_on_host
 from serrate.staged.numbers import static, type_name
 from serrate.staged.parts import BYTES, STR, Parts, parts_in
-from serrate.staged.pools import Pools
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor
 from serrate.staged.values import Value

@@ -1,47 +1,44 @@
-"""Ops on `datetime64` and `timedelta64`, in terms of the counts of their units.
-
-NaT is the least int64, so it wins a minimum as it is. One less than each count, wrapping, is a
-*key* under which NaT is the greatest instead: that is how it wins a maximum and sorts last.
-"""
+"""Ops on `datetime64` and `timedelta64`, in terms of the counts of their units."""
 
 from __future__ import annotations
 
 import datetime
 import math
 from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from serrate.ir.nodes import Atom, const, element
-from serrate.ir.types import BOOL, F64, I64, SCALARS
+from serrate.ir.nodes import Atom, const
+from serrate.ir.types import F64, I64
 from serrate.ops import quantiles
-from serrate.ops.elementwise import COMPARISON_UFUNCS
 from serrate.ops.keys import Order, Ranked, ranked_in
 from serrate.ops.parted_calls import Call
-from serrate.ops.promotion import common_type
 from serrate.ops.registry import OPS, Rules
 from serrate.ops.rows import reduced_along, with_kept_axes
-from serrate.staged.compound import Masked, masks_of, unmasked, with_nulls
+from serrate.ops.time_counts import (
+    Dtype,
+    counts_in,
+    dtype_of,
+    each_count,
+    from_keys,
+    is_time,
+    keys_in,
+)
+from serrate.ops.time_ufuncs import UFUNCS, apply_ufunc, scaled, truncated
+from serrate.staged.compound import masks_of, unmasked, with_nulls
 from serrate.staged.control import check, fail
-from serrate.staged.convert import array_like
-from serrate.staged.lifting import elementwise
-from serrate.staged.numbers import compare_atoms, is_finite, operand, static, to_float
-from serrate.staged.parts import Parts, of_parts
+from serrate.staged.numbers import static, to_float
+from serrate.staged.parts import of_parts
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor
-from serrate.staged.times import NAT, check_fits, common_time, is_nat, rescaled
-from serrate.staged.values import Value, as_num, is_number, number
+from serrate.staged.times import NAT, common_time, is_nat
+from serrate.staged.values import Value, is_number, number
 
-Dtype = np.dtype[Any]
 _RULES = Rules[Callable[[Call], Value]]()
 _rule = _RULES.of
 _FROM_PYTHON = {datetime.date: np.datetime64, datetime.timedelta: np.timedelta64}
-
-
-def is_time(value: Value) -> bool:
-    return isinstance(unmasked(value), Parts) and unmasked(value).is_time
 
 
 def as_time_dtype(value: Value) -> Dtype | None:
@@ -78,8 +75,8 @@ def _as_numpy(value: Any) -> Any:
 def apply(call: Call) -> Value:
     call = call.changing(list(call.bound.arguments), from_python)
     name = call.op.name
-    if name in _UFUNCS:
-        return _ufunc(name, list(call.bound.args))
+    if name in UFUNCS:
+        return apply_ufunc(name, list(call.bound.args))
     if name in _RULES:
         return _RULES[name](call)
     if call.moved and not call.has_parts_beyond(call.moved):
@@ -87,177 +84,25 @@ def apply(call: Call) -> Value:
     fail(TypeError, f"{call.op.full_name} does not work on datetime64 or timedelta64")
 
 
-# ---- Counts ----
-
-
-def _each(change: Callable[[Atom], Atom], x: Value) -> Value:
-    if isinstance(x, Masked):
-        return Masked(_each(change, x.values), x.masks)
-    return elementwise(lambda count: number(change(as_num(count).atom)), x)
-
-
-def _dtype(x: Value) -> Dtype:
-    if is_time(x):
-        found: Dtype = unmasked(x).dtype
-        return found
-    return common_type(array_like(x)).numpy
-
-
 def _unit(call: Call, names: Sequence[str]) -> Dtype:
     """The dtype that holds all these operands. Integers count as `timedelta64` does."""
-    dtypes = [_dtype(x) for x in call.operands(names)]
+    dtypes = [dtype_of(x) for x in call.operands(names)]
     unit = common_time([dtype for dtype in dtypes if dtype.kind in "mM"])
     if odd := [d for d in dtypes if d.kind not in (unit.kind if unit.kind == "M" else "mbi")]:
         fail(TypeError, f"{call.op.name} cannot mix {unit} and {odd[0]}")
     return unit
 
 
-def _counts(x: Value, unit: Dtype) -> Value:
-    if isinstance(x, Masked):
-        return Masked(_counts(x.values, unit), x.masks)
-    if not is_time(x):
-        return OPS["astype"](x, np.int64)
-    if x.dtype == unit:
-        return x.values[0]
-    return _each(lambda count: rescaled(count, x.dtype, unit), x.values[0])
-
-
-def _keys(x: Value, unit: Dtype) -> Value:
-    return _each(lambda count: current().sub(count, 1), _counts(x, unit))
-
-
-def _from_keys(keys: Value, unit: Dtype) -> Parts:
-    return of_parts(unit, [_each(lambda key: current().add(key, 1), keys)])
-
-
 def _moved(call: Call) -> Value:
     unit, name = _unit(call, call.moved), call.op.name
     if call.takes("dtype") and call.bound.arguments.pop("dtype", None) is not None:
         fail(TypeError, f"{name}: `dtype` cannot be given for times. Use `astype`.")
-    made = call.run_on(call.moved, lambda x: _counts(x, unit))
+    made = call.run_on(call.moved, lambda x: counts_in(x, unit))
     if name in ("ndim", "size", "local_index"):
         return made
     if isinstance(made, tuple):
         return tuple(of_parts(unit, [each]) for each in made)
     return of_parts(unit, [made])
-
-
-# ---- Ufuncs ----
-
-
-def _any_nat(*xs: Atom) -> Atom:
-    return is_nat(xs[0] if len(xs) == 1 else current().prim("min", *xs))
-
-
-def _passing_nat(name: str) -> Callable[..., Atom]:
-    return lambda *xs: current().select(_any_nat(*xs), NAT, current().prim(name, *xs))
-
-
-def _exactly(name: str, a: Atom, b: Atom) -> Atom:
-    check_fits(name, a, b, _any_nat(a, b))
-    return _passing_nat(name)(a, b)
-
-
-def _whole(x: Atom) -> Atom:
-    s = current()
-    fits = s.prim("lt", s.prim("abs", x), 2.0**63)
-    return s.select(fits, s.cast(s.select(fits, x, 0.0), I64), NAT)
-
-
-def _scaled(name: str, span: Atom, factor: Atom) -> Atom:
-    s = current()
-    if element(factor).is_float:
-        found = _whole(s.prim(name, s.cast(span, F64), factor))
-    elif name == "mul":
-        check_fits(name, span, factor, is_nat(span))
-        found = s.mul(span, factor)
-    else:
-        towards_zero = s.prim("floordiv", s.sub(span, s.prim("fmod", span, factor)), factor)
-        found = s.select(s.prim("eq", factor, 0), NAT, towards_zero)
-    return s.select(is_nat(span), NAT, found)
-
-
-def _ratio(a: Atom, b: Atom) -> Atom:
-    s = current()
-    return s.select(_any_nat(a, b), math.nan, s.prim("div", s.cast(a, F64), s.cast(b, F64)))
-
-
-def _remainder(a: Atom, b: Atom) -> Atom:
-    s = current()
-    return s.select(s.either(_any_nat(a, b), s.prim("eq", b, 0)), NAT, s.prim("mod", a, b))
-
-
-def _comparison(name: str) -> Callable[..., Atom]:
-    def compare(a: Atom, b: Atom) -> Atom:
-        return current().select(
-            _any_nat(a, b), const(name == "ne", BOOL), compare_atoms(name, a, b)
-        )
-
-    return compare
-
-
-def _ignoring_nat(name: str) -> Callable[..., Atom]:
-    def extreme(a: Atom, b: Atom) -> Atom:
-        s = current()
-        return s.select(is_nat(a), b, s.select(is_nat(b), a, s.prim(name, a, b)))
-
-    return extreme
-
-
-def _sign(x: Atom) -> Atom:
-    s = current()
-    return s.prim("max", s.prim("min", x, 1), -1)
-
-
-def _float_sign(x: Atom) -> Atom:
-    return current().select(is_nat(x), math.nan, current().cast(_sign(x), F64))
-
-
-# By the ufunc, and then by the kinds of NumPy's loop where they matter: `m` is a timedelta.
-_UFUNCS: dict[str, dict[str, Callable[..., Atom]]] = {
-    "add": {"": partial(_exactly, "add")},
-    "subtract": {"": partial(_exactly, "sub")},
-    "maximum": {"": _passing_nat("max")},
-    "minimum": {"": _passing_nat("min")},
-    "fmax": {"": _ignoring_nat("max")},
-    "fmin": {"": _ignoring_nat("min")},
-    "negative": {"": _passing_nat("neg")},
-    "absolute": {"": _passing_nat("abs")},
-    "positive": {"": lambda x: x},
-    "sign": {"": _float_sign if "m->d" in np.sign.types else _sign},
-    "remainder": {"": _remainder},
-    "isnat": {"": is_nat},
-    "isnan": {"": is_nat},
-    "isfinite": {"": lambda x: current().negate(is_nat(x))},
-    "isinf": {"": lambda x: current().negate(is_finite(x))},
-    "multiply": {
-        **dict.fromkeys(("mi", "mf"), lambda a, b: _scaled("mul", a, b)),
-        "": lambda a, b: _scaled("mul", b, a),
-    },
-    "divide": {"mm": _ratio, "": lambda a, b: _scaled("div", a, b)},
-    "floor_divide": {
-        "mm": lambda a, b: current().select(_any_nat(a, b), 0, current().prim("floordiv", a, b)),
-        "": lambda a, b: _scaled("div", a, b),
-    },
-    **{name: {"": _comparison(short)} for short, name in COMPARISON_UFUNCS.items()},
-}
-
-
-def _ufunc(name: str, operands: list[Value]) -> Value:
-    given = list(map(_dtype, operands))
-    try:
-        *loop, result = getattr(np, name).resolve_dtypes((*given, None))
-    except TypeError as error:  # NumPy's own classes cannot be made from a message
-        fail(TypeError, str(error))
-    bodies = _UFUNCS[name]
-    body = bodies.get("".join(dtype.kind for dtype in loop), bodies[""])
-    types = [SCALARS.get(dtype, I64) for dtype in loop]
-    counts = [_counts(x, to) if is_time(x) else array_like(x) for x, to in zip(operands, loop)]
-    made = elementwise(lambda *xs: number(body(*map(operand, xs, types))), *counts)
-    return of_parts(result, [made]) if result.kind in "mM" else made
-
-
-# ---- Other ops ----
 
 
 @_rule("divmod", "add_n")
@@ -273,12 +118,16 @@ def _astype(call: Call) -> Value:
     if (unit := as_time_dtype(wanted)) is None:
         return OPS["astype"](x.values[0], wanted)
     if not is_time(x):
-        is_float = _dtype(x).kind == "f"
-        made = _each(lambda v: _whole(current().cast(v, F64)), x) if is_float else _counts(x, unit)
+        is_float = dtype_of(x).kind == "f"
+        made = (
+            each_count(lambda v: truncated(current().cast(v, F64)), x)
+            if is_float
+            else counts_in(x, unit)
+        )
         return of_parts(unit, [made])
     if np.datetime_data(unit)[0] == "generic":
         unit = np.dtype(f"{unit.kind}8{x.dtype.str[3:]}")
-    return of_parts(unit, [_counts(x, unit)])
+    return of_parts(unit, [counts_in(x, unit)])
 
 
 @_rule("clip")
@@ -292,8 +141,8 @@ def _clip(call: Call) -> Value:
 @_rule("zeros_like", "ones_like", "full_like")
 def _like(call: Call) -> Value:
     wanted = static(call.bound.arguments.pop("dtype", None), "A dtype")
-    unit = _dtype(call["x"]) if wanted is None else as_time_dtype(wanted) or np.dtype(wanted)
-    changed = {name: _counts(call[name], unit) for name in call.given(["x", "fill_value"])}
+    unit = dtype_of(call["x"]) if wanted is None else as_time_dtype(wanted) or np.dtype(wanted)
+    changed = {name: counts_in(call[name], unit) for name in call.given(["x", "fill_value"])}
     if unit.kind not in "mM":
         return call.run(changed | {"dtype": unit})
     return of_parts(unit, [call.run(changed)])
@@ -301,19 +150,21 @@ def _like(call: Call) -> Value:
 
 @_rule("any", "all", "count_nonzero", "nonzero", "argwhere", "argmin")
 def _on_counts(call: Call) -> Value:
-    return call.run({"x": _counts(call["x"], _dtype(call["x"]))})
+    return call.run({"x": counts_in(call["x"], dtype_of(call["x"]))})
 
 
 @_rule("min", "max", "segment_min", "segment_max")
 def _extreme(call: Call) -> Value:
     """An empty row gives NaT."""
     s, names = current(), call.given(["x", "data", "initial"])
-    unit = _dtype(call[names[0]])
+    unit = dtype_of(call[names[0]])
     if call.op.name.endswith("min"):
-        least = call.run_on(names, lambda x: _counts(x, unit))
-        return of_parts(unit, [_each(lambda v: s.select(s.prim("eq", v, I64.high), NAT, v), least)])
-    most = call.run_on(names, lambda x: _keys(x, unit))
-    return _from_keys(_each(lambda key: s.select(is_nat(key), I64.high, key), most), unit)
+        least = call.run_on(names, lambda x: counts_in(x, unit))
+        return of_parts(
+            unit, [each_count(lambda v: s.select(s.prim("eq", v, I64.high), NAT, v), least)]
+        )
+    most = call.run_on(names, lambda x: keys_in(x, unit))
+    return from_keys(each_count(lambda key: s.select(is_nat(key), I64.high, key), most), unit)
 
 
 @_rule("sort", "argsort", "argmax", "top_k", "unique", "searchsorted")
@@ -321,58 +172,58 @@ def _ordered(call: Call) -> Value:
     name, names = call.op.name, call.given(["x", "a", "v"])
     unit = _unit(call, names)
     falls = name.endswith("sort") and True in static((call["descending"], call["kind"]), "A flag")
-    made = call.run_on(names, lambda x: (_counts if falls else _keys)(x, unit))
+    made = call.run_on(names, lambda x: (counts_in if falls else keys_in)(x, unit))
     if name.startswith(("arg", "search")):
         return made
     if isinstance(made, tuple):
-        return _from_keys(made[0], unit), *made[1:]
-    return of_parts(unit, [made]) if falls else _from_keys(made, unit)
+        return from_keys(made[0], unit), *made[1:]
+    return of_parts(unit, [made]) if falls else from_keys(made, unit)
 
 
 @_rule("cummin", "cummax")
 def _running_extreme(call: Call) -> Value:
-    unit, rises = _dtype(call["x"]), call.op.name == "cummax"
-    made = call.run({"x": (_keys if rises else _counts)(call["x"], unit)})
-    found = _from_keys(unmasked(made), unit) if rises else of_parts(unit, [unmasked(made)])
+    unit, rises = dtype_of(call["x"]), call.op.name == "cummax"
+    made = call.run({"x": (keys_in if rises else counts_in)(call["x"], unit)})
+    found = from_keys(unmasked(made), unit) if rises else of_parts(unit, [unmasked(made)])
     return with_nulls(found, *masks_of(made))
 
 
 @_rule("isin")
 def _isin(call: Call) -> Value:
     unit = _unit(call, ["x", "test"])
-    found = call.run_on(["x", "test"], lambda x: _counts(x, unit))
-    is_missing = _each(is_nat, _counts(call["x"], unit))
+    found = call.run_on(["x", "test"], lambda x: counts_in(x, unit))
+    is_missing = each_count(is_nat, counts_in(call["x"], unit))
     return OPS["where"](is_missing, call["invert"], found)
 
 
 def _spans(call: Call, name: str) -> Value:
     x = call[name]
-    if _dtype(x).kind != "m" or (call.takes("dtype") and call["dtype"] is not None):
+    if dtype_of(x).kind != "m" or (call.takes("dtype") and call["dtype"] is not None):
         fail(TypeError, f"{call.op.name} takes timedelta64 with no `dtype`, and no datetime64")
-    return _counts(x, _dtype(x))
+    return counts_in(x, dtype_of(x))
 
 
 @_rule("sum", "cumsum", "segment_sum")
 def _total(call: Call) -> Value:
     (name,) = call.given(["x", "data"])
     counts = _spans(call, name)
-    missing = call.run({name: _each(lambda count: current().cast(is_nat(count), I64), counts)})
+    missing = call.run({name: each_count(lambda count: current().cast(is_nat(count), I64), counts)})
     total = OPS["where"](missing, number(NAT), call.run({name: counts}))
-    return of_parts(_dtype(call[name]), [total])
+    return of_parts(dtype_of(call[name]), [total])
 
 
 @_rule("mean", "segment_mean")
 def _mean(call: Call) -> Value:
     (name,) = call.given(["x", "data"])
     total = Call(OPS[call.op.name.replace("mean", "sum")], call.bound)
-    ones = _each(lambda _: const(1), _spans(call, name))
+    ones = each_count(lambda _: const(1), _spans(call, name))
     return OPS["divide"](total.run({}), total.run({name: ones}))
 
 
 def _order_statistic(call: Call, statistic: Callable[[Atom, Ranked], Atom]) -> Value:
     """`statistic(last rank, count at a rank)` of each row. An empty one, or NaT, gives NaT."""
-    s, unit = current(), _dtype(call["x"])
-    keys = _keys(call["x"], unit)
+    s, unit = current(), dtype_of(call["x"])
+    keys = keys_in(call["x"], unit)
     x, k, restored = quantiles.rows_of(call.op.name, keys, call["axis"], call["keepdims"])
 
     def of_row(row: Tensor) -> Atom:
@@ -396,7 +247,7 @@ def _median(call: Call) -> Value:
 
     def middle(last: Atom, at: Ranked) -> Atom:
         low, high = at(s.prim("shr", last, 1)), at(s.prim("shr", s.add(last, 1), 1))
-        return s.select(s.prim("eq", low, high), low, _scaled("div", s.add(low, high), const(2)))
+        return s.select(s.prim("eq", low, high), low, scaled("div", s.add(low, high), const(2)))
 
     return _order_statistic(call, middle)
 
@@ -415,8 +266,8 @@ def _quantile(call: Call) -> Value:
         low = s.prim("min", s.cast(place, I64), last)
         a, b = at(low), at(s.prim("min", s.add(low, 1), last))
         share, gap = s.sub(place, s.cast(low, F64)), s.sub(b, a)
-        from_above = s.sub(b, _scaled("mul", gap, s.sub(1.0, share)))
-        return s.select(s.prim("le", 0.5, share), from_above, s.add(a, _scaled("mul", gap, share)))
+        from_above = s.sub(b, scaled("mul", gap, s.sub(1.0, share)))
+        return s.select(s.prim("le", 0.5, share), from_above, s.add(a, scaled("mul", gap, share)))
 
     return _order_statistic(call, between)
 
@@ -428,11 +279,11 @@ def _diff(call: Call) -> Value:
     if static(call["n"], "`n`") == 0:
         return call["x"]
     unit = _unit(call, names)
-    counts = call.changing(names, lambda x: _counts(x, unit))
+    counts = call.changing(names, lambda x: counts_in(x, unit))
 
     def marker(count: Atom) -> Atom:
         return s.select(is_nat(count), const(math.nan, F64), 0.0)
 
-    is_known = OPS["isfinite"](counts.run_on(names, lambda x: _each(marker, x)))
+    is_known = OPS["isfinite"](counts.run_on(names, lambda x: each_count(marker, x)))
     gaps = OPS["where"](is_known, counts.run({}), number(NAT))
     return of_parts(np.dtype(f"m8{unit.str[3:]}"), [gaps])

@@ -14,7 +14,6 @@ from serrate.ops.picking import NOWHERE, counting, picked
 from serrate.ops.registry import OPS, op
 from serrate.staged import lists
 from serrate.staged.compound import (
-    Records,
     Run,
     is_array,
     is_serrate,
@@ -28,6 +27,7 @@ from serrate.staged.control import fail, split
 from serrate.staged.convert import any_array, held_by, listed_array
 from serrate.staged.lifting import indexed
 from serrate.staged.numbers import static, type_name
+from serrate.staged.records import Records
 from serrate.staged.schema import is_record_class, records
 from serrate.staged.stage import current
 from serrate.staged.storage import Box, Object

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from serrate.array.pools import Pools
 from serrate.backend.native.layout import Request
 from serrate.ir.nodes import Func, Host, Stmt, element, walk
 from serrate.ir.printer import callees
 from serrate.ir.types import Buffer, Scalar
 from serrate.runtime.results import borrowed, from_word
-from serrate.staged.pools import Pools
 
 
 def host_calls(func: Func) -> dict[int, Stmt]:

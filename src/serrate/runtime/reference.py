@@ -11,7 +11,7 @@ import numpy as np
 
 from serrate.array import Array, array, is_array_type
 from serrate.runtime.row_values import as_row
-from serrate.staged.compound import RecordDict
+from serrate.staged.records import RecordDict
 
 
 def _is_split(arg: Any) -> bool:

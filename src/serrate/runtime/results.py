@@ -13,16 +13,17 @@ from serrate.array import Array, Layout, Offsets, nodes, nulls, select
 from serrate.array.core import wrap, wrap_item
 from serrate.array.fields import deferred
 from serrate.array.joining import joined
+from serrate.array.pools import Pools
 from serrate.backend.emit.entry import result_words
 from serrate.frontend.inputs import items_under
 from serrate.frontend.results import Assembled, Listed
 from serrate.ir.nodes import ZERO, Atom, Const, element
 from serrate.ir.types import I64, Buffer, Scalar
 from serrate.runtime.support import viewer
-from serrate.staged.compound import Compound, Record, is_untyped, mask_at, unmasked
+from serrate.staged.compound import Compound, is_untyped, mask_at, unmasked
 from serrate.staged.compound import Run as Places
 from serrate.staged.parts import Parts
-from serrate.staged.pools import Pools
+from serrate.staged.records import Record
 from serrate.staged.tensor import Axis, Ragged, Tensor
 from serrate.staged.values import Num, Union, Value, contents
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from serrate.array import Array
 from serrate.array.nodes import dense_view
-from serrate.staged.compound import RecordDict
+from serrate.staged.records import RecordDict
 
 
 class Rows(Array):

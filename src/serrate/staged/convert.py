@@ -17,8 +17,6 @@ from serrate.staged import lists, sequences, texts, times
 from serrate.staged.compound import (
     Compound,
     Masked,
-    Record,
-    Records,
     Run,
     is_array,
     reshaped,
@@ -31,18 +29,12 @@ from serrate.staged.lifting import build, copied, stack
 from serrate.staged.lists import item_forms
 from serrate.staged.numbers import converted, operand, type_name
 from serrate.staged.parts import Parts, of_parts
+from serrate.staged.records import Record, Records
 from serrate.staged.schema import VALID, Path, Schema, records
 from serrate.staged.stage import current
 from serrate.staged.storage import Box, Columns, List, Object
 from serrate.staged.tensor import Axis, Ragged, Tensor, size_of
-from serrate.staged.values import (
-    DEAD,
-    Num,
-    Value,
-    as_num,
-    is_number,
-    number,
-)
+from serrate.staged.values import DEAD, Num, Value, as_num, is_number, number
 
 
 def column(value: Value, schema: Schema, path: Path, dtype: Scalar | None = None) -> Value:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from serrate.array.pools import Pools
 from serrate.ir.nodes import Atom, Host, Var
 from serrate.ir.types import Scalar, Type
 from serrate.staged.lifting import packed
-from serrate.staged.pools import Pools
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor, size_of
 from serrate.staged.values import Value, as_num, number

@@ -1,6 +1,6 @@
 """Values whose elements the IR does not know, held as one number or tensor for each part.
 
-A complex number is two floats, a time one integer, and a string one code: see `pools.py`.
+A complex number is two floats, a time one integer, and a string one code: see `array/pools.py`.
 All the parts of an array have the same lengths, so what only moves elements is done to each alone.
 """
 
@@ -15,7 +15,8 @@ import numpy as np
 
 from serrate.ir.nodes import Atom
 from serrate.staged import forms, lists
-from serrate.staged.compound import Compound, CompoundArray, CompoundNumpy, Record
+from serrate.staged.compound import Compound, CompoundArray, CompoundNumpy
+from serrate.staged.records import Record
 from serrate.staged.storage import Stored
 from serrate.staged.tensor import Axis, Tensor
 from serrate.staged.values import DEAD, Composite, Union, Value, cases_of

@@ -12,29 +12,15 @@ from serrate.errors import Refusal
 from serrate.ir.nodes import Atom, Const, const
 from serrate.ir.types import F64, I64, SCALARS, U8, U64, Scalar
 from serrate.staged import lists, sequences, texts
-from serrate.staged.compound import (
-    Compound,
-    Record,
-    mask_at,
-    unmasked,
-)
+from serrate.staged.compound import Compound, mask_at, unmasked
 from serrate.staged.lists import item_forms
 from serrate.staged.numbers import type_name
 from serrate.staged.parts import Parts
+from serrate.staged.records import Record
 from serrate.staged.stage import current
 from serrate.staged.storage import Box, Fields, Object, StoredArray
 from serrate.staged.tensor import Tensor
-from serrate.staged.values import (
-    DEAD,
-    STORAGE,
-    Kind,
-    Num,
-    Ref,
-    Value,
-    as_num,
-    cases_of,
-    is_number,
-)
+from serrate.staged.values import DEAD, STORAGE, Kind, Num, Ref, Value, as_num, cases_of, is_number
 
 VALID = object()  # the last step of the path to where a value is not None
 Path = tuple[Any, ...]

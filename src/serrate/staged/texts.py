@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 
 from serrate.array import Offsets, nodes
+from serrate.array.pools import Pools
 from serrate.ir.nodes import ONE, ZERO, Atom, Output, Var
 from serrate.ir.types import I64, U8, U64
 from serrate.staged import lists
 from serrate.staged.host import call_host
 from serrate.staged.lifting import packed, stack
 from serrate.staged.parts import BYTES, STR, Parts, Strings, of_parts
-from serrate.staged.pools import Pools
 from serrate.staged.stage import current
 from serrate.staged.storage import List, Stored
 from serrate.staged.tensor import Ragged, Tensor, as_length, size_of

@@ -16,12 +16,14 @@ from serrate.ops.joining import join
 from serrate.ops.promotion import kind_of
 from serrate.ops.registry import normal_axis
 from serrate.ops.structure import transposed
-from serrate.staged.compound import Records, marked
+from serrate.staged.broadcasting import elementwise
+from serrate.staged.compound import marked
 from serrate.staged.control import check
 from serrate.staged.convert import array_like, dense_array
-from serrate.staged.lifting import build, copied, elementwise, packed, stack
+from serrate.staged.lifting import build, copied, packed, stack
 from serrate.staged.numbers import to_index
 from serrate.staged.parts import PartsArray
+from serrate.staged.records import Records
 from serrate.staged.stage import current
 from serrate.staged.tensor import Tensor
 from serrate.staged.values import Num, Value, is_number, number

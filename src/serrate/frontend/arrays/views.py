@@ -19,8 +19,9 @@ from serrate.ops.indexing import OUT_OF_RANGE
 from serrate.ops.registry import normal_axes
 from serrate.ops.structure import transposed
 from serrate.staged import sequences
+from serrate.staged.broadcasting import broadcast_to
 from serrate.staged.control import check, fail
-from serrate.staged.lifting import broadcast_to, with_unit_axes
+from serrate.staged.lifting import with_unit_axes
 from serrate.staged.numbers import to_index
 from serrate.staged.stage import current
 from serrate.staged.tensor import Memory, Tensor, as_length, size_of

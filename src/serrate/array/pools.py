@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from serrate.array import Array, Layout, dispatch, nodes
-from serrate.array.core import wrap
+from serrate.array import dispatch, nodes
+from serrate.array.core import Array, wrap
+from serrate.array.layout import Layout
 from serrate.array.nodes import Values, nest, split
 
 Flat = Any  # a `large_string` or `large_binary` array with no nulls
