@@ -31,11 +31,7 @@ def definition(function: Callable[..., object]) -> Function:
         lines, _ = inspect.findsource(code)
     except OSError:
         lines = []
-    found = [
-        node
-        for node in ast.walk(parse("".join(lines)))
-        if isinstance(node, Function) and _heading(node) == (code.co_name, code.co_firstlineno)
-    ]
+    found = candidates_for(code, parse("".join(lines)))
     if len(found) > 1:
         # Lambdas share the line. Of those that hold most of the code, the last is the innermost.
         held = {node: _instructions_within(node, code) for node in found}
@@ -45,10 +41,20 @@ def definition(function: Callable[..., object]) -> Function:
     return found[-1]
 
 
-def _heading(node: Function) -> tuple[str, int]:
-    if isinstance(node, ast.Lambda):
-        return "<lambda>", node.lineno
-    return node.name, (node.decorator_list[0] if node.decorator_list else node).lineno
+def candidates_for(code: CodeType, tree: ast.AST) -> list[Function]:
+    """The functions with the name and first line of `code`, from the outermost in."""
+    return [
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, Function)
+        and getattr(node, "name", "<lambda>") == code.co_name
+        and first_line(node) == code.co_firstlineno
+    ]
+
+
+def first_line(node: ast.stmt | ast.expr) -> int:
+    """That of its first decorator, if it has any."""
+    return min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
 
 
 def _instructions_within(node: Function, code: CodeType) -> int:

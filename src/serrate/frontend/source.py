@@ -15,6 +15,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from serrate.cfg import Liveness
+from serrate.cfg.source import candidates_for, first_line
 from serrate.errors import Refusal
 
 Definition = ast.FunctionDef | ast.Lambda
@@ -140,14 +141,9 @@ def _find(code: CodeType, module_globals: dict[str, Any], trusted: bool) -> Any:
     module = _parse("".join(lines_around(code, module_globals)))
     line = code.co_firstlineno
     for top in module.body if module else ():
-        if not _first_line(top) <= line <= (top.end_lineno or 0):
+        if not first_line(top) <= line <= (top.end_lineno or 0):
             continue
-        candidates = [
-            node
-            for node in ast.walk(top)
-            if isinstance(node, Definition | ast.AsyncFunctionDef)
-            and (_first_line(node), getattr(node, "name", "<lambda>")) == (line, code.co_name)
-        ]
+        candidates = candidates_for(code, top)
         if len(candidates) > 1:
             candidates = [node for node in candidates if _surrounds(node, code)][:1]
         assert module is not None
@@ -169,10 +165,6 @@ def _mangled(function: Any, top: ast.stmt) -> Any:
         if name.startswith("__") and not name.endswith("__"):
             setattr(node, field, f"_{prefix}{name}")
     return function
-
-
-def _first_line(node: Any) -> int:
-    return int(min(each.lineno for each in [node, *getattr(node, "decorator_list", [])]))
 
 
 def _surrounds(node: Any, code: CodeType) -> bool:

@@ -217,8 +217,8 @@ def _pulled_back(
 
 
 TAKERS: dict[Callable[..., Any], Callable[..., Any]] = {
-    gradients._gradient: _gradient,
-    gradients._value_and_gradient: _value_and_gradient,
-    gradients._pulled_back: _pulled_back,
+    gradients.gradient: _gradient,
+    gradients.value_and_gradient: _value_and_gradient,
+    gradients.pulled_back: _pulled_back,
 }
 """For each way in which compiled code takes gradients, the same over lazy arrays."""

@@ -7,7 +7,7 @@ single value for a list, and lists whose length depends on the data.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import Any
 
@@ -36,23 +36,17 @@ def staged_errors() -> Iterator[None]:
         fail(type(error), str(error))
 
 
-@contextmanager
-def naming_operands(op: OpDef, given: Mapping[str, Value]) -> Iterator[None]:
+def naming_operands(op: OpDef, given: Mapping[str, Value]) -> AbstractContextManager[None]:
     """An input that turns out to be no array is reported with the op's name and its own."""
-    failures = current().failures
-    start = len(failures)
-    try:
-        yield
-    finally:
-        for k, failure in enumerate(failures[start:], start):
-            if not failure.message.startswith(_NO_ARRAY):
-                continue
-            found = failure.message.removeprefix(_NO_ARRAY)
+
+    def named(message: str) -> str:
+        if message.startswith(_NO_ARRAY):
             for arg in op.inputs:
-                if arg.name in given and type_name(given[arg.name]) == found:
-                    message = f"{op.name}: `{arg.name}`: {failure.message}"
-                    failures[k] = failure._replace(message=message)
-                    break
+                if arg.name in given and message == _NO_ARRAY + type_name(given[arg.name]):
+                    return f"{op.name}: `{arg.name}`: {message}"
+        return message
+
+    return current().rewording_failures(named)
 
 
 def check_call(op: OpDef, ragged: Sequence[str], given: Mapping[str, Value]) -> None:

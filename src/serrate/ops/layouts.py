@@ -7,8 +7,8 @@ can then write each row straight into its place.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from serrate.array.limits import MEMORY_BYTES
@@ -46,18 +46,9 @@ def as_int64(atom: Atom) -> Atom:
     return s.cast(s.prim("min", atom, I64.high) if element(atom) is U64 else atom, I64)
 
 
-@contextmanager
-def blaming(name: str, argument: str) -> Iterator[None]:
+def blaming(name: str, argument: str) -> AbstractContextManager[None]:
     """The failures staged meanwhile name this op and argument."""
-    failures = current().failures
-    start = len(failures)
-    try:
-        yield
-    finally:
-        failures[start:] = [
-            each._replace(message=f"{name}: `{argument}`: {each.message}")
-            for each in failures[start:]
-        ]
+    return current().rewording_failures(lambda message: f"{name}: `{argument}`: {message}")
 
 
 # ---- New axes ----

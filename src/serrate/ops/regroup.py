@@ -9,36 +9,25 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from serrate.ir.nodes import ONE, TRUE, ZERO, Atom, Output
+from serrate.ir.nodes import ONE, ZERO, Atom, Output
 from serrate.ir.types import I64
 from serrate.ops.layouts import length_at
+from serrate.ops.rows import fold, in_order
 from serrate.staged.lifting import packed
 from serrate.staged.stage import current
 from serrate.staged.tensor import Axis, Ragged, Tensor, as_length, size_of
 
 
-def _each(count: Atom, value: Callable[[Atom], Atom], kind: str = "each") -> Atom:
-    return current().map(count, lambda i: [Output(kind, (value(i),))])[0]
-
-
-def _in_order(count: Atom, step: Callable[[Atom], None]) -> None:
-    def trip(i: Atom) -> list[Atom]:
-        step(i)
-        return [TRUE]
-
-    current().loop(count, [], trip)
-
-
 def _tally(count: Atom, nodes: Atom, owners: Atom, update: Callable[[Atom, Atom], Atom]) -> Atom:
     """Offsets whose lengths come from `update(length so far, item)` for each node's items."""
-    s, lengths = current(), _each(nodes, lambda _: ZERO)
+    s, lengths = current(), fold("each", nodes, lambda _: ZERO)
 
     def step(i: Atom) -> None:
         node = s.load(owners, i)
         s.store(lengths, node, update(s.load(lengths, node), i))
 
-    _in_order(count, step)
-    return _each(nodes, lambda node: s.load(lengths, node), "offsets")
+    in_order(count, step)
+    return fold("offsets", nodes, lambda node: s.load(lengths, node))
 
 
 def _descend(count: Atom, axis: Axis, child: Callable[[Atom, Atom], Atom]) -> Atom:
@@ -46,7 +35,7 @@ def _descend(count: Atom, axis: Axis, child: Callable[[Atom, Atom], Atom]) -> At
 
     def children(parent: Atom) -> list[Output]:
         size = length_at(axis, parent)
-        return [Output("concat", (_each(size, lambda j: child(parent, j)), size))]
+        return [Output("concat", (fold("each", size, lambda j: child(parent, j)), size))]
 
     return current().map(count, children)[0]
 
@@ -58,7 +47,7 @@ def _longer(axis: Axis, length: Atom, parent: Atom) -> Atom:
 def regroup(x: Tensor, reduced: Sequence[int], keepdims: bool) -> tuple[Tensor, Tensor, list[Axis]]:
     """A row for each result: its elements, and their positions on a reduced axis; and its axes."""
     s = current()
-    owners = positions = _each(ONE, lambda _: ZERO)
+    owners = positions = fold("each", ONE, lambda _: ZERO)
     shape: list[Axis] = []
     for k, axis in enumerate(x.axes):
         count, nodes = as_length(size_of(x.axes[:k])), size_of(shape)
@@ -82,7 +71,7 @@ def regroup(x: Tensor, reduced: Sequence[int], keepdims: bool) -> tuple[Tensor, 
             shape.append(ONE)
     count, nodes = as_length(size_of(x.axes)), as_length(size_of(shape))
     offsets = _tally(count, nodes, owners, lambda n, _: s.add(n, 1))
-    cursors = _each(nodes, lambda node: s.span(offsets, ZERO, node))
+    cursors = fold("each", nodes, lambda node: s.span(offsets, ZERO, node))
     sources = (packed(x).buffer, positions)
     targets = (s.alloc(x.dtype, count), s.alloc(I64, count))
 
@@ -92,6 +81,6 @@ def regroup(x: Tensor, reduced: Sequence[int], keepdims: bool) -> tuple[Tensor, 
         for source, target in zip(sources, targets):
             s.store(target, at, s.load(source, i))
 
-    _in_order(count, place)
+    in_order(count, place)
     values, places = (Tensor(target, (nodes, Ragged(offsets))) for target in targets)
     return values, places, shape

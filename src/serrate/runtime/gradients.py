@@ -26,15 +26,16 @@ def _only_compiled(*_: Any, **__: Any) -> NoReturn:
 
 
 # What compiled code calls. Each takes the function and the options, and then the arguments.
-def _gradient(*args: Any, **kwargs: Any) -> Any:
+# `lazy/gradients.py` has a version of each for lazy arrays.
+def gradient(*args: Any, **kwargs: Any) -> Any:
     _only_compiled()
 
 
-def _value_and_gradient(*args: Any, **kwargs: Any) -> Any:
+def value_and_gradient(*args: Any, **kwargs: Any) -> Any:
     _only_compiled()
 
 
-def _pulled_back(*args: Any) -> Any:
+def pulled_back(*args: Any) -> Any:
     _only_compiled()
 
 
@@ -42,9 +43,9 @@ def _called(function: Function, /, *args: Any, **kwargs: Any) -> Any:
     return function(*args, **kwargs)
 
 
-stands_for(_gradient)(gradients.gradient)
-stands_for(_value_and_gradient)(gradients.value_and_gradient)
-stands_for(_pulled_back)(gradients.pulled_back)
+stands_for(gradient)(gradients.gradient)
+stands_for(value_and_gradient)(gradients.value_and_gradient)
+stands_for(pulled_back)(gradients.pulled_back)
 stands_for(_called)(call)
 
 
@@ -78,14 +79,14 @@ def grad(function: Function, argnums: int | Sequence[int] = 0, has_aux: bool = F
     positions, it is a tuple. With `has_aux`, the function returns `(value, aux)`, and this
     gives `(gradient, aux)`.
     """
-    return _compiled(_gradient, function, _positions(argnums), bool(has_aux))
+    return _compiled(gradient, function, _positions(argnums), bool(has_aux))
 
 
 def value_and_grad(
     function: Function, argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Compiled:
     """Like `grad`, but it gives `(value, gradient)`, or `((value, aux), gradient)`."""
-    return _compiled(_value_and_gradient, function, _positions(argnums), bool(has_aux))
+    return _compiled(value_and_gradient, function, _positions(argnums), bool(has_aux))
 
 
 def vjp(function: Function, *args: Any, has_aux: bool = False) -> tuple[Any, ...]:
@@ -110,7 +111,7 @@ def plain(function: Function) -> Compiled:
 
 def puller(function: Function, has_aux: bool, paths: tuple[Path, ...] | None) -> Compiled:
     """A function of the arguments, the keywords as pairs, and a cotangent."""
-    return _compiled(_pulled_back, function, has_aux, paths)
+    return _compiled(pulled_back, function, has_aux, paths)
 
 
 def snapshot(value: Any, _: Path) -> Any:

@@ -126,6 +126,17 @@ class Stage(Builder):
             yield
         self.table |= hidden
 
+    @contextmanager
+    def rewording_failures(self, change: Callable[[str], str]) -> Iterator[None]:
+        """Change the messages of the failures that are staged meanwhile."""
+        start = len(self.failures)
+        try:
+            yield
+        finally:
+            self.failures[start:] = [
+                each._replace(message=change(each.message)) for each in self.failures[start:]
+            ]
+
     def select(self, condition: Atom, a: Operand, b: Operand) -> Atom:
         """What a union's constant case gives needs no choice, if its other case gives that too."""
         if isinstance(b, Var) and self._with_constants(b, condition, True) is a:
