@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import serrate.strings  # noqa: F401 (importing it registers its ops)
+from serrate.frontend.natives import FUNCTIONS
+from serrate.frontend.ragged_functions import FORMS, name_of
 from serrate.opdef import describe
 from serrate.ops import BY_NUMPY, OPS, Op
 
@@ -93,6 +96,17 @@ def foreign_names(ops: Sequence[Op], library: str) -> str:
     return "\n".join(["| Their name | Ours |", "|---|---|", *rows])
 
 
+def numpy_functions() -> Iterator[str]:
+    yield "## Other NumPy functions"
+    yield "These [take ragged arrays too](ops.md#other-numpy-functions), but have no `sr.` name."
+    lines = ["| Function | May be ragged |", "|---|---|"]
+    for function, form in FORMS.items():
+        signature = describe.plain_signature(inspect.signature(FUNCTIONS[function]))
+        arrays = ", ".join(f"`{name}`" for name in form.arrays)
+        lines.append(f"| `{name_of(function)}{signature}` | {arrays} |")
+    yield "\n".join(lines)
+
+
 def reference() -> str:
     ops = sorted({op for op in OPS.values() if op.is_public}, key=lambda op: op.full_name)
     titles = dict.fromkeys([*SECTIONS, *map(section_of, ops)])
@@ -104,7 +118,7 @@ def reference() -> str:
         blocks.append(foreign_names(ops, library))
     for title, own in sections.items():
         blocks += [f"## {title}", *(block for op in own for block in entry(op))]
-    return "\n\n".join(blocks) + "\n"
+    return "\n\n".join([*blocks, *numpy_functions()]) + "\n"
 
 
 if __name__ == "__main__":

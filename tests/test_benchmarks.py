@@ -13,8 +13,6 @@ import pytest
 import serrate as sr
 
 FOLDER = Path(__file__).parents[1] / "benchmarks"
-# Workloads that call a NumPy function which Serrate lacks for ragged arrays.
-REFUSED = {"precipitable_water": "np.trapezoid", "spectrum_vector": "np.linalg.norm"}
 
 
 @pytest.fixture
@@ -41,10 +39,6 @@ def test_each_workload_agrees_with_its_numba_entry(file, count, uncompiled_numba
     assert {workload.style for workload in workloads} == {"array", "loop", "python", "grad"}
     for workload in workloads:
         entries = workload(batch["Batch"]("tiny", 0, 0))
-        if workload.__name__ in REFUSED:
-            with pytest.raises(sr.CompileError, match=REFUSED[workload.__name__]):
-                entries.serrate()()
-            continue
         got, want = entries.serrate()(), entries.numba()()
         assert isinstance(got, sr.Array)
         np.testing.assert_allclose(

@@ -216,8 +216,8 @@ def test_errors_are_numpys(expression, error):
 @pytest.mark.parametrize(
     "expression",
     [
-        *(f"np.{name}(r)" for name in ("gradient", "ediff1d")),
-        *(f"np.{name}(r, r)" for name in ("dot", "append", "convolve", "isclose")),
+        *(f"np.{name}(r)" for name in ("gradient", "sinc")),
+        *(f"np.{name}(r, r)" for name in ("dot", "outer", "convolve", "isclose")),
         "np.concatenate(r)",
         "np.percentile(r[0], 50, method='lower')",
         "np.squeeze(r[0] [r[0] > 0])",

@@ -124,7 +124,7 @@ def test_bad_arguments(call, error, words):
 
 
 @pytest.mark.parametrize(
-    "call", ["np.cov(x)", "np.linalg.norm(x)", "np.sum(x, order=1)", "np.gcd.reduce(x)"]
+    "call", ["np.cov(x)", "np.linalg.det(x)", "np.sum(x, order=1)", "np.gcd.reduce(x)"]
 )
 def test_a_refusal_names_the_function(call):
     with pytest.raises(sr.CompileError, match=f"`{call.partition('(')[0]}`: "):

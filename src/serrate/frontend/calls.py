@@ -33,6 +33,7 @@ from serrate.frontend.natives import (
 )
 from serrate.frontend.operators import truth
 from serrate.frontend.outside import Outside, is_trusted
+from serrate.frontend.ragged_functions import FORMS, is_beyond_numpy, name_of, ragged_call
 from serrate.frontend.source import NoSource
 from serrate.frontend.statements import Interpreter
 from serrate.frontend.tracing import trace
@@ -62,7 +63,9 @@ def call(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Va
         return _outside(function, args, kwargs)
     if (known := op_for(function, args, kwargs) or _registered(function)) is not None:
         is_numpy = str(getattr(function, "__module__", "")).startswith("numpy")
-        return _numpy(function, known, args, kwargs) if is_numpy else call(known, args, kwargs)
+        if is_numpy or function in FORMS:
+            return _numpy(function, known, args, kwargs)
+        return call(known, args, kwargs)
     if isinstance(function, types.FunctionType) and is_library(
         function.__code__, function.__module__
     ):
@@ -89,7 +92,11 @@ def call(function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Va
 
 
 def _numpy(function: Any, known: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> Value:
-    name = f"{function.__module__.replace('numpy', 'np')}.{function.__name__}"
+    name = name_of(function)
+    is_ours = function in FORMS and isinstance(known, types.FunctionType)  # not a user's op
+    if is_ours and any(map(is_beyond_numpy, (*args, *kwargs.values()))):
+        with naming_refusals(name):
+            return ragged_call(function, known, args, kwargs)
     if not isinstance(known, Op):
         args = [without_nulls(arg, f"`{name}`") for arg in args]
     with naming_refusals(name):

@@ -16,23 +16,28 @@ import numpy as np
 
 from serrate.array import array
 from serrate.array.dispatch import OPS, LazyOperand
-from serrate.frontend.natives import call, stands_for
+from serrate.errors import Refusal
+from serrate.frontend.natives import FUNCTIONS, call, stands_for
+from serrate.frontend.ragged_functions import FORMS, MadeOfOps, bound_to, name_of
 from serrate.lazy import gradients, tracing, trees
 from serrate.lazy.array import LazyArray, nodes_in, operands, public
-from serrate.lazy.building import alias, lined_up, rank_of, reported, typed
+from serrate.lazy.building import alias, lined_up, rank_of, reported, shape_of, typed
 from serrate.lazy.capture import frozen, snapshot
 from serrate.lazy.graph import Known, Node, example_of, is_spread, nodes_of, refusal
 from serrate.lazy.rules import RULES, OpCall, apply_op
 from serrate.lazy.within import broadcast
 from serrate.runtime.compiled import Compiled, Rowwise
+from serrate.runtime.numpy_calls import NumpyFunction
 from serrate.runtime.user_ops import UserOp
 
 
-def defer(function: Compiled, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def defer(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     return public(tracing.note_call(_deferred(function, args, kwargs)))
 
 
-def _deferred(function: Compiled, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+def _deferred(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    if isinstance(function, NumpyFunction):
+        return _numpy_function(function.function, args, kwargs)
     op = getattr(function, "op", None)
     if op is None and not isinstance(function, Rowwise | UserOp):
         return _over_arrays(function, args, kwargs)
@@ -107,6 +112,40 @@ def _user_op(function: UserOp, args: Sequence[Any], kwargs: dict[str, Any]) -> A
     c = OpCall(declared.definition.name, function, bound, sequences, declared.ragged, is_users=True)
     # Unlike a built-in op, it is given its other inputs whole.
     return broadcast(c, *c.ragged) if declared.per == "element" else RULES[f"per {declared.per}"](c)
+
+
+# ---- NumPy's functions that take ragged arrays and are not ops ----
+
+
+def _numpy_function(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    form, body, name = FORMS[function], FUNCTIONS[function], name_of(function)
+    given = operands((tuple(args), kwargs))
+    if not any(map(is_spread, trees.leaves(given))):
+        return typed(function, *given)
+    try:
+        c = OpCall(name, function, bound_to(body, *given), ["keys"], form.arrays)
+        rank = max(rank_of(x) for name in form.arrays for x in c.operands(name))
+        if "axis" in c.bound.arguments and 0 not in c.axes(rank):
+            return _within_rows(c, rank)
+        if isinstance(form, MadeOfOps) and form.merges:
+            return nodes_in(body(*args, **kwargs))
+    except Refusal as error:
+        problem, _, advice = str(error).partition("\n")
+        raise refusal(f"`{name}`: {problem}", advice) from None
+    raise c.crosses_rows()
+
+
+def _within_rows(c: OpCall, rank: int) -> Any:
+    if rank_of(c.bound.arguments.get("q")):  # it becomes the first axis
+        raise Refusal("It takes one `q` at a time on lazy arrays.\nCall it for each.")
+    if c.function in (np.delete, np.insert) and None not in shape_of(c["arr"]):
+        raise c.crosses_rows()  # on a dense array, NumPy reads the other arguments across the rows
+    if c.function is not np.apply_along_axis:
+        return broadcast(c, *c.ragged)
+    if c.axes(rank) != (rank - 1,) or any(map(rank_of, c["args"])):
+        raise Refusal("It takes the last axis, and other arrays by keyword.\nUse `sr.rowwise`.")
+    on_row = Rowwise(partial(np.apply_along_axis, c["func1d"], -1))
+    return _over_rows(on_row, (c["arr"], *c["args"]), c["kwargs"])
 
 
 # ---- jit ----

@@ -35,13 +35,7 @@ def dot(a: Any, b: Any, /) -> Any:
     return op("matmul" if rank_of(a) and rank_of(b) else "multiply", a, b)
 
 
-def norm(x: Any, *, axis: Any = None, keepdims: Any = False) -> Any:
-    size = op("absolute", op("multiply", x, 1.0))
-    return op("sqrt", op("sum", op("square", size), axis, keepdims=keepdims))
-
-
 NUMPY: dict[Any, Callable[..., Any]] = {
     np.bincount: bincount,
     np.dot: dot,
-    np.linalg.norm: norm,
 }

@@ -14,6 +14,7 @@ import numpy as np
 from serrate.array import Array, array, dispatch
 from serrate.errors import CompileError
 from serrate.frontend.natives import call, stands_for
+from serrate.frontend.ragged_functions import FORMS
 from serrate.frontend.ufuncs import ufunc_op
 from serrate.opdef import Arg, OpDef, describe
 from serrate.ops import BY_NUMPY, OPS, Op
@@ -21,6 +22,7 @@ from serrate.ops.options import expanded
 from serrate.ops.registry import as_serrate
 from serrate.ops.spelling import respelled
 from serrate.runtime.compiled import Compiled
+from serrate.runtime.numpy_calls import NumpyFunction
 from serrate.staged.values import Value
 
 # Code is made for each number of arrays, so these ops take a long list a group at a time.
@@ -179,6 +181,8 @@ def _any_lazy(*values: Any) -> bool:
 
 
 def _find(function: Callable[..., Any]) -> Callable[..., Any] | None:
+    if function in FORMS:
+        return NumpyFunction(function)
     op = BY_NUMPY.get(function)
     if op is None and isinstance(function, np.ufunc):
         op = ufunc_op(function)

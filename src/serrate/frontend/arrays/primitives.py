@@ -9,6 +9,7 @@ import numpy as np
 
 from serrate.errors import Refusal
 from serrate.frontend.natives import call, evaluate, is_plain, stands_for
+from serrate.frontend.ragged_functions import is_beyond_numpy
 from serrate.ir.nodes import Atom
 from serrate.ops import structure
 from serrate.ops.filling import checked_shape, new_shape
@@ -17,7 +18,7 @@ from serrate.ops.promotion import kind_of
 from serrate.ops.registry import normal_axis
 from serrate.ops.structure import transposed
 from serrate.staged.broadcasting import elementwise
-from serrate.staged.compound import marked
+from serrate.staged.compound import is_array, marked
 from serrate.staged.control import check
 from serrate.staged.convert import array_like, dense_array
 from serrate.staged.lifting import build, copied, packed, stack
@@ -50,6 +51,16 @@ def dense(a: Value) -> Value:
     return structure.as_numpy(a)
 
 
+def operand(a: Any) -> Any:
+    """`dense(a)`, but an array that is ragged, lazy or has nulls is left for the ops to take."""
+    return a if hasattr(a, "ndim") else np.asarray(a)
+
+
+@stands_for(operand)
+def _operand(a: Value) -> Value:
+    return a if is_beyond_numpy(a) else dense(a)
+
+
 @stands_for()
 def flat(a: Value) -> Value:
     """The elements along one axis, to be read at once: it may be a view or a copy."""
@@ -78,7 +89,7 @@ def is_known(value: Value) -> bool:
 @stands_for()
 def axis_of(a: Value, axis: Value) -> int:
     """One axis of `a`, counted from the front."""
-    return normal_axis(axis, structure.ndim(a))
+    return normal_axis(axis, a.ndim if is_array(a) else structure.ndim(a))
 
 
 @stands_for(np.result_type)

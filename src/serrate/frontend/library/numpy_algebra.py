@@ -11,6 +11,7 @@ from serrate.frontend.arrays.primitives import (
     flat,
     is_known,
     of_rank,
+    operand,
     refuse,
     tabulate,
 )
@@ -65,8 +66,10 @@ def outer(a: Any, b: Any) -> Any:
 
 
 @stands_for(np.cross)
-def cross(a: Any, b: Any) -> Any:
+def cross(a: Any, b: Any, *, axis: Any = -1) -> Any:
     a, b = of_rank(a, 1, 2), of_rank(b, 1, 2)
+    axis = -1 if axis is None else axis
+    a, b = np.moveaxis(a, axis, -1), np.moveaxis(b, axis, -1)
     sizes = (2, 3) if CROSSES_PAIRS else (3,)
     if a.shape[-1] not in sizes or b.shape[-1] not in sizes:
         raise ValueError("incompatible dimensions for cross product")
@@ -78,7 +81,27 @@ def cross(a: Any, b: Any) -> Any:
         if is_known((a.shape[-1], b.shape[-1])):  # else the result's rank would depend on the data
             return z
         raise ValueError("cross of two 2-vectors needs a constant length; write it out instead")
-    return np.stack((ay * bz - az * by, az * bx - ax * bz, z), -1)
+    return np.stack((ay * bz - az * by, az * bx - ax * bz, z), axis)
+
+
+@stands_for(np.linalg.cross)
+def cross_in_space(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
+    if dense(x1).shape[axis] != 3 or dense(x2).shape[axis] != 3:
+        raise ValueError("Both input arrays must be (arrays of) 3-dimensional vectors")
+    return cross(x1, x2, axis=axis)
+
+
+@stands_for(np.vecdot, np.linalg.vecdot)
+def vecdot(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
+    a, b = operand(x1), operand(x2)
+    if a.ndim == 0 or b.ndim == 0:
+        raise ValueError("vecdot: an operand does not have enough dimensions")
+    if (a.shape[axis] == 1) != (b.shape[axis] == 1):  # the product would stretch it
+        raise ValueError("vecdot: the operands differ in length along `axis`")
+    if a.ndim != b.ndim and (axis % a.ndim + 1 < a.ndim or axis % b.ndim + 1 < b.ndim):
+        refuse("Operands of different ranks can be compiled for the last axis.\nAdd axes of 1.")
+    products = (np.conjugate(a) if a.dtype.kind == "c" else a) * b
+    return np.sum(products, axis if a.ndim == b.ndim else -1, products.dtype)
 
 
 @stands_for(np.trace)
@@ -102,17 +125,30 @@ def _vector_norm(x: Any, order: Any, axis: Any, keepdims: Any) -> Any:
     return np.sum(abs(x) ** power, axis, keepdims=keepdims) ** (1 / power)
 
 
-@stands_for(np.linalg.norm)
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
-    x = dense(x)
-    x = x if x.dtype.kind == "f" else x.astype(np.float64)
-    if axis is None and (ord is None or (x.ndim == 2 and ord == "fro")):
-        return _vector_norm(x, None, None, keepdims)
-    if isinstance(axis, tuple) or (axis is None and x.ndim != 1):
-        refuse("Of matrix norms, only Frobenius's can be compiled.\nLeave `ord` and `axis` out.")
+def _as_floats(x: Any) -> Any:
+    x = operand(x)
+    if x.dtype.kind == "c":
+        return abs(x)
+    return x if x.dtype.kind == "f" else x.astype(np.float64)
+
+
+@stands_for(np.linalg.vector_norm)
+def vector_norm(x: Any, /, *, axis: Any = None, keepdims: Any = False, ord: Any = 2) -> Any:
     if isinstance(ord, str):
         raise ValueError("Invalid norm order for vectors")
-    return _vector_norm(x, ord, axis, keepdims)
+    return _vector_norm(_as_floats(x), ord, axis, keepdims)
+
+
+@stands_for(np.linalg.norm)
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Any:
+    x = _as_floats(x)
+    if axis is None and (ord is None or (x.ndim == 2 and ord == "fro")):
+        return _vector_norm(x, None, None, keepdims)
+    if isinstance(axis, tuple) and len(axis) == 2 and (ord is None or ord == "fro"):
+        return _vector_norm(x, None, axis, keepdims)
+    if isinstance(axis, tuple) or (axis is None and x.ndim != 1):
+        refuse("Of matrix norms, only Frobenius's can be compiled.\nLeave `ord` out.")
+    return vector_norm(x, axis=axis, keepdims=keepdims, ord=ord)
 
 
 def _square(a: Any) -> Any:

@@ -13,6 +13,7 @@ from serrate.frontend.arrays.primitives import (
     flat,
     joined,
     of_rank,
+    operand,
     refuse,
     tabulate,
 )
@@ -27,18 +28,24 @@ def _at(axis: int, key: Any) -> Any:
 
 @stands_for(np.append)
 def append(arr: Any, values: Any, axis: Any = None) -> Any:
-    return np.concatenate((dense(arr), dense(values)), axis)
+    return np.concatenate((operand(arr), operand(values)), axis)
+
+
+def _size_to_share(a: Any, axis: int) -> Any:
+    if a.shape[axis] is None:
+        refuse("A ragged axis can be split only at given positions.\nGive a list of them.")
+    return a.shape[axis]
 
 
 @stands_for(np.array_split)
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
-    a, cuts = dense(ary), indices_or_sections
+    a, cuts = operand(ary), indices_or_sections
     k = axis_of(a, axis)
     if isinstance(cuts, (int, np.integer)):
         count = constant(cuts, "The number of sections")
         if count <= 0:
             raise ValueError("number sections must be larger than 0.")
-        size, longer = divmod(a.shape[k], count)
+        size, longer = divmod(_size_to_share(a, k), count)
         cuts = [j * size + min(j, longer) for j in range(1, count)]
     ends = [0, *[int(cut) for cut in cuts], a.shape[k]]
     return [a[_at(k, slice(ends[j], ends[j + 1]))] for j in range(len(ends) - 1)]
@@ -46,8 +53,8 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
 
 @stands_for(np.split)
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
-    a, cuts = dense(ary), indices_or_sections
-    if isinstance(cuts, (int, np.integer)) and a.shape[axis] % cuts:
+    a, cuts = operand(ary), indices_or_sections
+    if isinstance(cuts, (int, np.integer)) and _size_to_share(a, axis) % cuts:
         raise ValueError("array split does not result in an equal division")
     return array_split(a, cuts, axis)
 

@@ -11,7 +11,9 @@ from serrate.frontend.arrays.primitives import (
     dense,
     flat,
     of_rank,
+    operand,
     refuse,
+    tabulate,
 )
 from serrate.frontend.natives import stands_for
 from serrate.staged.numpy_changes import SKIPS_NAT
@@ -55,7 +57,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Any:
 
 
 def _nan_as(a: Any, value: float) -> Any:
-    a = dense(a)
+    a = operand(a)
     if a.dtype.kind in "mM" and SKIPS_NAT:
         count = 0 if value == 0 else 2**63 - 1 if value > 0 else 1 - 2**63
         return np.where(np.isnat(a), count, a.astype(np.int64)).astype(a.dtype)
@@ -67,9 +69,14 @@ def nancumsum(a: Any, axis: Any = None, dtype: Any = None) -> Any:
     return np.cumsum(_nan_as(a, 0), axis, dtype)
 
 
+@stands_for(np.nancumprod)
+def nancumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
+    return np.cumprod(_nan_as(a, 1), axis, dtype)
+
+
 def _nan_position(reduction: Any, neutral: float, a: Any, axis: Any, keepdims: Any) -> Any:
-    a = dense(a)
-    if a.size > 0 and np.any(np.all(np.isnan(a), axis)):
+    is_nan = np.isnan(operand(a))
+    if np.any(np.all(is_nan, axis) & np.any(is_nan, axis)):
         raise ValueError("All-NaN slice encountered")
     return reduction(_nan_as(a, neutral), axis, keepdims=keepdims)
 
@@ -87,6 +94,37 @@ def nanargmax(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
 @stands_for(np.nanmedian)
 def nanmedian(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     return _reduced(lambda row: np.median(row[row == row]), a, axis, keepdims)
+
+
+def _quantile_of_numbers(row: Any, q: Any, method: Any) -> Any:
+    numbers = row[row == row]
+    if len(numbers) == 0:
+        return np.quantile(np.full(1, np.nan, row.dtype), q, method=method)
+    return np.quantile(numbers, q, method=method)
+
+
+@stands_for(np.nanquantile)
+def nanquantile(
+    a: Any, q: Any, axis: Any = None, *, method: Any = "linear", keepdims: Any = False
+) -> Any:
+    a, shares = dense(a), of_rank(q, 0, 1)
+    if a.dtype.kind != "f":
+        if shares.dtype.kind != "f":  # NumPy's dtype would depend on whether a row is empty
+            refuse("Of integers, this can be compiled only if `q` is a float.\nWrite `1.0` for 1.")
+        a = a.astype(np.float64)
+
+    def at(share: Any) -> Any:
+        return _reduced(lambda row: _quantile_of_numbers(row, share, method), a, axis, keepdims)
+
+    return tabulate(len(shares), lambda i: at(shares[i])) if shares.ndim else at(q)
+
+
+@stands_for(np.nanpercentile)
+def nanpercentile(
+    a: Any, q: Any, axis: Any = None, *, method: Any = "linear", keepdims: Any = False
+) -> Any:
+    share = (q if isinstance(q, (int, float)) else dense(q)) / 100
+    return nanquantile(a, share, axis, method=method, keepdims=keepdims)
 
 
 # ---- Pairs of variables ----
