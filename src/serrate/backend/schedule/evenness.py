@@ -23,7 +23,8 @@ def suits_lanes(
     lanes, outside = Lanes(kernel.blocks[0]), free_vars(kernel)
     sizes = [stmt.args[0] for stmt in lanes.allocations]
     bounds = dict.fromkeys(n for size in sizes for n in lanes.bounds(size) or ())
-    fits = reduce(b.both, [b.prim("le", n, _MOST_IN_LANES) for n in bounds if n in outside], TRUE)
+    limits = [b.prim("le", n, _MOST_IN_LANES) for n in bounds if n in outside]
+    fits = reduce(b.both, [TRUE, *limits])
     if offsets is None:
         return fits
     total, least = b.span(offsets, lo, b.sub(hi, lo)), _LONG if plan.is_uneven else _MOST_IN_LANES
