@@ -9,7 +9,6 @@ from datetime import date, time, timedelta
 from decimal import Decimal
 from itertools import chain
 from typing import Any
-from uuid import UUID
 
 from serrate.array import Array, array
 from serrate.interop.atomic import Path, atomic_write
@@ -139,6 +138,8 @@ def _as_json(value: Any) -> Any:
         return value.isoformat()
     if isinstance(value, timedelta):
         return value.total_seconds()
+    from uuid import UUID  # slow to import, and seldom needed
+
     if isinstance(value, Decimal | UUID):
         return str(value)
     raise TypeError(f"JSON has no type for {type(value).__name__}. Write Parquet instead.")
