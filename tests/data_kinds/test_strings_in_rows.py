@@ -197,6 +197,8 @@ def test_a_large_vocabulary():
         (lambda s: s.split(""), ValueError),
         (lambda s: list(set(s)), sr.CompileError),
         (lambda s: f"{len(s) / 2:.1f}", sr.CompileError),
+        (lambda s: f"{len(s):0{len(s)}d}", sr.CompileError),
+        (lambda s: f"{s:{'>5' if s else '<5'}}", sr.CompileError),
         (lambda s: s.encode("latin-1"), sr.CompileError),
         (lambda s: f"{s!r}", sr.CompileError),
     ],
@@ -204,3 +206,33 @@ def test_a_large_vocabulary():
 def test_errors(function, error):
     with pytest.raises(error):
         sr.rowwise(function)(["abc"])
+
+
+def moves(x):
+    path = ""
+    for value in x:
+        path += "U" if value > 1 else "é" if value > 0 else "D"
+    return path
+
+
+def marks_in_front(x):
+    marks = "|"
+    for value in x:
+        if value > 0:
+            marks = "+" + marks
+        elif value < -2:
+            marks = ""
+    return marks, marks.count("+")
+
+
+def grid(x):
+    state = (b"", 0)
+    for a in x:
+        for b in x:
+            state = (state[0] + (b"#" if a > b else b"."), state[1] + 1)
+    return state
+
+
+@pytest.mark.parametrize("function", [moves, marks_in_front, grid])
+def test_a_loop_builds_up_a_string_from_constants(function):
+    assert_like_python(function, [[2, -1, 1, 1, 5], [], [-3], [1, -3, 2, 2, 0, *range(20)]])

@@ -188,11 +188,13 @@ class Expressions:
         return messages.joined(self.values(node.values))
 
     def FormattedValue(self, node: ast.FormattedValue) -> Value:
+        value = self.value(node.value)
         spec = self.value(node.format_spec) if node.format_spec else ""
         conversion = f"!{chr(node.conversion)}" if node.conversion > 0 else ""
-        return messages.formatted(
-            self.value(node.value), conversion, spec if isinstance(spec, str) else ""
-        )
+        if isinstance(spec, str):
+            return messages.formatted(value, conversion, spec)
+        # Without its spec, the field is good enough for an error's message but is not a string.
+        return messages.joined([messages.Message(""), messages.formatted(value, conversion)])
 
     def Call(self, node: ast.Call) -> Value:
         function = self.value(node.func)

@@ -17,6 +17,7 @@ from serrate.frontend.attempt import current_attempt
 from serrate.frontend.library import containers, lookups
 from serrate.frontend.natives import call, evaluate, from_python, is_plain, plain
 from serrate.frontend.outside import Outside
+from serrate.frontend.text import to_extend
 from serrate.ir.nodes import FALSE, TRUE, Atom, const
 from serrate.ir.types import BOOL, F32, F64
 from serrate.ops import OPS, assignment, complex_ops, structure, times
@@ -79,6 +80,7 @@ def binary(name: str, a: Value, b: Value) -> Value:
 
 def _binary(name: str, a: Value, b: Value) -> Value:
     symbol, method, ufunc = BINARY[name]
+    a = to_extend(a) if name == "add" else a
     if name == "add" and _joins_records(a, b):
         return call(list, call(itertools.chain, a, b))
     if _is_for_parts(a, b) or _is_for_parts(b, a):

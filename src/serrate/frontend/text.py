@@ -23,6 +23,7 @@ from serrate.ir.nodes import TRUE, ZERO, Atom, Const, const
 from serrate.ir.types import BOOL, F64, I64, U8, U64
 from serrate.staged import lists, texts
 from serrate.staged.host import call_host
+from serrate.staged.loops import GROWING_STRINGS
 from serrate.staged.numbers import to_index
 from serrate.staged.parts import Parts, Strings
 from serrate.staged.stage import current
@@ -75,6 +76,14 @@ def as_text(value: Value) -> Text:
         data = inputs.param(U8.buffer, inputs.name_of(np.frombuffer(encoded, np.uint8)), "text")
         inputs.encodings[encoded] = Strings(ZERO, ZERO, data, TRUE)
     return Text(cls, inputs.encodings[encoded], ZERO, const(len(encoded)), const(is_narrow, BOOL))
+
+
+def to_extend(value: Value) -> Value:
+    """A constant string, made at run time if a loop around here may be building one up."""
+    s = current()
+    if not isinstance(value, str | bytes) or GROWING_STRINGS not in s.lessons.marks:
+        return value
+    return value if s.history is None or current_attempt().in_library else as_text(value)
 
 
 def _encoded(value: str | bytes) -> bytes:

@@ -40,6 +40,7 @@ _MOST_PASSES = 10
 _MOST_GENERATIONS = 2  # of passes that add objects, before those go in arenas instead
 # Lessons for a whole function, from a loop that would not settle.
 GROWING_TUPLES = "tuples joined in a loop have run-time lengths"
+GROWING_STRINGS = "strings joined in a loop are made at run time"
 SHARED_ARENAS = "all lists at one depth share an arena"
 
 
@@ -97,7 +98,7 @@ def _settle(
     Otherwise, returns the slots that would not settle.
     """
     s, new_objects = current(), 0
-    for _ in range(_MOST_PASSES):
+    for passes in range(_MOST_PASSES):
         history.visits.clear()
         began = next(clock)
         with changed(s, history=history):
@@ -108,10 +109,20 @@ def _settle(
         if not unsettled:
             return trip, {slot: wider[slot] for slot in changes}
         carried |= {slot: wider[slot] for slot in unsettled}
+        if passes >= 2:  # early, since each pass may multiply the cases
+            _learn_of_strings([carried[slot] for slot in unsettled])
         new_objects += any(slot.birth > began for slot in unsettled)
         if new_objects > _MOST_GENERATIONS and history.boxing is Boxing.NONE:
             break
     return unsettled
+
+
+def _learn_of_strings(unsettled: list[Value]) -> None:
+    """Constant strings of many lengths are the first few of a string that is being built up."""
+    lessons = current().lessons
+    lengths = {len(part) for part in contents(*unsettled) if isinstance(part, str | bytes)}
+    if len(lengths) > 3 and GROWING_STRINGS not in lessons.marks:
+        lessons.learn(GROWING_STRINGS)
 
 
 def _learn_from(unsettled: list[Slot], carried: Changes) -> None:
