@@ -36,7 +36,12 @@ from differential.objects import object_program
 from differential.races import check_chain_races, check_races
 from differential.rows import row_program
 from differential.shrink import shrink
-from differential.slopes import check_chain_gradients, check_gradients, check_object_gradients
+from differential.slopes import (
+    check_chain_gradients,
+    check_gradients,
+    check_loop_gradients,
+    check_object_gradients,
+)
 from serrate.settings import settings
 
 KINDS = {
@@ -48,7 +53,7 @@ KINDS = {
     "loops": (loop_program, check_loops),
     "chain-gradients": (chain_program, check_chain_gradients),
     "object-gradients": (object_program, check_object_gradients),
-    "loop-gradients": (loop_program, check_gradients),
+    "loop-gradients": (loop_program, check_loop_gradients),
     "races": (row_program, check_races),
     "chain-races": (chain_program, check_chain_races),
     "object-races": (object_program, check_races),

@@ -72,6 +72,11 @@ def check_object_gradients(source, seed):
     check_gradients(source, seed, Rows.TINY)
 
 
+def check_loop_gradients(source, seed):
+    """Some copy an array on each trip, so the tape of a huge row would not fit in memory."""
+    check_gradients(source, seed, [Rows.TINY, Rows.MEDIUM][seed // 2 % 2])
+
+
 def check_chain_gradients(source, seed):
     compiled = sr.jit(_smooth(source))
     for kind in [Rows.SHORT, *kinds_of_rows(seed, 1)]:

@@ -24,7 +24,12 @@ from differential.objects import object_program
 from differential.races import check_chain_races, check_races
 from differential.rows import row_program
 from differential.shrink import shrink
-from differential.slopes import check_chain_gradients, check_gradients, check_object_gradients
+from differential.slopes import (
+    check_chain_gradients,
+    check_gradients,
+    check_loop_gradients,
+    check_object_gradients,
+)
 from differential.ways import LENGTHS, crowded
 from serrate.backend.schedule import Rows, classify_rows
 
@@ -56,7 +61,7 @@ def test_loops_with_special_rules(seed):
     print(source)
     check_loops(source, seed)
     if seed < 6:
-        check_gradients(source, seed)
+        check_loop_gradients(source, seed)
 
 
 @pytest.mark.parametrize("seed", range(8))
