@@ -61,6 +61,7 @@ np.roll(x, 2, axis=A); np.roll(p, -1, A); np.roll(p, 1, -1); np.append(x, w, axi
 np.insert(x, 0, 7, axis=A); np.insert(w, [1, 0], [7, 8], A); np.insert(w, [1], x, A)
 np.delete(w, -1, axis=A); np.delete(x, slice(0, None, 2), A); np.delete(x, y > 0, A)
 np.compress(y > 0, x, axis=A); np.compress([False, True], w, A); np.delete(p, 1, -1)
+np.interp(x, [-1, 0, 3], [2, 5, 4]); np.polyval([2, 0, 1], p); np.digitize(i, [-2, 0.5], True)
 np.lexsort((x, i)); np.split(x, [2], axis=A)[1]; np.array_split(p, 2, axis=-1)[0]
 np.apply_along_axis(np.sum, A, x); np.apply_along_axis(lambda r, k: r[r > k], A, x, 1.0)
 """.splitlines()

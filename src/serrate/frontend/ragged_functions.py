@@ -60,6 +60,7 @@ class Lifted:
     flattens: bool = False  # when there is no axis
     # Null elements raise, unless it only moves the elements of its first array, or skips NaN.
     elements: Literal["read", "moved", "skipped"] = "read"
+    is_elementwise: bool = False  # it takes no `axis`, and any will do
 
 
 FORMS: dict[Callable[..., Any], MadeOfOps | Lifted] = {
@@ -72,9 +73,11 @@ FORMS: dict[Callable[..., Any], MadeOfOps | Lifted] = {
     np.cumulative_prod: MadeOfOps(("x",)),
     np.cumulative_sum: MadeOfOps(("x",)),
     np.delete: Lifted(("arr", "obj"), "resized", flattens=True, elements="moved"),
+    np.digitize: Lifted(("x",), "kept", is_elementwise=True),
     np.ediff1d: Lifted(("ary",), "resized", flattens=True),
     np.gradient: Lifted(("f", "spacing"), "kept"),
     np.insert: Lifted(("arr", "obj", "values"), "resized", flattens=True),
+    np.interp: Lifted(("x",), "kept", is_elementwise=True),
     np.lexsort: MadeOfOps(("keys",)),
     np.linalg.cross: Lifted(("x1", "x2"), "resized"),
     np.linalg.norm: MadeOfOps(("x",), merges=True),
@@ -88,6 +91,7 @@ FORMS: dict[Callable[..., Any], MadeOfOps | Lifted] = {
     np.nanpercentile: Lifted(("a",), "reduced", flattens=True, elements="skipped"),
     np.nanquantile: Lifted(("a",), "reduced", flattens=True, elements="skipped"),
     np.partition: Lifted(("a",), "kept", flattens=True),
+    np.polyval: Lifted(("x",), "kept", is_elementwise=True),
     np.roll: Lifted(("a",), "kept", elements="moved"),
     np.split: MadeOfOps(("ary",)),
     np.trapezoid: Lifted(("y", "x"), "reduced"),
@@ -186,7 +190,9 @@ class _Lifting:
         given = given | {name: self._plain(value) for name, value in shared.items()}
         if not names:
             return self.run(given)
-        if static(given.get("axis"), "An axis") is None:
+        if self.form.is_elementwise:
+            made = self._along(given, names, rank - 1)
+        elif static(given.get("axis"), "An axis") is None:
             made = self._flattened(given, names, rank)
         elif _rank(given.get("q")):
             made = self._for_each_q(given, names[0])
@@ -275,9 +281,9 @@ class _Lifting:
         return with_kept_axes(made, [k]) if keepdims else made
 
 
-def _shaped_as(made: Tensor, item: Tensor) -> Tensor:
+def _shaped_as(made: Value, item: Tensor) -> Value:
     """`made`, under the very sizes of `item`, which it is known to have."""
-    return replace(packed(made), axes=item.axes)
+    return split(lambda case: replace(packed(case), axes=item.axes), made)
 
 
 def _stacked(leaf: Callable[..., Value], arrays: Sequence[Value], kinds: Sequence[bool]) -> Value:

@@ -18,7 +18,7 @@ from serrate.array import array
 from serrate.array.dispatch import OPS, LazyOperand
 from serrate.errors import Refusal
 from serrate.frontend.natives import FUNCTIONS, call, stands_for
-from serrate.frontend.ragged_functions import FORMS, MadeOfOps, bound_to, name_of
+from serrate.frontend.ragged_functions import FORMS, Lifted, MadeOfOps, bound_to, name_of
 from serrate.lazy import gradients, tracing, trees
 from serrate.lazy.array import LazyArray, nodes_in, operands, public
 from serrate.lazy.building import alias, lined_up, rank_of, reported, shape_of, typed
@@ -125,7 +125,8 @@ def _numpy_function(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) 
     try:
         c = OpCall(name, function, bound_to(body, *given), ["keys"], form.arrays)
         rank = max(rank_of(x) for name in form.arrays for x in c.operands(name))
-        if "axis" in c.bound.arguments and 0 not in c.axes(rank):
+        is_elementwise = isinstance(form, Lifted) and form.is_elementwise and is_spread(c["x"])
+        if is_elementwise or ("axis" in c.bound.arguments and 0 not in c.axes(rank)):
             return _within_rows(c, rank)
         if isinstance(form, MadeOfOps) and form.merges:
             return nodes_in(body(*args, **kwargs))
