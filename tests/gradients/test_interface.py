@@ -395,3 +395,12 @@ def test_ties_share_equally_over_several_axes(extreme):
     assert_same(slopes(sr.array([[2.0, None, 2.0], [], [2.0]]), None), [[1, None, 1], [], [1]])
     assert_same(slopes(np.array([[[2.0, 2.0]], [[2.0, 1.0]]]), (0, 2)), [[[1, 1]], [[1, 0]]])
     assert_same(slopes(np.array([[np.inf, 2.0], [2.0, 1.0]]), None), [[3, 0], [0, 0]])
+
+
+def test_vjp_keeps_the_values_of_a_read_only_view():
+    owner = np.array([1.0, 2.0])
+    view = owner.view()
+    view.flags.writeable = False
+    _, pull_back = sr.vjp(lambda x: x * x, view)
+    owner[:] = 10
+    assert pull_back(np.ones(2))[0].tolist() == [2.0, 4.0]

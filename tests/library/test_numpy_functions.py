@@ -236,3 +236,12 @@ def test_writing_to_what_may_be_a_view_is_refused():
 
     with pytest.raises(sr.CompileError):
         sr.rowwise(f)(ragged(lengths=SOME))
+
+
+def test_a_list_of_ints_and_floats_is_an_array_to_any_function():
+    def uses(row, *, mixed):
+        views = np.transpose(mixed), np.atleast_2d(mixed)[0], np.ascontiguousarray(mixed)
+        joined = np.stack([mixed, mixed], -1), np.concatenate([mixed, row]), np.vstack([mixed])
+        return np.shape(mixed), np.ndim(mixed), np.digitize(row, mixed), *views, *joined
+
+    assert assert_matches(uses, sr.array([[1.0, -4.0], []]), mixed=[-2, 0.5, 3]) is None

@@ -39,9 +39,11 @@ from serrate.frontend.statements import Interpreter
 from serrate.frontend.tracing import trace
 from serrate.frontend.ufuncs import op_for
 from serrate.ops import BY_NUMPY, Op
+from serrate.ops.checking import is_mixed_list
 from serrate.staged import control
 from serrate.staged.compound import without_nulls
 from serrate.staged.control import check, fail, narrow, split
+from serrate.staged.convert import array_like
 from serrate.staged.numbers import type_name
 from serrate.staged.stage import changed, current
 from serrate.staged.storage import needs_boxing
@@ -100,6 +102,9 @@ def _numpy(function: Any, known: Value, args: Sequence[Value], kwargs: dict[str,
     if not isinstance(known, Op):
         args = [without_nulls(arg, f"`{name}`") for arg in args]
     with naming_refusals(name):
+        if isinstance(known, Native) and "dtype" not in inspect.signature(known.body).parameters:
+            arrays = [array_like(arg) if is_mixed_list(arg) else arg for arg in args]
+            return call(known, arrays, kwargs)  # which is made once for each dtype of those
         return call(known, args, kwargs)
 
 

@@ -22,11 +22,12 @@ from serrate.frontend.ragged_functions import FORMS, Lifted, MadeOfOps, bound_to
 from serrate.lazy import gradients, tracing, trees
 from serrate.lazy.array import LazyArray, nodes_in, operands, public
 from serrate.lazy.building import alias, lined_up, rank_of, reported, shape_of, typed
-from serrate.lazy.capture import frozen, snapshot
+from serrate.lazy.capture import snapshot
 from serrate.lazy.graph import Known, Node, example_of, is_spread, nodes_of, refusal
 from serrate.lazy.rules import RULES, OpCall, apply_op
 from serrate.lazy.within import broadcast
 from serrate.runtime.compiled import Compiled, Rowwise
+from serrate.runtime.gradients import unchanging
 from serrate.runtime.numpy_calls import NumpyFunction
 from serrate.runtime.user_ops import UserOp
 
@@ -192,7 +193,7 @@ def _as_result(value: Any) -> Any:
 
 def _over_arrays(compiled: Compiled, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """A function of merged values alone is one node, and is compiled as it stands."""
-    args, kwargs = trees.mapped(frozen, (tuple(args), kwargs))
+    args, kwargs = trees.mapped(unchanging, (tuple(args), kwargs))
     given = nodes_in((args, kwargs))
     if (nodes := nodes_of(given)) and not any(map(is_spread, nodes)):
         with suppress(LazyOperand):  # it reads more lazy arrays from outside

@@ -15,6 +15,7 @@ from serrate.frontend.outside import is_trusted
 from serrate.frontend.source import KEPT_SOURCE, nested_code
 from serrate.lazy import trees
 from serrate.runtime.compiled import Compiled, Rowwise
+from serrate.runtime.gradients import unchanging
 
 _ALWAYS = ("__name__", "__package__", "__builtins__", KEPT_SOURCE)
 
@@ -23,18 +24,6 @@ _ALWAYS = ("__name__", "__package__", "__builtins__", KEPT_SOURCE)
 def _globals(code: CodeType) -> list[str]:
     steps = (step for each in (code, *nested_code(code)) for step in dis.get_instructions(each))
     return sorted({step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")})
-
-
-def frozen(value: Any) -> Any:
-    """A NumPy array that someone could still write to is copied."""
-    owner = value
-    while isinstance(owner, np.ndarray) and not owner.flags.writeable:
-        owner = owner.base
-    if not isinstance(owner, np.ndarray):
-        return value
-    made = value.copy()
-    made.flags.writeable = False
-    return made
 
 
 def snapshot(
@@ -64,7 +53,7 @@ def snapshot(
         if isinstance(obj, MethodType) and isinstance(obj.__func__, FunctionType):
             return MethodType(leaf(obj.__func__), copied(obj.__self__))
         if isinstance(obj, np.ndarray):
-            return copies.setdefault(id(obj), change(frozen(obj)))
+            return copies.setdefault(id(obj), change(unchanging(obj)))
         return change(obj)
 
     def function(old: FunctionType) -> FunctionType:

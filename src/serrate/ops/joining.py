@@ -11,6 +11,7 @@ import numpy as np
 from serrate.errors import Refusal
 from serrate.ir.nodes import ONE, ZERO, Atom, Output, element
 from serrate.ir.types import BOOL, Scalar
+from serrate.ops.checking import is_mixed_list
 from serrate.ops.layouts import check_axis, count_of, kinds_of, length_at, matched, ragged_axis
 from serrate.ops.moving import fill_rows, moved
 from serrate.ops.promotion import common_type
@@ -88,6 +89,7 @@ def join(name: str, xs: Value, shaped: Shaper, axis: Value, dtype: Value = None)
 
     if (items := lists.known_items(xs)) is None:
         return _join_any_number(name, xs, part, axis, dtype)
+    items = [array_like(item) if is_mixed_list(item) else item for item in items]
     return split(lambda *cases: _join(name, [part(x) for x in cases], axis, dtype), *items)
 
 

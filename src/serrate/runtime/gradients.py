@@ -114,9 +114,21 @@ def puller(function: Function, has_aux: bool, paths: tuple[Path, ...] | None) ->
     return _compiled(pulled_back, function, has_aux, paths)
 
 
+def unchanging(value: Any) -> Any:
+    """A NumPy array that someone could still write to is copied."""
+    owner = value
+    while isinstance(owner, np.ndarray) and not owner.flags.writeable:
+        owner = owner.base
+    if not isinstance(owner, np.ndarray):
+        return value
+    made = value.copy()
+    made.flags.writeable = False
+    return made
+
+
 def snapshot(value: Any, _: Path) -> Any:
     """An argument that is safe from later writes."""
-    return value.copy() if isinstance(value, np.ndarray) and value.flags.writeable else value
+    return unchanging(value)
 
 
 def map_leaves(

@@ -34,7 +34,7 @@ from serrate.staged.schema import VALID, Path, Schema, records
 from serrate.staged.stage import current
 from serrate.staged.storage import Box, Columns, List, Object
 from serrate.staged.tensor import Axis, Ragged, Tensor, size_of
-from serrate.staged.values import DEAD, Num, Value, as_num, is_number, number
+from serrate.staged.values import DEAD, Num, Union, Value, as_num, is_number, number
 
 
 def column(value: Value, schema: Schema, path: Path, dtype: Scalar | None = None) -> Value:
@@ -225,6 +225,11 @@ def array_like(value: Value) -> Value:
         if getattr(value.cls, "stands_for", None) is not deque:
             raise Refusal(f"A `{type_name(value)}` cannot be made an array.\nMake it a list first.")
         value = current().frontend.call(list, value)
+    if isinstance(value, Union):
+        raise Refusal(
+            "The dtype of this array depends on the data, which cannot be compiled here.\n"
+            "Give it one, as in `np.array(items, float)`."
+        )
     if isinstance(value, Masked):
         return array_like(without_nulls(value))
     if isinstance(value, Compound):

@@ -86,7 +86,7 @@ def _asarray(value: Value, dtype: Value = None) -> Value:
 
 @stands_for(np.ascontiguousarray)
 def _contiguous(a: Value, dtype: Value = None) -> Value:
-    return structure.in_order(structure.tensor_like(_asarray(a, dtype)))
+    return split(lambda x: structure.in_order(structure.tensor_like(x)), _asarray(a, dtype))
 
 
 @stands_for(array)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -19,7 +20,7 @@ from serrate.ops.registry import normal_axis
 from serrate.ops.structure import transposed
 from serrate.staged.broadcasting import elementwise
 from serrate.staged.compound import is_array, marked
-from serrate.staged.control import check
+from serrate.staged.control import check, split
 from serrate.staged.convert import array_like, dense_array
 from serrate.staged.lifting import build, copied, packed, stack
 from serrate.staged.numbers import to_index
@@ -40,7 +41,10 @@ def dense(a: Value) -> Value:
     """`np.asarray(a)`, with a NumPy scalar for a number. A ragged array is refused."""
     if isinstance(a, PartsArray | Records) and not a.is_ragged:  # the ops know what to do
         return marked(a, is_serrate=False)
-    a = array_like(a)
+    return split(_as_dense, array_like(a))  # the dtype of a mixed list depends on the data
+
+
+def _as_dense(a: Value) -> Value:
     if not isinstance(a, Tensor):
         return a if isinstance(a, Num) and not a.is_python else dense_array(a)
     if a.is_ragged:
@@ -64,13 +68,16 @@ def _operand(a: Value) -> Value:
 @stands_for()
 def flat(a: Value) -> Value:
     """The elements along one axis, to be read at once: it may be a view or a copy."""
-    return structure.flattened(structure.tensor_like(dense(a)))
+    return split(lambda case: structure.flattened(structure.tensor_like(case)), dense(a))
 
 
 @stands_for()
 def of_rank(a: Value, *ranks: int) -> Value:
     """`dense(a)`, refused unless it has one of these numbers of axes."""
-    a = dense(a)
+    return split(lambda case: _of_rank(case, ranks), dense(a))
+
+
+def _of_rank(a: Value, ranks: tuple[int, ...]) -> Value:
     if structure.ndim(a) not in ranks:
         wanted = " or ".join(f"{rank}-D" for rank in ranks)
         raise Refusal(
@@ -123,7 +130,7 @@ def joined(name: str, arrays: Value, shaped: Value, axis: Value, dtype: Value = 
 @stands_for()
 def each(function: Value, *arrays: Value) -> Value:
     """`function` of each element, with broadcasting. It returns numbers of one dtype."""
-    return elementwise(lambda *values: call(function, *values), *map(dense, arrays))
+    return split(partial(elementwise, lambda *values: call(function, *values)), *map(dense, arrays))
 
 
 @stands_for()
