@@ -67,7 +67,7 @@ def test_values(expression):
         since(13, "[sum(b) for b in itertools.batched(x, 3, strict=True)]"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:in 3.12 __contains__")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_exceptions(expression):
     assert_matches(defined(f"def f(x): return {expression}"), X)
 
