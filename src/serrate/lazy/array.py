@@ -15,7 +15,6 @@ from serrate.array.operators import Operators
 from serrate.interop.atomic import Path
 from serrate.lazy import across, indexing, sink, tracing, trees, within
 from serrate.lazy.building import count_of, rank_of, reported, shape_of, typed
-from serrate.lazy.capture import frozen
 from serrate.lazy.examples import UNKNOWN
 from serrate.lazy.graph import Known, Node, Rows, Table, is_spread, nodes_of, refusal
 from serrate.lazy.jsonl import JsonlSource
@@ -26,6 +25,7 @@ from serrate.lazy.running import evaluate, evaluate_now
 from serrate.lazy.sources import Source
 from serrate.lazy.split import described, split
 from serrate.runtime.failures import OurFramesHidden
+from serrate.runtime.gradients import unchanging
 
 
 def scan_parquet(paths: Path | Iterable[Path]) -> LazyArray:
@@ -65,7 +65,7 @@ def nodes_in(value: Any) -> Any:
 def operands(value: Any) -> Any:
     """The same for what a call is given, which later writes to a list or an array do not reach."""
     tracing.check_outside_try()
-    return trees.mapped(frozen, nodes_in(value))
+    return trees.mapped(unchanging, nodes_in(value))
 
 
 def public(tree: Any) -> Any:

@@ -89,7 +89,7 @@ def join(name: str, xs: Value, shaped: Shaper, axis: Value, dtype: Value = None)
 
     if (items := lists.known_items(xs)) is None:
         return _join_any_number(name, xs, part, axis, dtype)
-    items = [array_like(item) if is_mixed_list(item) else item for item in items]
+    items = tuple(array_like(item) if is_mixed_list(item) else item for item in items)
     return split(lambda *cases: _join(name, [part(x) for x in cases], axis, dtype), *items)
 
 
