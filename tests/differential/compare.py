@@ -299,9 +299,10 @@ def check_chain(source, seed):
         check_machine_code(compiled, _as_arrays(crowded(args, kind)), settings)
         if kind is Rows.SHORT:
             got = check_machine_code(compiled, args := _as_arrays(args), settings)
-            with using(**SCALAR), step("reference"):
-                require_same("reference", got, outcome(compiled.reference, *args))
+            # Other values are exact in any order. A total adds rows, or if eager, one flat row.
             rough = range(len(got)) if "tanh" in source else ()
+            with using(**SCALAR), step("reference"):
+                require_same("reference", got, outcome(compiled.reference, *args), rough)
             check_interpreter(compiled, args, got, rough, seed)
 
 
