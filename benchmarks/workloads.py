@@ -390,6 +390,48 @@ class keep_positive(Workload):
         )
 
 
+class sort_rows(Workload):
+    scale = 0.5
+
+    def columns(self, batch):
+        return [batch.normal("float32")]
+
+    def whole(self, sr):
+        return lambda x: sr.sort(x, axis=1)
+
+    @staticmethod
+    @in_order
+    def kernel(off, x):
+        out = x.copy()
+        for r in prange(len(off) - 1):
+            row = out[off[r] : off[r + 1]]
+            if len(row) > 32:
+                row.sort()
+                continue
+            for i in range(1, len(row)):
+                value, j = row[i], i
+                while j > 0 and row[j - 1] > value:
+                    row[j] = row[j - 1]
+                    j -= 1
+                row[j] = value
+        return out
+
+    def numpy(self):
+        def call():
+            out = self.data[0].copy()
+            for lo, hi in zip(self.off[:-1].tolist(), self.off[1:].tolist()):
+                out[lo:hi].sort()
+            return out
+
+        return call
+
+    def awkward(self):
+        return self.on("awkward", lambda x: np.sort(x, axis=1))
+
+    def polars(self):
+        return self.on("polars", lambda x: x.list.sort())
+
+
 class embedding_mean(Workload):
     scale = 0.25
 

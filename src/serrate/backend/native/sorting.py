@@ -80,9 +80,9 @@ class _Sorter:
         return data.at(at, self.type).load(self.type, self.width, mask)
 
     def define_block(self) -> None:
-        """`(target, source, length, step, first)`: `source[i]` gains `step * (first + i)`."""
-        fn = Function(self.module, f"{self.name}_block", [PTR, PTR, I64, I64, I64])
-        target, source, length, step, first = fn.params
+        """`(target, source, length, step, first, has_slack)`: key `i` gains `step * (first + i)`."""
+        fn = Function(self.module, f"{self.name}_block", [PTR, PTR, I64, I64, I64, I64])
+        target, source, length, step, first, has_slack = fn.params
         lanes = fn.lanes(self.width, self.type)
         for count in (1, 2, 4, _REGISTERS):
             with fn.when(length <= count * self.width):
@@ -97,9 +97,13 @@ class _Sorter:
                     gain = (lanes + (first + at).cast(self.type)) & -step.cast(self.type)
                     keys = self.load(source, at, mask) + gain
                     vectors.append(keys if mask is None else select(mask, keys, self.type.high))
-                # Unmasked, so that loads need not wait. The target must have room to spare.
-                for at, vector in zip(starts, _network(vectors)):
-                    target.at(at, self.type).store(vector)
+                vectors = _network(vectors)
+                with fn.when(has_slack.ne(0)):  # loads need not wait for whole vectors
+                    for at, vector in zip(starts, vectors):
+                        target.at(at, self.type).store(vector)
+                    fn.ret()
+                for at, mask, vector in zip(starts, masks, vectors):
+                    target.at(at, self.type).store(vector, mask)
                 fn.ret()
 
     def define_leaf(self) -> None:
@@ -113,7 +117,7 @@ class _Sorter:
         with fn.count(length, self.block) as first:
             places = data.at(first, type_), source.at(first, type_)
             count = least(length - first, self.block)
-            fn.call(f"{self.name}_block", None, *places, count, step, first)
+            fn.call(f"{self.name}_block", None, *places, count, step, first, 1)
         run = fn.cell(fn.const(self.block, I64))
         with fn.loop() as merged:
             fn.jump_if(run.get() >= length, merged)
@@ -222,12 +226,11 @@ class _Sorter:
     def define_entry(self) -> None:
         fn, type_ = Function(self.module, f"{self.name}_keys", [PTR, PTR, I64, I64, I64]), self.type
         target, source, length, step, has_slack = fn.params
-        with fn.when((length <= self.block) & has_slack.ne(0)):
-            fn.call(f"{self.name}_block", None, target, source, length, step, 0)
+        with fn.when(length <= self.block):
+            fn.call(f"{self.name}_block", None, target, source, length, step, 0, has_slack)
             fn.ret()
         with fn.when(length <= self.leaf):
-            with fn.when(length > 0):
-                fn.call(f"{self.name}_leaf", None, target, source, length, step)
+            fn.call(f"{self.name}_leaf", None, target, source, length, step)
             fn.ret()
         with fn.count(length) as i:
             target.at(i, type_).store(source.at(i, type_).load(type_) + (step * i).cast(type_))
