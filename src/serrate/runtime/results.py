@@ -141,17 +141,22 @@ class Results:
             return lambda o: Array.from_layout(layout(o))
         (rows, values, *ends), dtype = map(self.words.__getitem__, parts), tensor.dtype.numpy  # type: ignore[arg-type]
 
-        def column(o: Outcome) -> Array:
-            count = o.words[rows]
-            return Array.from_layout(_new(Layout, (count, (), o.array(values, dtype, count))))
+        from_layout, int64 = Array.from_layout, I64.numpy
 
-        def ragged(o: Outcome) -> Array:
-            count = o.words[rows]
-            offsets = o.offsets(o.array(ends[0], I64.numpy, count + 1))
-            flat = o.array(values, dtype, offsets.total)
-            return Array.from_layout(_new(Layout, (count, (offsets,), flat)))
+        def read(o: Outcome) -> Array:
+            words = o.words
+            count = total = words[rows]
+            axes: tuple[Offsets, ...] = ()
+            if is_rows:
+                axes = (o.offsets(o.array(ends[0], int64, count + 1)),)
+                total = axes[0].total
+            if total and (address := words[values]):
+                flat = viewer()(address, dtype, total, words[values + 1])
+            else:
+                flat = o.array(values, dtype, total)
+            return from_layout(_new(Layout, (count, axes, flat)))
 
-        return ragged if is_rows else column
+        return read
 
     def _items(self, value: Listed) -> Maker:
         """Each item is read as if it were the outcome of a call of its own."""

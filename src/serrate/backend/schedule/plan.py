@@ -32,9 +32,12 @@ class Rows(Enum):
         return self in (Rows.TINY, Rows.SHORT)
 
 
+_SMALL_BATCH = Rows.SHORT  # looking a member up would show in the time of a small call
+
+
 def classify_rows(rows: int, elements: int, threads: int) -> Rows:
     if elements < 1024:
-        return Rows.SHORT
+        return _SMALL_BATCH
     if elements < 12 * rows:
         return Rows.TINY if elements < 2 * rows else Rows.SHORT
     if rows < 2 * threads and elements > rows << 17:
