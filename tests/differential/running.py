@@ -7,10 +7,10 @@ import math
 import numpy as np
 
 import serrate as sr
-from serrate.array import Offsets
 from serrate.ir.interpreter import interpret
 from serrate.ir.nodes import element
 from serrate.ir.types import Buffer
+from serrate.runtime.results import Outcome
 
 
 def define(source, name="main"):
@@ -34,22 +34,21 @@ def staged(compiled, *args, **kwargs):
     return version, values
 
 
-class _Outcome:
+class _Outcome(Outcome):
     """The interpreter's results, laid out as machine code returns them."""
 
     def __init__(self, version, results):
-        places = (version.results.words[atom] for atom in version.program.func.body.results)
-        self.words = dict(zip(places, map(_word, results), strict=True))
-
-    offsets = Offsets
+        super().__init__({}, ())
+        for atom, value in zip(version.program.func.body.results, results, strict=True):
+            word = version.results.words[atom]
+            if isinstance(value, np.ndarray):
+                self.words |= {word: None, word + 1: value}
+            else:
+                self.words[word] = value.item()
 
     def array(self, word, dtype, count):
-        assert len(self.words[word]) >= count, "a result is shorter than its length"
-        return self.words[word][:count]
-
-
-def _word(value):
-    return value if isinstance(value, np.ndarray) else value.item()
+        assert len(self.words[word + 1]) >= count, "a result is shorter than its length"
+        return super().array(word, dtype, count)
 
 
 def interpreted(version, func, values):
