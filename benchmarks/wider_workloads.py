@@ -1,4 +1,4 @@
-"""Thirty more workloads, written as their fields write them, with no thought for the compiler.
+"""Forty more workloads, written as their fields write them, with no thought for the compiler.
 
     python benchmarks/race.py benchmarks/wider_workloads.py --peers numba
 
@@ -9,8 +9,17 @@ with scratch space that rows share, and fast-math where the job allows. A worklo
 is one whose plain loop is already what an expert would write.
 """
 
-from wider import byte_strings, containers, loop_gradients, loops, nested, rankings, recurrences
+from wider import (
+    byte_strings,
+    containers,
+    loop_gradients,
+    loops,
+    nested,
+    rankings,
+    recurrences,
+    spectra,
+)
 from wider.common import workloads_in
 
-KINDS = [loops, recurrences, byte_strings, containers, nested, rankings, loop_gradients]
+KINDS = [loops, recurrences, byte_strings, containers, nested, rankings, spectra, loop_gradients]
 WORKLOADS = [workload for kind in KINDS for workload in workloads_in(vars(kind))]

@@ -169,3 +169,57 @@ class packet_crc(Workload):
                 crc = CRC_TABLE[(crc ^ np.int64(packet[i])) & 0xFF] ^ (crc >> 8)
             out[r] = crc ^ 0xFFFFFFFF
         return out
+
+
+STEP_SIZES = np.round(np.geomspace(7, 32767, 89)).astype(np.int64)
+INDEX_CHANGES = np.array([-1, -1, -1, -1, 2, 4, 6, 8])
+
+
+def adpcm_moves():
+    """At `16 * index + code`: the change in the sample, and 16 times the next index."""
+    index, code = np.divmod(np.arange(89 * 16), 16)
+    change = ((2 * (code & 7) + 1) * STEP_SIZES[index] >> 3) * np.where(code & 8, -1, 1)
+    following = 16 * np.clip(index + INDEX_CHANGES[code & 7], 0, 88)
+    return change.astype(np.int32), following.astype(np.uint16)
+
+
+SAMPLE_CHANGES, NEXT_STATES = adpcm_moves()
+
+
+class decode_adpcm(Workload):
+    """The 16-bit samples of a sound clip, stored as adaptive differences of four bits each."""
+
+    style = "loop"
+    scale = 0.75
+
+    def columns(self, batch):
+        sizes = np.minimum(batch.rng.geometric(0.35, (2, batch.size)) - 1, 7)
+        low, high = sizes + 8 * batch.rng.integers(0, 2, sizes.shape)
+        return [(low + 16 * high).astype(np.uint8)]
+
+    @staticmethod
+    def row(clip):
+        samples = []
+        sample = index = 0
+        for byte in clip:
+            for code in (int(byte) & 15, int(byte) >> 4):
+                change = (2 * (code & 7) + 1) * STEP_SIZES[index] >> 3
+                sample += -change if code & 8 else change
+                sample = max(-32768, min(32767, sample))
+                index = max(0, min(88, index + INDEX_CHANGES[code & 7]))
+                samples.append(sample)
+        return np.array(samples, dtype=np.int16)
+
+    @staticmethod
+    @in_order
+    def kernel(off, data):
+        out = np.empty(2 * len(data), np.int16)
+        for r in prange(len(off) - 1):
+            clip, samples = data[off[r] : off[r + 1]], out[2 * off[r] : 2 * off[r + 1]]
+            sample, state = 0, np.uint16(0)
+            for i in range(len(clip)):
+                for half in range(2):
+                    move = np.uint32(state + (clip[i] >> 4 * half & 15))
+                    sample = max(-32768, min(32767, sample + SAMPLE_CHANGES[move]))
+                    samples[2 * i + half], state = sample, NEXT_STATES[move]
+        return out

@@ -1,13 +1,17 @@
 """Row functions with local arrays, lists or dicts."""
 
+import math
+
 import numpy as np
 from numba import prange
 from workloads import Workload, expert, in_order
 
 from wider.common import (
     CHUNKS,
+    OnRecords,
     find_slot,
     longest_row,
+    packed,
     random_bases,
     random_walk,
     rows_of_chunk,
@@ -222,3 +226,119 @@ class lzw_length(Workload):
                         phrase = phrases[slot]
                 out[r] = known + 1
         return out
+
+
+class clipped_flux(Workload):
+    """A star's mean flux, after up to five rounds of dropping readings three deviations out."""
+
+    style = "python"
+    scale = 2
+
+    def columns(self, batch):
+        cosmic_rays = batch.rng.exponential(300, batch.size) * (batch.rng.random(batch.size) < 0.03)
+        return [1000 + 10 * batch.normal("float64") + cosmic_rays]
+
+    @staticmethod
+    def row(fluxes):
+        if len(fluxes) == 0:
+            return 0.0
+        for _ in range(5):
+            good = np.abs(fluxes - fluxes.mean()) <= 3 * fluxes.std()
+            if good.all():
+                break
+            fluxes = fluxes[good]
+        return fluxes.mean()
+
+    @staticmethod
+    @expert
+    def kernel(off, fluxes):
+        out = np.empty(len(off) - 1)
+        for r in prange(len(out)):
+            x = fluxes[off[r] : off[r + 1]]
+            mean, low, high, before = 0.0, -1e300, 1e300, -1
+            for _ in range(6):  # what is left is always an interval, so nothing is copied
+                count, total, squares = 0, 0.0, 0.0
+                for i in range(len(x)):
+                    good = (x[i] >= low) & (x[i] <= high)
+                    offset = x[i] - mean if good else 0.0
+                    count += good
+                    total += offset
+                    squares += offset * offset
+                shift = total / max(count, 1)
+                mean += shift
+                if count == before or count <= 10:  # none of ten can be three deviations out
+                    break
+                reach = 3 * math.sqrt(squares / count - shift * shift)
+                low, high, before = max(low, mean - reach), min(high, mean + reach), count
+            out[r] = mean
+        return out
+
+
+class suppress_overlaps(OnRecords, Workload):
+    """Which of a detector's boxes in an image survive non-maximum suppression, best first."""
+
+    style = "python"
+    scale = 0.125
+    shapes = ("short", "medium", "tiny", "sparse")  # the work is quadratic in a row's length
+    fields = ("score", "left", "top", "right", "bottom")
+
+    def columns(self, batch):
+        corner = batch.rng.integers(0, 300, (2, batch.size), dtype=np.int32)
+        size = batch.rng.integers(80, 240, (2, batch.size), dtype=np.int32)
+        return [batch.uniform(0, 1, "float32"), *corner, *(corner + size)]
+
+    @staticmethod
+    def row(boxes):
+        def area(box):
+            return (box.right - box.left) * (box.bottom - box.top)
+
+        kept = []
+        for i in np.argsort(-boxes["score"], kind="stable"):
+            box = boxes[i]
+            if box.score < 0.25:
+                break
+            for j in kept:
+                other = boxes[j]
+                width = min(box.right, other.right) - max(box.left, other.left)
+                height = min(box.bottom, other.bottom) - max(box.top, other.top)
+                shared = max(width, 0) * max(height, 0)
+                if shared / (area(box) + area(other) - shared) > 0.5:
+                    break
+            else:
+                kept.append(i)
+        return kept
+
+    @staticmethod
+    @in_order
+    def select(off, scores, left, top, right, bottom, counts, spaced):
+        for chunk in prange(CHUNKS):
+            first, last = rows_of_chunk(off, chunk)
+            room = longest_row(off, first, last)
+            order, kept = np.empty(room, np.int64), np.empty((5, room), np.int32)
+            for r in range(first, last):
+                score, likely, count = scores[off[r] : off[r + 1]], 0, 0
+                for i in range(len(score)):  # on rows this short, counting beats a sort's branches
+                    if score[i] >= 0.25:
+                        rank = 0
+                        for j in range(len(score)):
+                            rank += (score[j] > score[i]) | (score[j] == score[i]) & (j < i)
+                        order[rank] = i
+                        likely += 1
+                for rank in range(likely):
+                    at = off[r] + order[rank]
+                    x0, y0, x1, y1 = left[at], top[at], right[at], bottom[at]
+                    area, hidden = (x1 - x0) * (y1 - y0), False
+                    for k in range(count):
+                        width = max(min(x1, kept[2, k]) - max(x0, kept[0, k]), 0)
+                        height = max(min(y1, kept[3, k]) - max(y0, kept[1, k]), 0)
+                        hidden |= np.int32(3 * width * height) > np.int32(area + kept[4, k])
+                    kept[0, count], kept[1, count], kept[2, count] = x0, y0, x1
+                    kept[3, count], kept[4, count], spaced[off[r] + count] = y1, area, order[rank]
+                    count += not hidden
+                counts[r + 1] = count
+
+    @classmethod
+    def kernel(cls, off, *columns):
+        counts, spaced = np.zeros(len(off), np.int64), np.empty(off[-1], np.int64)
+        cls.select(off, *columns, counts, spaced)
+        return packed(off, counts, spaced)

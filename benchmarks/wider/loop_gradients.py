@@ -6,6 +6,8 @@ import numpy as np
 from numba import prange
 from workloads import Workload, expert
 
+from wider.common import CHUNKS, longest_row, rows_of_chunk
+
 
 class garch_grad(Workload):
     """Gradient of the GARCH(1, 1) loss of many assets' returns, by its three shared parameters."""
@@ -159,3 +161,120 @@ class rnn_saliency(Workload):
                 g[i] = 0.4 * by_sum - error
                 by_sum = (0.7 * by_sum + 1.5 * error) * (1 - hidden * hidden)
         return out
+
+
+class rendering_grad(Workload):
+    """Gradient of a volume rendering's squared errors, by the density at each sample of a ray."""
+
+    style = "grad"
+    scale = 1.25
+
+    def columns(self, batch):
+        densities = batch.rng.gamma(0.3, 10, batch.size).astype("float32")
+        photo = batch.rng.random(batch.rows, np.float32)
+        steps, shades = batch.uniform(0.01, 0.03, "float32"), batch.uniform(0, 1, "float32")
+        return [densities, steps, shades, photo]
+
+    def serrate(self):
+        import serrate as sr
+
+        @sr.rowwise
+        def render(densities, steps, shades):
+            pixel, light = 0.0, 1.0
+            for density, step, shade in zip(densities, steps, shades):
+                opacity = 1 - np.exp(-density * step)
+                pixel += light * opacity * shade
+                light *= 1 - opacity
+                if light < 1e-4:
+                    break
+            return pixel + light  # the background is white
+
+        def loss(densities, steps, shades, photo):
+            return np.sum((render(densities, steps, shades) - photo) ** 2)
+
+        gradient = sr.grad(loss)
+        arrays = [*map(self.batch.serrate, self.data[:3]), sr.array(self.data[3])]
+        return lambda: gradient(*arrays)
+
+    @staticmethod
+    @expert
+    def kernel(off, densities, steps, shades, photo):
+        out = np.empty_like(densities)
+        for r in prange(len(photo)):
+            lo, hi = off[r], off[r + 1]
+            density, step, shade, g = densities[lo:hi], steps[lo:hi], shades[lo:hi], out[lo:hi]
+            pixel, light, seen = np.float32(0), np.float32(1), len(g)
+            for i in range(len(g)):
+                passed = light * np.exp(-density[i] * step[i])
+                pixel += (light - passed) * shade[i]
+                light = passed
+                g[i] = pixel + light * shade[i]  # what the pixel would be were this sample opaque
+                if light < np.float32(1e-4):
+                    seen = i + 1
+                    break
+            pixel += light
+            error, hidden = np.float32(2) * (pixel - photo[r]), g[seen:]
+            for i in range(seen):
+                g[i] = error * step[i] * (g[i] - pixel)
+            for i in range(len(hidden)):
+                hidden[i] = 0
+        return out
+
+
+class mortality_grad(Workload):
+    """Gradient of the present value of a book of life policies, by the death rate at each age."""
+
+    style = "grad"
+    death_rates = np.minimum(0.0002 + 0.00003 * 1.1 ** np.arange(111), 0.5)
+
+    def columns(self, batch):
+        ages, covers = batch.rng.integers(20, 65, batch.rows), batch.rng.uniform(1, 5, batch.rows)
+        return [batch.uniform(20, 200, "float64"), ages, 100_000 * covers]
+
+    def serrate(self):
+        import serrate as sr
+
+        @sr.rowwise
+        def policy_value(premiums, entry_age, cover, *, death_rates):
+            alive, discount, value = 1.0, 1.0, 0.0
+            for month, premium in enumerate(premiums):
+                dying = death_rates[min(entry_age + month // 12, 110)] / 12
+                value += alive * discount * (premium - dying * cover)
+                alive *= 1 - dying
+                discount /= 1.0025
+            return value
+
+        def book_value(death_rates, *policies):
+            return np.sum(policy_value(*policies, death_rates=death_rates))
+
+        gradient = sr.grad(book_value)
+        arrays = [self.batch.serrate(self.data[0]), *map(sr.array, self.data[1:])]
+        return lambda: gradient(self.death_rates, *arrays)
+
+    @staticmethod
+    @expert
+    def kernel(off, premiums, entry_ages, covers, death_rates):
+        by_chunk = np.zeros((CHUNKS, len(death_rates)))
+        for chunk in prange(CHUNKS):
+            first, last = rows_of_chunk(off, chunk)
+            by_rate, weights = by_chunk[chunk], np.empty(longest_row(off, first, last))
+            for r in range(first, last):
+                premium, cover = premiums[off[r] : off[r + 1]], covers[r]
+                years, weight, later = (len(premium) + 11) // 12, 1.0, 0.0
+                for year in range(years):
+                    carried = (1 - death_rates[min(entry_ages[r] + year, 110)] / 12) / 1.0025
+                    for month in range(12 * year, min(12 * year + 12, len(premium))):
+                        weights[np.uint64(month)] = weight
+                        weight *= carried
+                for year in range(years - 1, -1, -1):  # `later` is the value of the months to come
+                    age = min(entry_ages[r] + year, 110)
+                    dying, lost = death_rates[age] / 12, 0.0
+                    carried, claims = (1 - dying) / 1.0025, dying * cover
+                    for month in range(min(12 * year + 12, len(premium)) - 1, 12 * year - 1, -1):
+                        lost += weights[np.uint64(month)] * (cover + later / 1.0025)
+                        later = premium[np.uint64(month)] - claims + carried * later
+                    by_rate[age] -= lost / 12
+        return by_chunk.sum(axis=0)
+
+    def numba(self):
+        return lambda: self.kernel(self.off, *self.data, self.death_rates)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from numba import prange
-from workloads import Workload, expert
+from workloads import Workload, expert, in_order
 
 from wider.common import random_walk
 
@@ -194,3 +194,45 @@ class bracket_order(Workload):
             if high[bar] >= target:
                 return target / entry - 1
         return close[-1] / entry - 1
+
+
+class first_stockout(Workload):
+    """The first day on which a shop that reorders at a fixed level runs out of an item, or -1."""
+
+    style = "loop"
+    scale = 2
+
+    def columns(self, batch):
+        return [batch.rng.poisson(6, batch.size).astype(np.int32)]
+
+    @staticmethod
+    def row(demand, reorder_level=38, full=100, lead_days=5):
+        stock, on_order, due = full, 0, -1
+        for day, wanted in enumerate(demand):
+            if day == due:
+                stock += on_order
+                on_order = 0
+            if wanted > stock:
+                return day
+            stock -= wanted
+            if stock <= reorder_level and not on_order:
+                on_order, due = full - stock, day + lead_days
+        return -1
+
+    @staticmethod
+    @in_order
+    def kernel(off, demands):
+        out = np.empty(len(off) - 1, np.int64)
+        for r in prange(len(out)):
+            demand = demands[off[r] : off[r + 1]]
+            stock, on_order, due, first = 100, 0, -1, -1
+            for day in range(len(demand)):  # the only branch is the rare one that ends the row
+                stock += (on_order if day == due else 0) - demand[day]
+                if stock < 0:
+                    first = day
+                    break
+                orders = (stock <= 38) & (day >= due)
+                on_order = 100 - stock if orders else on_order
+                due = day + 5 if orders else due
+            out[r] = first
+        return out

@@ -248,3 +248,85 @@ class mean_order_value(OnListsOfLists, Workload):
                 total += order + (4.95 if order < 50 else 0.0)
             out[r] = total / (off[r + 1] - off[r])
         return out
+
+
+SITE_X, SITE_Y = 0.3, -0.2
+
+
+class covers_site(OnListsOfLists, Workload):
+    """Whether a region of a map, given as the rings of its islands and holes, covers a point."""
+
+    style = "loop"
+    scale = 0.125
+
+    def columns(self, batch):
+        corners = batch.rng.poisson(9, batch.size) + 3
+        inner = np.concatenate([[0], np.cumsum(corners)])
+        angle = 2 * np.pi * np.arange(inner[-1]) / np.repeat(corners, corners)
+        x, y = np.repeat(batch.rng.normal(0, 1, (2, batch.size)), corners, axis=1)
+        radius = batch.rng.uniform(0.5, 1.5, inner[-1])
+        return [inner, x + radius * np.cos(angle), y + radius * np.sin(angle)]
+
+    @staticmethod
+    def row(rings_x, rings_y):
+        inside = False
+        for x, y in zip(rings_x, rings_y):
+            j = len(x) - 1
+            for i in range(len(x)):
+                if (y[i] > SITE_Y) != (y[j] > SITE_Y):
+                    crossing = x[i] + (SITE_Y - y[i]) * (x[j] - x[i]) / (y[j] - y[i])
+                    if crossing > SITE_X:
+                        inside = not inside
+                j = i
+        return inside
+
+    @staticmethod
+    @expert
+    def kernel(off, inner, xs, ys):
+        out = np.empty(len(off) - 1, np.bool_)
+        for r in prange(len(out)):
+            crossings = 0
+            for ring in range(off[r], off[r + 1]):
+                x, y = xs[inner[ring] : inner[ring + 1]], ys[inner[ring] : inner[ring + 1]]
+                x0, y0 = x[-1] - SITE_X, y[-1] - SITE_Y
+                for i in range(len(x)):  # the sign of a cross product needs no branch or division
+                    x1, y1 = x[i] - SITE_X, y[i] - SITE_Y
+                    crossings += ((y0 > 0) != (y1 > 0)) & ((x0 * y1 > x1 * y0) == (y1 > 0))
+                    x0, y0 = x1, y1
+            out[r] = crossings & 1
+        return out
+
+
+class precipitable_water(OnRecords, Workload):
+    """The millimetres of water in the air that a weather balloon rose through."""
+
+    scale = 0.5
+    fields = ("hectopascals", "celsius", "humidity")
+
+    def columns(self, batch):
+        level = np.arange(batch.size) - batch.offsets[batch.row_ids]
+        height = (level + batch.uniform(0, 1, "float64")) / batch.lengths[batch.row_ids]
+        celsius = 20 - 75 * height + batch.normal("float64")
+        return [1013 * np.exp(-1.6 * height), celsius, batch.uniform(10, 100, "float64")]
+
+    def whole(self, sr):
+        def water(levels):
+            saturated = 6.112 * np.exp(17.67 * levels.celsius / (levels.celsius + 243.5))
+            vapour = saturated * levels.humidity / 100
+            mixing_ratio = 0.622 * vapour / (levels.hectopascals - vapour)
+            return -np.trapezoid(mixing_ratio, levels.hectopascals, axis=1) * 100 / 9.81
+
+        return water
+
+    @staticmethod
+    @expert
+    def kernel(off, hectopascals, celsius, humidity):
+        out = np.empty(len(off) - 1)
+        for r in prange(len(out)):
+            lo, hi = off[r], off[r + 1]
+            p, t, percent, total = hectopascals[lo:hi], celsius[lo:hi], humidity[lo:hi], 0.0
+            for i in range(len(p)):
+                vapour = 0.06112 * percent[i] * math.exp(17.67 * t[i] / (t[i] + 243.5))
+                total += vapour / (p[i] - vapour) * (p[max(i - 1, 0)] - p[min(i + 1, len(p) - 1)])
+            out[r] = total * (0.622 * 50 / 9.81)
+        return out

@@ -193,3 +193,46 @@ class volume_bars(Workload):
         counts, spaced = np.zeros(len(off), np.int64), np.empty_like(prices)
         cls.fill(off, prices, sizes, counts, spaced)
         return packed(off, counts, spaced)
+
+
+# Bühlmann's sixteen tissues: nitrogen's half-time in minutes, and the limits that follow from it.
+HALF_TIMES = np.array(
+    [4, 8, 12.5, 18.5, 27, 38.3, 54.3, 77, 109, 146, 187, 239, 305, 390, 498, 635]
+)
+LIMIT_A, LIMIT_B = 2 / np.cbrt(HALF_TIMES), 1.005 - 1 / np.sqrt(HALF_TIMES)
+UPTAKE_RATES = -math.log(2) / HALF_TIMES
+
+
+class dive_ceiling(Workload):
+    """The least depth in metres to which a diver may rise at the end of a logged dive."""
+
+    style = "loop"
+    scale = 0.05
+
+    def columns(self, batch):
+        return [batch.uniform(10, 40, "float64"), batch.uniform(0.1, 2, "float64")]
+
+    @staticmethod
+    def row(depths, minutes):
+        ceiling = 0.0
+        for half_time, a, b in zip(HALF_TIMES, LIMIT_A, LIMIT_B):
+            nitrogen = 0.79
+            for depth, dt in zip(depths, minutes):
+                inhaled = 0.79 * (1 + depth / 10)
+                nitrogen += (inhaled - nitrogen) * (1 - math.exp(-math.log(2) * dt / half_time))
+            ceiling = max(ceiling, ((nitrogen - a) * b - 1) * 10)
+        return ceiling
+
+    @staticmethod
+    @expert
+    def kernel(off, depths, minutes):
+        out = np.empty(len(off) - 1)
+        for r in prange(len(out)):
+            depth, dt, bars = depths[off[r] : off[r + 1]], minutes[off[r] : off[r + 1]], 1.0
+            for tissue in range(16):
+                rate, metres = UPTAKE_RATES[tissue], 0.0  # the depth that the tissue is used to
+                for i in range(len(dt)):
+                    metres = depth[i] + (metres - depth[i]) * math.exp(rate * dt[i])
+                bars = max(bars, (0.79 + 0.079 * metres - LIMIT_A[tissue]) * LIMIT_B[tissue])
+            out[r] = (bars - 1) * 10
+        return out
