@@ -30,7 +30,7 @@ def uncompiled_numba(monkeypatch):
 
 @pytest.mark.parametrize(
     ("file", "count"),
-    [("workloads.py", 18), ("wider_workloads.py", 40)],
+    [("workloads.py", 18), ("wider_workloads.py", 40), ("held_out_workloads.py", 10)],
 )
 def test_each_workload_agrees_with_its_numba_entry(file, count, uncompiled_numba):
     batch = runpy.run_path(str(FOLDER / "batch.py"))

@@ -55,7 +55,7 @@ def packed(off, counts, spaced):
 def random_walk(batch, steps):
     """The running totals of `steps`, which start again in each row."""
     totals = np.cumsum(steps)
-    return totals - np.repeat((totals - steps)[batch.offsets[:-1]], batch.lengths)
+    return totals - (totals - steps)[np.repeat(batch.offsets[:-1], batch.lengths)]
 
 
 def random_bases(batch):
