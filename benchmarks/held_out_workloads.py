@@ -403,7 +403,7 @@ DRUM_CHANNEL = 9
 class melody_steps(OnRecords, Workload):
     """The semitones, up to an octave, between the notes of a MIDI track, leaving out the drums."""
 
-    scale = 0.4
+    scale = 0.25
     fields = ("channel", "pitch", "velocity")
 
     def columns(self, batch):
