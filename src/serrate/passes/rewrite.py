@@ -6,7 +6,8 @@ survive the copy, so what an analysis found out about a name still holds afterwa
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from serrate.ir.builder import Builder, Scope
@@ -43,6 +44,12 @@ class Rewriter(Builder):
         with self.inside(Scope(func.body.params)) as scope:
             body = self.finish(scope.block(self.replay(func.body, {}, fresh=False)))
         return func if same_block(body, func.body) else Func(func.name, body)
+
+    @contextmanager
+    def using(self, rules: Rules) -> Iterator[None]:
+        before, self.rules = self.rules, rules
+        yield
+        self.rules = before
 
     def enter(self, stmt: Stmt, args: Sequence[Atom], block: Block, params: Sequence[Var]) -> None:
         """A hook, called on the way into each nested block."""

@@ -11,8 +11,7 @@ A *kernel* is an outermost map. Its iterations are also cut into chunks for thre
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -90,13 +89,6 @@ class _Scheduler(Rewriter):
         self.ways.pop()
         return block
 
-    @contextmanager
-    def copying(self) -> Iterator[None]:
-        """What is inlined meanwhile has its schedule already."""
-        rules, self.rules = self.rules, {}
-        yield
-        self.rules = rules
-
 
 def _split(plan: Plan, body: Block) -> Block:
     """A kernel's body, scheduled for long rows that run one at a time."""
@@ -116,7 +108,7 @@ def _schedule_loop(stmt: Stmt, r: _Scheduler) -> Sequence[Atom] | None:
         return None
     if r.ways[-1] is Way.SPLIT and r.plan.rows.are_short and _follows_rows(stmt.args[0], r):
         return None
-    with r.copying():
+    with r.using({}):  # what is inlined has its schedule already
         return (skip_ahead if is_search(stmt) else split_loop)(stmt, r, r.plan.vector_map)
 
 
@@ -144,7 +136,7 @@ def _schedule_map(stmt: Stmt, r: _Scheduler) -> Sequence[Atom] | None:
         return None
     columns = r.columns.get(body.params[0], ())
     kernel = Kernel(r, r.plan, stmt, way, reason, columns, partial(_split, r.plan))
-    with r.copying():
+    with r.using({}):
         results = kernel.emit()
     r.decisions += kernel.decisions
     return results

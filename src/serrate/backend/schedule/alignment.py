@@ -23,7 +23,7 @@ from serrate.ir.nodes import (
     element,
     walk,
 )
-from serrate.ir.types import CACHE_LINE, I64
+from serrate.ir.types import CACHE_LINE, I64, UNSIGNED
 from serrate.passes import survey
 from serrate.passes.rewrite import Rewriter, substitute
 
@@ -74,8 +74,21 @@ def _aligned(r: Rewriter, table: Atom, width: int, lookups: Atom) -> Atom:
     is_hot = r.prim("lt", r.mul(r.prim("floordiv", size, width), _LOOKUPS_A_ROW), lookups)
     (copy,) = r.branch(
         r.both(is_askew, r.both(is_small, is_hot)),
-        lambda: [r.tabulate(size, lambda i: r.load(table, i))],
+        lambda: [_copy(r, table, size)],
         lambda: [table],
     )
     copy.frozen = True
+    return copy
+
+
+def _copy(r: Rewriter, table: Atom, size: Atom) -> Atom:
+    """The pool often gives back the last call's copy. Lines left alone stay in all cores' caches."""
+    copy, bits = r.alloc(element(table), size), UNSIGNED[element(table).size]
+
+    def refresh(i: Atom) -> None:
+        value = r.load(table, i)
+        is_stale = r.prim("ne", r.bitcast(value, bits), r.bitcast(r.load(copy, i), bits))
+        r.branch(is_stale, lambda: r.store(copy, i, value) or ())
+
+    r.map(size, refresh)
     return copy

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from serrate.backend.schedule import cuts
+from serrate.backend.schedule.bookmarks import with_bookmarked_elements
 from serrate.backend.schedule.evenness import suits_lanes
 from serrate.backend.schedule.flatten import Flattening
 from serrate.backend.schedule.lengths import in_order_of_length
@@ -172,7 +173,7 @@ class Kernel:
                     self._iteration,
                     replace(how, outputs=self.stmt.op.outputs),
                 )
-            plain, self.stmt = self.stmt, with_rows_for_lanes(self.stmt)
+            plain, self.stmt = self.stmt, with_rows_for_lanes(with_bookmarked_elements(self.stmt))
             run = cuts.in_tiles(r, self.tile, partial(self._unless_too_long, run, plain))
         elif self.is_ordered:
             text += ", in blocks that each add to their own table"
