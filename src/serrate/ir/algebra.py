@@ -126,6 +126,10 @@ def _integer(b: Emitter, name: str, x: Atom, y: Atom) -> Atom | None:
         return b.prim("add", x, -y.value)
     if name == inner == "add" and isinstance(operands[1], Const):
         return b.prim("add", operands[0], operands[1].value + y.value)
+    if name == "add" and inner == "length":  # as in `np.zeros(n + 1)[1:]`
+        size, terms = b.prim_of(operands[0])
+        if size == "add" and terms[1] is const(-y.value):
+            return terms[0]
     if name in ("eq", "ne") and inner == "select":
         # Jumps and tags are selects among constants; testing one is logic on the conditions.
         condition, *arms = operands

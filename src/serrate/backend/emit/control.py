@@ -105,6 +105,9 @@ def _loop(e: Emitter, stmt: Stmt) -> None:
         for load, lookup in prefetch.lookups(stmt, e.defs).items():
             if e.is_uniform(lookup.ids):
                 e.lookups[load] = lookup, lookup.later_ids(e.value(lookup.ids), count)
+    turning = list(e.windows.values()) if backward else []
+    for window in turning:
+        window.head(backward=True)
     outer = len(e.carried)
     e.carried += [param for param in body.params if isinstance(param.type, Buffer)]
     with fn.when(going.any()), fn.loop() as end:
@@ -134,6 +137,8 @@ def _loop(e: Emitter, stmt: Stmt) -> None:
             for cell, atom in zip(cells, body.results[1:]):
                 cell.set(e.value(_going_on(e, atom, body.results[0])))
     del e.carried[outer:]
+    for window in turning:
+        window.head(backward=False)
     for load in body.stmts:
         e.lookups.pop(load, None)
     e.values.update(zip(stmt.results, (cell.get() for cell in cells)))

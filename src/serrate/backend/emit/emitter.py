@@ -24,6 +24,7 @@ from serrate.ir.nodes import (
     Const,
     If,
     Loop,
+    Map,
     Op,
     Prim,
     Resize,
@@ -138,6 +139,8 @@ class Emitter:
     def block(self, block: Block) -> None:
         outer = len(self.carried)
         for stmt in block.stmts:
+            if self.windows and self._is_left_to_windows(stmt):
+                continue
             self.defs.update(dict.fromkeys(stmt.results, stmt))
             if self.width > 1 and stmt.blocks and self._runs_once(stmt):
                 with self.lanes(1, None):
@@ -148,6 +151,11 @@ class Emitter:
             if outer and isinstance(stmt.op, Resize | If | Loop):
                 self.carried += [var for var in stmt.results if isinstance(var.type, Buffer)]
         del self.carried[outer:]
+
+    def _is_left_to_windows(self, stmt: Stmt) -> bool:
+        if isinstance(stmt.op, Map) and not stmt.results:
+            return all(map(self._is_left_to_windows, stmt.blocks[0].stmts))
+        return any(window.blanking is stmt for window in self.windows.values())
 
     def _runs_once(self, stmt: Stmt) -> bool:
         """Whether a scalar run of a branch or a loop serves all the lanes."""

@@ -4,14 +4,27 @@ from __future__ import annotations
 
 from collections import Counter
 from enum import Enum, auto
+from typing import NamedTuple
 
 from serrate.backend.lanes import Lanes
 from serrate.backend.llvm import Function, Value, greatest, least, select
-from serrate.backend.native.tiles import AHEAD, COLUMNS, DATA, LENGTHS, STARTS, TAGS, TILES
+from serrate.backend.native.tiles import (
+    AHEAD,
+    BLANK,
+    COLUMNS,
+    DATA,
+    HIGH,
+    LENGTHS,
+    LOW,
+    STARTS,
+    TAGS,
+    TILES,
+)
 from serrate.ir.nodes import (
     TRUE,
     Atom,
     Block,
+    Const,
     Load,
     Loop,
     Map,
@@ -19,6 +32,7 @@ from serrate.ir.nodes import (
     Stmt,
     Store,
     operands,
+    walk,
 )
 from serrate.ir.types import I64, Scalar
 
@@ -26,10 +40,16 @@ _NEAR = 384  # bytes to prefetch along a row
 _MOST_WINDOWS = 12  # they live on the stack, and should fit the first-level cache
 
 
-class Use(Enum):
+class Access(Enum):
     READ = auto()
     UPDATE = auto()
-    OVERWRITE = auto()  # from start to end, so that nothing need be fetched first
+    CREATE = auto()  # it is filled first, so only what the window has saved need be fetched
+    OVERWRITE = auto()  # it is only filled
+
+
+class Use(NamedTuple):
+    access: Access
+    blanking: Stmt | None = None  # a first store of one constant, which the window stands in for
 
 
 def windowed_rows(lanes: Lanes) -> dict[Atom, Use]:
@@ -60,10 +80,15 @@ def windowed_rows(lanes: Lanes) -> dict[Atom, Use]:
 
 def _use(row: Stmt, accesses: list[Stmt], body: Block) -> Use:
     if not any(isinstance(access.op, Store) for access in accesses):
-        return Use.READ
-    if len(accesses) == 1 and any(_fills(stmt, row, accesses[0]) for stmt in body.stmts):
-        return Use.OVERWRITE
-    return Use.UPDATE
+        return Use(Access.READ)
+    first, *others = accesses
+    loops = [s for s in body.stmts if isinstance(first.op, Store) and _fills(s, row, first)]
+    if not loops:
+        return Use(Access.UPDATE)
+    if not others:
+        return Use(Access.OVERWRITE)
+    is_blanking = isinstance(first.args[2], Const) and others[0] not in walk(loops[0].blocks[0])
+    return Use(Access.CREATE, first if is_blanking else None)
 
 
 def _fills(loop: Stmt, row: Stmt, store: Stmt) -> bool:
@@ -79,29 +104,39 @@ class Window:
     def __init__(self, starts: Value, lengths: Value, type_: Scalar, use: Use, reach: int) -> None:
         """`lengths` is 0 in idle lanes. `reach` is that of the map."""
         self.fn: Function = starts.fn
-        self.type, self.lanes, self.use = type_, starts.width, use
+        self.type, self.lanes, self.access = type_, starts.width, use.access
+        self.reach, self.blanking = reach, use.blanking
         self.address = self.fn.stack(DATA + TILES * COLUMNS * self.lanes * type_.size)
         self.address.at(TAGS).store(self.fn.const(-1, I64, TILES))
-        self.address.at(AHEAD).store(self.fn.const(reach * type_.size or _NEAR, I64))
+        self.head(backward=False)
+        if use.access is Access.CREATE:
+            blank = use.blanking.args[2] if use.blanking else None
+            self.address.at(LOW).store(self.fn.const(0, I64, 2))
+            self.address.at(BLANK).store(self.fn.const(getattr(blank, "value", 0), type_))
         self.lengths = lengths
         self.address.at(STARTS).store(starts)
         self.address.at(LENGTHS).store(lengths.spread(self.lanes))
 
-    def _move(self, action: str, tile: Value) -> None:
+    def head(self, *, backward: bool) -> None:
+        """Long rows are prefetched in the direction of travel, and others a tile of rows ahead."""
+        ahead = self.reach * self.type.size or (-_NEAR if backward else _NEAR)
+        self.address.at(AHEAD).store(self.fn.const(ahead, I64))
+
+    def _move(self, action: str, *tiles: Value | int) -> None:
         group = 16 if self.type.size < 8 and self.lanes >= 16 else 8
         name = f"serrate_tile{self.type.size}x{group}_{action}"
-        self.fn.call(name, None, self.address, tile, self.lanes)
+        self.fn.call(name, None, self.address, self.lanes, *tiles)
 
     def _column(self, index: Value) -> Value:
         tile = index >> (COLUMNS.bit_length() - 1)
         tag = self.address.at(TAGS).at(tile & (TILES - 1), I64)
         held = tag.load(I64)
         with self.fn.when(held.ne(tile), rarely=True):
-            if self.use is not Use.READ:
+            if self.access is not Access.READ:
                 with self.fn.when(held >= 0):
                     self._move("save", held)
-            if self.use is not Use.OVERWRITE:
-                self._move("fetch", tile)
+            if self.access is not Access.OVERWRITE:
+                self._move("begin" if self.access is Access.CREATE else "fetch", tile)
             tag.store(tile)
         return self.address.at(DATA).at((index & (TILES * COLUMNS - 1)) * self.lanes, self.type)
 
@@ -111,14 +146,19 @@ class Window:
     def store(self, index: Value, value: Value, mask: Value | None) -> None:
         column = self._column(index)
         value = value.spread(self.lanes)
-        if mask is not None and self.use is Use.UPDATE:
+        if mask is not None and self.access is not Access.OVERWRITE:
             value = select(mask, value, column.load(self.type, self.lanes))
         column.store(value)
 
     def close(self) -> None:
-        if self.use is not Use.READ:
+        if self.access is not Access.READ:
             tiles = (self.lengths.fold(greatest) + (COLUMNS - 1)) >> (COLUMNS.bit_length() - 1)
             with self.fn.count(least(tiles, TILES)) as entry:
                 held = self.address.at(TAGS).at(entry, I64).load(I64)
                 with self.fn.when(held >= 0):
                     self._move("save", held)
+            if self.blanking:
+                low, high = (self.address.at(end).load(I64) for end in (LOW, HIGH))
+                for first, stop in ((low.like(0), low), (high, tiles)):
+                    with self.fn.when(first < stop):
+                        self._move("fill", first, stop)

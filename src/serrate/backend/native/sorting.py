@@ -80,7 +80,7 @@ class _Sorter:
         return data.at(at, self.type).load(self.type, self.width, mask)
 
     def define_block(self) -> None:
-        """`(target, source, length, step, first, has_slack)`: key `i` gains `step * (first + i)`."""
+        """`(target, source, length, step, first, has_slack)`: key `i` gains `step*(first + i)`."""
         fn = Function(self.module, f"{self.name}_block", [PTR, PTR, I64, I64, I64, I64])
         target, source, length, step, first, has_slack = fn.params
         lanes = fn.lanes(self.width, self.type)

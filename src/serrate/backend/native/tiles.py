@@ -3,6 +3,9 @@
 Gathering one element from each row is slow. So a window loads each row's next eight with one
 contiguous load and transposes them, after which element `i` of all the rows is one plain vector.
 It is a small direct-mapped cache of such tiles, so loops may go backwards, or go round again.
+
+A new row is *blank*: all its elements have one value, which is not yet in memory. Only its tiles
+from `LOW` up to `HIGH` have been begun, and the window sets out any other without fetching it.
 """
 
 from __future__ import annotations
@@ -12,16 +15,51 @@ from serrate.ir.types import BOOL, I32, I64, U8, UNSIGNED, Scalar
 
 COLUMNS, TILES, MOST_LANES = 8, 8, 32
 # Byte offsets in a window. A tag is the number of the tile held, or -1.
-TAGS, AHEAD, STARTS, LENGTHS = 0, 64, 128, 128 + 8 * MOST_LANES
+TAGS, AHEAD, LOW, HIGH, BLANK, STARTS, LENGTHS = 0, 64, 72, 80, 88, 128, 128 + 8 * MOST_LANES
 DATA = LENGTHS + 8 * MOST_LANES
 _PAGE = 4096
 
 
 def define(module: Module, size: int, group: int) -> None:
-    """Each function takes `(window, tile, lanes)`, and moves `group` lanes at a time."""
+    """Each function takes `(window, lanes, tile)`, and moves `group` lanes at a time."""
     name = f"serrate_tile{size}x{group}"
     _move(Function(module, f"{name}_fetch", [PTR, I64, I64]), size, group, inwards=True)
     _move(Function(module, f"{name}_save", [PTR, I64, I64]), size, group, inwards=False)
+    _begin(Function(module, f"{name}_begin", [PTR, I64, I64]), name, UNSIGNED[size])
+    _fill(Function(module, f"{name}_fill", [PTR, I64, I64, I64]), UNSIGNED[size])
+
+
+def _begin(fn: Function, name: str, type_: Scalar) -> None:
+    """Fetch a tile of blank rows."""
+    window, lanes, tile = fn.params
+    low, high = window.at(LOW).load(I64), window.at(HIGH).load(I64)
+    with fn.when(tile < 0):
+        fn.ret()
+    with fn.when((low <= tile) & (tile < high)):
+        fn.call(f"{name}_fetch", None, *fn.params)
+        fn.ret()
+    low, high = (select(low < high, end, tile) for end in (low, high))
+    for first, stop in ((high, tile), (tile + 1, low)):  # those that it skips
+        with fn.when(first < stop, rarely=True):
+            fn.call(f"{name}_fill", None, window, lanes, first, stop)
+    window.at(LOW).store(least(low, tile))
+    window.at(HIGH).store(greatest(high, tile + 1))
+    data = window.at(DATA).at((tile & (TILES - 1)) * lanes * COLUMNS, type_)
+    blanks = window.at(BLANK).load(type_).spread(COLUMNS * COLUMNS)
+    with fn.count(lanes * COLUMNS, blanks.width) as k:
+        data.at(k, type_).store(blanks)
+
+
+def _fill(fn: Function, type_: Scalar) -> None:
+    """Write the blank value to the rows, from the tile given up to the one that follows it."""
+    window, lanes, first, stop = fn.params
+    blanks = window.at(BLANK).load(type_).spread(min(64 // type_.size, 16))
+    with fn.count(lanes) as lane:
+        row = window.at(STARTS).at(lane, I64).load(PTR)
+        end = least(window.at(LENGTHS).at(lane, I64).load(I64), stop * COLUMNS)
+        with fn.count(end, blanks.width, first * COLUMNS) as k:
+            mask = fn.lanes(blanks.width, I32) < least(end - k, blanks.width).cast(I32)
+            row.at(k, type_).store(blanks, mask)
 
 
 def _transposed(vectors: list[Value]) -> list[Value]:
@@ -39,7 +77,7 @@ def _transposed(vectors: list[Value]) -> list[Value]:
 
 def _move(fn: Function, size: int, group: int, inwards: bool) -> None:
     """Load a tile, or store it."""
-    window, tile, lanes = fn.params
+    window, lanes, tile = fn.params
     type_, first, entry = UNSIGNED[size], tile * COLUMNS, tile & (TILES - 1)
     with fn.when(tile < 0):
         fn.ret()

@@ -82,7 +82,7 @@ def _aligned(r: Rewriter, table: Atom, width: int, lookups: Atom) -> Atom:
 
 
 def _copy(r: Rewriter, table: Atom, size: Atom) -> Atom:
-    """The pool often gives back the last call's copy. Lines left alone stay in all cores' caches."""
+    """The pool often gives back the last call's copy. Lines left alone stay in every cache."""
     copy, bits = r.alloc(element(table), size), UNSIGNED[element(table).size]
 
     def refresh(i: Atom) -> None:
