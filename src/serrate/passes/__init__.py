@@ -7,6 +7,7 @@ from serrate.ir.nodes import Func, const
 from serrate.passes.aliases import freeze_unwritten
 from serrate.passes.calls import inline_calls, over_callees
 from serrate.passes.dead_code import remove_dead_code
+from serrate.passes.ends import split_off_ends
 from serrate.passes.factoring import factor_sums, is_way_back
 from serrate.passes.fusion import inline_cheap_maps, join_maps
 from serrate.passes.gradients import expand_gradients
@@ -14,7 +15,7 @@ from serrate.passes.rechecks import drop_rechecked_maps
 from serrate.passes.rewrite import substitute
 from serrate.passes.simplify import anonymous_checks, rely_on_hopes, simplify
 from serrate.passes.sizes import checked_sizes, resolve_sizes
-from serrate.passes.windows import split_off_ends, unroll_windows
+from serrate.passes.windows import unroll_windows
 
 Pass = Callable[[Func], Func]
 

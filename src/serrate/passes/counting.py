@@ -68,9 +68,11 @@ def _limit(stmt: Stmt, steps: Steps, sizes: dict[int, int], r: Ranges) -> tuple[
         if name not in ("lt", "le") or not steps.holding.get(inner.results[0]):
             continue
         for sign, (counter, bound) in ((1, args), (-1, args[::-1])):
-            if counter not in moving or r.depth(bound) >= len(r.scopes):
+            if counter not in moving or (bound not in moving and r.depth(bound) >= len(r.scopes)):
                 continue
             first, ahead, size = moving[counter]
+            bound, its_ahead, its_size = moving.get(bound, (bound, 0, 0))  # it may come to meet it
+            ahead, size = ahead - its_ahead, size - its_size
             ends = (*r.interval(first), *r.interval(bound), ahead, size)
             if size * sign > 0 and max(map(abs, ends)) < 2 * REACH:
                 gap = r.sub(bound, first) if sign > 0 else r.sub(first, bound)

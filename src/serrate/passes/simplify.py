@@ -43,6 +43,7 @@ from serrate.ir.types import BOOL, I64, Buffer
 from serrate.passes.aliases import is_mutable
 from serrate.passes.counting import counters
 from serrate.passes.folding import loop_of_folds
+from serrate.passes.promotion import element_as_state, is_whole
 from serrate.passes.ranges import Ranges
 from serrate.passes.rewrite import Rewriter, Rules, substitute
 from serrate.passes.roots import compared_root
@@ -219,9 +220,7 @@ def independent_trips(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
     touched: dict[Atom, Atom] = {}
     for inner in stmts:
         for buffer in filter(is_mutable, operands(inner)):
-            # Two whole allocations cannot overlap at different indices, as two views might.
-            is_whole = buffer in r.defs and isinstance(r.defs[buffer].op, Alloc | Map)
-            if not (is_whole and inner.args[0] is buffer and inner.args[1] in places):
+            if not (is_whole(buffer, r) and inner.args[0] is buffer and inner.args[1] in places):
                 return None
             if touched.setdefault(buffer, inner.args[1]) is not inner.args[1]:
                 return None
@@ -293,6 +292,7 @@ RULES: Rules = {
         predictable_state,
         counters,
         independent_trips,
+        element_as_state,
         loop_of_folds,
     ],
     Resize: [resize_of_nothing],

@@ -101,9 +101,11 @@ class Steps:
                 pass
 
     def _infer(self, stmt: Stmt) -> bool:
-        """Decide what the statement's decided results rest on. Returns whether that was news."""
+        """Decide what follows from, or leads to, what is decided. Returns whether that was news."""
         holding, before = self.holding, len(self.holding)
         name = stmt.op.name if isinstance(stmt.op, Prim) else ""
+        if name == "not" and stmt.args[0] in holding:
+            holding.setdefault(stmt.results[0], not holding[stmt.args[0]])
         for result in filter(holding.__contains__, stmt.results):
             holds = holding[result]
             if name == "not" or name == ("and" if holds else "or"):

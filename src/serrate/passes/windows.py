@@ -1,8 +1,6 @@
 """Unrolls the loops over a small window that slides, so that vectors can hold many windows.
 
-A window that is cut short at the ends of its row, as `x[max(0, i - 4) : i + 1]` is, gets loops of
-their own for those ends. Between them its width is a constant. Folds over the few coordinates of a
-point are unrolled too, so that vectors can hold many points.
+Folds over the few coordinates of a point are unrolled too, so that vectors can hold many points.
 """
 
 from __future__ import annotations
@@ -31,60 +29,14 @@ from serrate.ir.nodes import (
 )
 from serrate.ir.types import I64, SIGNED
 from serrate.passes.rewrite import Rewriter
-from serrate.passes.survey import is_loop, leading_to
+from serrate.passes.survey import is_loop
 
 _WIDEST, _MOST_COORDINATES, _MOST_STATEMENTS = 16, 4, 600
-
-
-def split_off_ends(func: Func) -> Func:
-    has_ends = any(map(_clamps, walk(func.body)))
-    return Rewriter({Loop: [_ends_apart]}).run(func) if has_ends else func
 
 
 def unroll_windows(func: Func) -> Func:
     has_windows = any(_starts(s) or _folds_a_point(s) for s in walk(func.body))
     return Rewriter({Loop: [_unrolled], Map: [_unrolled]}).run(func) if has_windows else func
-
-
-def _clamps(loop: Stmt) -> dict[Atom, int]:
-    """Each `max(i + k, 0)` and `min(i + k, count)` in the count of an inner loop, and `k`."""
-    if loop.op != Loop() or loop.blocks[0].results[0] is not TRUE:
-        return {}
-    body = loop.blocks[0]
-    counts = [stmt.args[0] for stmt in walk(body) if is_loop(stmt)]
-    ahead: dict[Atom, int] = {}
-    clamps: dict[Atom, int] = {}
-    for stmt in leading_to(body, *counts).stmts if counts else ():
-        is_shift = stmt.op == Prim("add") and stmt.args[0] is body.params[0]
-        if is_shift and isinstance(shift := stmt.args[1], Const) and abs(shift.value) <= _WIDEST:
-            ahead[stmt.results[0]] = shift.value
-        for k in filter(None, map(ahead.get, stmt.args)):
-            clamp, end = (Prim("min"), loop.args[0]) if k > 0 else (Prim("max"), ZERO)
-            if stmt.op == clamp and end in stmt.args:
-                clamps[stmt.results[0]] = k
-    return clamps
-
-
-def _ends_apart(loop: Stmt, r: Rewriter) -> Sequence[Atom] | None:
-    clamps, body = _clamps(loop), loop.blocks[0]
-    if not clamps or _size(body) > _MOST_STATEMENTS // 2:
-        return None
-    before, after = max(0, -min(clamps.values())), max(0, max(clamps.values()) - 1)
-
-    def trip(first: Atom | int, is_whole: bool, i: Atom, *state: Atom) -> list[Atom]:
-        index = r.add(i, first)
-        known = {var: r.add(index, k) for var, k in clamps.items()} if is_whole else {}
-        return r.inline(body, [index, *state], known)
-
-    count, state = r.prim("max", loop.args[0], 0), loop.args[1:]
-    head, middle = r.prim("min", count, before), r.sub(count, before + after)
-    if before:
-        state = r.loop(head, state, partial(trip, 0, False))
-    state = r.loop(middle, state, partial(trip, before, True))
-    if after:
-        tail = r.prim("min", r.sub(count, head), after)
-        state = r.loop(tail, state, partial(trip, r.sub(count, tail), False))
-    return state
 
 
 def _starts(stmt: Stmt) -> list[Atom]:
@@ -98,12 +50,17 @@ def _starts(stmt: Stmt) -> list[Atom]:
     else:
         only_folds = stmt.op == Loop() and body.results[0] is TRUE
     inner = list(walk(body))
-    if not only_folds or not all(isinstance(s.op, Prim | Load | Check | If | Loop) for s in inner):
+    plain = Prim | Load | Check | If | Loop
+    if not only_folds or not all(isinstance(s.op, plain) for s in inner):
         return []
-    places = {s.args[1] for s in inner if isinstance(s.op, Load)}
-    sums = [s.args for s in inner if s.op == Prim("add") and s.results[0] in places]
-    index = body.params[0]
-    return [b if a is index else a for a, b in sums if index in (a, b)]
+    sums = {s.results[0]: s.args for s in inner if s.op == Prim("add")}
+    steps = {body.params[0], *(var for var, (a, b) in sums.items() if _is_shift(a, b, body))}
+    places = [sums[s.args[1]] for s in inner if isinstance(s.op, Load) and s.args[1] in sums]
+    return [b if a in steps else a for a, b in places if a in steps or b in steps]
+
+
+def _is_shift(a: Atom, b: Atom, body: Block) -> bool:
+    return a is body.params[0] and isinstance(b, Const)
 
 
 def _unrolled(stmt: Stmt, r: Rewriter) -> Sequence[Atom] | None:

@@ -11,6 +11,9 @@ from serrate.backend.mathlib.power import SMALL_POWERS, whole_power
 from serrate.ir.nodes import Atom, Const, Prim, Stmt
 from serrate.ir.types import BOOL, F32, F64, I64, U64, UNSIGNED
 
+_SMALL = 2**49
+_MAGIC = 1.5 * 2**52  # adding it leaves a small integer in the low bits
+
 
 def _truncated_quotient(a: Value, b: Value) -> Value:
     """`a / b` rounded toward zero, where that neither divides by zero nor overflows.
@@ -22,16 +25,43 @@ def _truncated_quotient(a: Value, b: Value) -> Value:
     return (a.cast(wide) / b.cast(wide)).cast(a.type)
 
 
+def _small_as_float(x: Value) -> Value:
+    magic = x.fn.const(_MAGIC, F64)
+    return (x + magic.bitcast(I64)).bitcast(F64) - magic
+
+
+def _nearest_small(x: Value) -> Value:
+    magic = x.fn.const(_MAGIC, F64)
+    return (x + magic).bitcast(I64) - magic.bitcast(I64)
+
+
+def _unless_large(quotient: Value, a: Value, b: Value) -> Value:
+    result = a.fn.cell(quotient)
+    is_large = ((a + _SMALL) | (b + _SMALL)).bitcast(U64) >= 2 * _SMALL
+    with a.fn.when(is_large.any(), rarely=True):
+        result.set(a.binary("sdiv", b))
+    return result.get()
+
+
 def _wide_quotient(a: Value, b: Value) -> Value:
     """The same for int64s, nearly all of which are small enough for a double to serve."""
-    magic = a.fn.const(1.5 * 2**52, F64)  # adding it leaves a small integer in the low bits
-    floats = [(x + magic.bitcast(I64)).bitcast(F64) - magic for x in (a, b)]
-    whole = intrinsic("trunc", floats[0] / floats[1]) + magic
-    quotient = a.fn.cell(whole.bitcast(I64) - magic.bitcast(I64))
-    is_large = ((a + 2**50) | (b + 2**50)).bitcast(U64) >= 2**51
-    with a.fn.when(is_large.any(), rarely=True):
-        quotient.set(a.binary("sdiv", b))
-    return quotient.get()
+    whole = intrinsic("trunc", _small_as_float(a) / _small_as_float(b))
+    return _unless_large(_nearest_small(whole), a, b)
+
+
+def _divmod_by_constant(a: Value, b: Value, divisor: int) -> tuple[Value, Value]:
+    """For a vector of int64s and a positive divisor.
+
+    A small product with the reciprocal is off by under a quarter, so the integer nearest to it is
+    the floor or the next.
+    """
+    if divisor * _SMALL >= 2**63:
+        guess = _nearest_small(a.cast(F64) * (1 / divisor))
+    else:
+        guess = _unless_large(_nearest_small(_small_as_float(a) * (1 / divisor)), a, b)
+    remainder = a - guess * b
+    is_over = remainder < 0
+    return select(is_over, guess - 1, guess), select(is_over, remainder + b, remainder)
 
 
 def _divide(a: Value, b: Value, unsafe: Value) -> tuple[Value, Value, Value]:
@@ -41,7 +71,7 @@ def _divide(a: Value, b: Value, unsafe: Value) -> tuple[Value, Value, Value]:
     is_vector, name = max(a.width, b.width) > 1, "sdiv" if a.type.kind == "i" else "udiv"
     if is_vector and a.type.size <= 4 and not constant:
         quotient = _truncated_quotient(a, divisor)
-    elif is_vector and a.type is I64 and not (b.text.isdigit() and int(b.text).bit_count() == 1):
+    elif is_vector and a.type is I64:
         quotient = _wide_quotient(*align(a, divisor))
     else:
         quotient = a.binary(name, divisor)
@@ -49,6 +79,8 @@ def _divide(a: Value, b: Value, unsafe: Value) -> tuple[Value, Value, Value]:
 
 
 def _integer_divmod(a: Value, b: Value) -> tuple[Value, Value]:
+    if a.width > 1 and a.type is I64 and b.text.isdigit() and int(b.text):
+        return _divmod_by_constant(a, b, int(b.text))
     zero = b.eq(0)
     if a.type.kind != "i":
         quotient, remainder, _ = _divide(a, b, zero)

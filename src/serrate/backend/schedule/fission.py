@@ -9,6 +9,7 @@ from serrate.ir.nodes import (
     Atom,
     Block,
     Check,
+    Const,
     Loop,
     Map,
     Prim,
@@ -53,7 +54,8 @@ def parts(loop: Stmt) -> tuple[Block, Block] | None:
 
 def is_mostly_stateless(loop: Stmt) -> bool:
     if len(inner := outer_loops(loop.blocks[0])) == 1 and not has_math(_without(loop, inner[0])):
-        return is_mostly_stateless(inner[0])
+        is_long_map = isinstance(inner[0].op, Map) and not isinstance(inner[0].args[0], Const)
+        return is_long_map or is_mostly_stateless(inner[0])
     found = parts(loop) if isinstance(loop.op, Loop) else None
     return found is not None and cost(found[0]) > 8 * max(cost(found[1]), 6)
 
