@@ -19,6 +19,10 @@ EXPRESSIONS = {
     "x": "xs[i] | xs[i] | xs[i] | xs[i - 1] | xs[n - 1 - i] | xs[i // 2] | xs[0] | xs[<y> % n]",
     "y": "np.int64(ys[i]) | np.int64(ys[i]) | np.int64(ys[i]) | int(ys[i]) | "
     "np.int64(ys[i - 1]) | np.int64(ys[n - 1 - i])",
+    "near": "(i + <small>) % n | (i - <small>) % n | i - 1 | max(i - <small>, 0) | "
+    "min(i + <small>, n - 1) | (i + 1) % (n + 1) - 1 | min(i, n - 2) | i - 3",
+    "mark": "0 | 0 | -1 | n - 1 | n // 2 | k | n",
+    "blank": "np.zeros(n) | np.ones(n) | np.full(n, w) | np.full(n, -2.5) | xs[:n] * 1.0",
     "small": "1 | 2 | 3 | 4 | 5 | 7",
     "level": "-4.5 | -1.0 | 0.0 | 2.0 | 4.5 | 4.9 | 9.0 | w",
     "order": "< | <= | > | >=",
@@ -29,7 +33,7 @@ EXPRESSIONS = {
     "whole": "n > <small> | w > 0 | n % 2 | k > 1 | k > 2 | c > 2 | ok",
     "float": "<x> | <x> | <x> | s * 0.5 + <x> | t - <x> | <x> * w | <level> | max(s, <x>)",
     "int": "<y> | <y> | <small> | i | <y> // <divisor> | <y> % <divisor> | (<y> & 3)",
-    "divisor": "<small> | -3 | -1 | k | (n + 1) | <y> | 1000003 | (2**50 + 1)",
+    "divisor": "<small> | -3 | -1 | k | (n + 1) | <y> | 1000003 | 16383 | 16385 | (2**50 + 1)",
     "wide": "np.int64(ys[i]) * <factor> + i | np.int64(c) * 31 + <y> | -np.int64(i) * <factor>",
     "factor": "(2**47 + 1) | 2**48 | (2**50 - 1) | (2**53 + 1) | 2**60 | 1000",
     "up": "range(n) | range(n) | range(n) | range(n) | range(1, n) | range(n - 1) | "
@@ -100,6 +104,15 @@ STATEMENTS = {
         "if <test>:\n    <update>",
         "if <whole>:\n    <update>\nelse:\n    <update>",
     ],
+    "write": [
+        "a[i] = <float>",
+        "a[i] = a[i - 1] * 0.5 + <x>",
+        "s = s * 0.5 + a[i]\na[i] += s",
+        "a[min(3 * i, n - 1)] = <x>",
+        "if <rare>:\n    <write>",
+        "for j in <inner>:\n    a[i] += xs[j]\n    <extra>",
+        "for j in range(-2, 3):\n    if 0 <= i + j < n:\n        a[i] = a[i] * 0.5 + xs[i + j]",
+    ],
     "push": [
         "out.append(<float>)",
         "if <test>:\n    out.append(<x>)",
@@ -126,6 +139,15 @@ STATEMENTS = {
         "i = 0\nwhile i < n:\n    <step>\n    i += 2 if <test> else 1",
         "i, j = 0, n - 1\nwhile i < j:\n    if xs[i] < xs[j]:\n        i += 1\n"
         "    else:\n        j -= 1\n    s += xs[j]",
+        "i, j = <small> - 1, n - <small>\nwhile i < j:\n    <step>\n"
+        "    i += <small>\n    j -= 1\nm = j",
+        # Places that are kept, and neighbours past the ends
+        "p = <mark>\nfor i in <each>:\n    if xs[i] <order> xs[p]:\n        p = i\n"
+        "    <extra>\nm = p",
+        "p = <mark>\nfor i in <each>:\n    <extra>\n    t += xs[i] - xs[p]\n    if <test>:\n"
+        "        p = i\n    elif <rare>:\n        p = <near>",
+        "p = n - 1\nfor i in <each>:\n    s = s * 0.5 + xs[p] * xs[i]\n    <extra>\n    p = i",
+        "for i in <each>:\n    s = s * 0.5 + xs[<near>]\n    t -= xs[<near>]\n    <extra>",
         # Nested loops and windows
         "for i in <each>:\n    for j in <inner>:\n        c += xs[j] <order> <x>\n    <extra>",
         "for i in <each>:\n    for j in <inner>:\n        s = s * 0.5 + xs[j]\n        <extra>",
@@ -141,6 +163,7 @@ STATEMENTS = {
         *["for i in <each>:\n    <update>\n    <update>\n    <extra>"] * 5,
         "for i in <each>:\n    a = <new>\n    <update>\n    <extra>",
         "a = np.zeros(n + 1)\nfor i in <each>:\n    a[i] = a[i + 1] * 0.5 + <x>\n    <extra>",
+        *["a = <blank>\nfor i in <each>:\n    <write>\n    <extra>"] * 4,
         "g = np.zeros((<size>, 3))\nfor i in <each>:\n    <cell> += <x>\n    s += <cell>",
         "out = []\nfor i in <each>:\n    <push>\n    <push>\nfor x in out:\n    t = t * 0.5 + x",
         *["for i in <each>:\n    <push>\n    <extra>"] * 3,

@@ -9,8 +9,9 @@ from support import assert_matches, assert_same, ragged, using
 
 import serrate as sr
 from serrate.backend.lanes import Lanes
+from serrate.backend.schedule.bookmarks import with_bookmarked_elements
 from serrate.backend.schedule.rereading import with_rows_for_lanes
-from serrate.ir.nodes import Map
+from serrate.ir.nodes import Load, Loop, Map
 
 _rng = np.random.default_rng(0)
 LENGTHS = {
@@ -199,6 +200,74 @@ def two_lists(x):
     return gaps, signs, len(signs)
 
 
+def highest_place(x):
+    best = 0
+    for i in range(1, len(x)):
+        if x[i] > x[best]:
+            best = i
+    return best
+
+
+def swings(x):
+    last, total = -1, 0.0
+    for i in range(len(x)):
+        if abs(x[i] - x[last]) > 9:
+            total += x[last] * (i - last)
+            last = i
+    return total
+
+
+def around_a_ring(x):
+    total, n = 0.0, len(x)
+    for i in range(n):
+        total += x[i - 1] * x[(i + 2) % n] - x[min(i + 1, n - 1)]
+    return total
+
+
+def mismatched_ends(x):
+    i, j, count = 0, len(x) - 1, 0
+    while i < j:
+        if x[i] > x[j]:
+            count += 1
+        i, j = i + 1, j - 2
+    return count, i, j
+
+
+def pulls(x):
+    forces = np.zeros(len(x))
+    for i in range(len(x)):
+        for j in range(len(x)):
+            if x[j] > x[i]:
+                forces[i] += x[j] - x[i]
+    return forces
+
+
+def ranks(x):
+    below = np.zeros(len(x), np.int64)
+    for i in range(len(x)):
+        for value in x:
+            if value < x[i]:
+                below[i] += 1
+    return below
+
+
+def partly_written(x):
+    """Of the three results, the last is written backward, and all have long stretches left."""
+    early, sparse, late, level = np.zeros(len(x)), np.full(len(x), -1), np.ones(len(x), bool), 0.0
+    for i in range(len(x)):
+        level = level / 2 + x[i]
+        if level > 28:
+            break
+        early[i] = early[i // 2] + level
+        if i % 37 == 20:
+            sparse[i] = int(level)
+    for i in range(len(x) - 1, -1, -1):
+        level = level / 2 + x[i]
+        if 20 < i < 30 or i > 100:
+            late[i] = level > 0
+    return early, sparse, late
+
+
 LANES, ALONG = "a row to each", "split loop"
 SHAPES = {
     close_pairs: LANES,
@@ -213,6 +282,13 @@ SHAPES = {
     remainders: LANES,
     rises: ALONG,
     count_that_is_read: LANES,
+    highest_place: LANES,
+    swings: LANES,
+    around_a_ring: LANES,
+    mismatched_ends: "",
+    pulls: LANES,
+    ranks: ALONG,
+    partly_written: LANES,
     # For these, only the answer matters.
     **dict.fromkeys([swapped_at_will, renewed_at_will, commonest_remainder, running_position], ""),
     **dict.fromkeys([looks_past_the_end, tallies, decayed_peaks, two_lists], ""),
@@ -273,6 +349,46 @@ def test_lanes_copy_their_own_rows_but_none_that_they_look_up():
     (kernel,) = [stmt for stmt in func.body.stmts if isinstance(stmt.op, Map)]
     copies = Lanes(with_rows_for_lanes(kernel).blocks[0]).allocations
     assert [stmt.op.element.numpy for stmt in copies] == [np.float32]
+
+
+@pytest.mark.parametrize("function", [highest_place, swings, around_a_ring])
+def test_lanes_read_a_kept_place_or_a_neighbour_without_gathering(function):
+    func = staged(sr.rowwise(function), ragged())[0].optimised
+    (kernel,) = [stmt for stmt in func.body.stmts if isinstance(stmt.op, Map)]
+    lanes = Lanes(with_bookmarked_elements(kernel).blocks[0])
+    trips = [stmt.blocks[0] for stmt in lanes.body.stmts if isinstance(stmt.op, Loop)]
+    loads = [stmt for stmt in trips[len(trips) // 2].stmts if isinstance(stmt.op, Load)]
+    assert loads and all(map(lanes.path_in_row, loads))
+
+
+def test_a_record_that_is_kept():
+    def detours(points):
+        total, previous = 0.0, None
+        for point in points:
+            if point.y < -5:
+                continue
+            if previous is not None:
+                total = total / 2 + (point.x - previous.x) * previous.y
+            previous = point
+        return total
+
+    x, y = (ragged("float64", LENGTHS["medium"], seed) for seed in (1, 2))
+    points = sr.zip({"x": x, "y": y})
+    assert assert_matches(detours, points) is None
+    assert LANES in sr.rowwise(detours).explain(points)
+
+
+def test_a_loop_over_small_rows_starts_no_threads_for_each():
+    def tracked(x):
+        level = 0.0
+        for row in x:
+            level = level / 2 + np.sum(np.abs(row - level))
+        return level
+
+    x = ragged("float64", LENGTHS["medium"])
+    assert assert_matches(tracked, x, compile=sr.jit, tolerance=1e-12) is None
+    assert "its rows run in order" in sr.jit(tracked).explain(x)
+    assert "in order" not in sr.jit(tracked).explain(ragged("float64", [5000] * 2))
 
 
 def test_counting_needs_no_loop():

@@ -75,6 +75,16 @@ def test_lookups_in_a_table_at_any_address(monkeypatch, style, shift):
             bag(sr.array([*lists, [1, bad]]), table=table)
 
 
+def test_a_table_that_changes_between_calls(monkeypatch):
+    monkeypatch.setattr(warmth, "_COMPILE_SECONDS", -1e9)
+    lookup, ids = sr.jit(lambda ids, table: table[ids] * 2), np.arange(400) % 5
+    memory = np.zeros(5 * 16 + 8)
+    table = memory[1 + (memory.ctypes.data % 64 == 56) :][:80].reshape(5, 16)
+    for value in (0.0, 0.0, 0.0, -0.0, np.nan, 1.0):
+        table[3, 7] = value
+        assert np.asarray(lookup(ids, table)).tobytes() == (table[ids] * 2).tobytes()
+
+
 @pytest.mark.parametrize("columns", [slice(None), slice(0)])
 def test_a_bad_id_raises_whether_or_not_its_row_is_read(monkeypatch, columns):
     monkeypatch.setattr(warmth, "_COMPILE_SECONDS", -1e9)

@@ -138,8 +138,9 @@ class Lanes:
 
     def strays(self) -> bool:
         """Whether most of the inner loops' reads of rows would have to be gathers."""
-        gathered = []
-        for access, weight in self._accesses(self.body):
+        gathered, ends = [], survey.loops_for_ends(self.body)
+        between = tuple(stmt for stmt in self.body.stmts if stmt not in ends)
+        for access, weight in self._accesses(self.body._replace(stmts=between)):
             view, index = access.args[:2]
             is_row = view in self.varying or (index in self.varying and self._follows_start(index))
             if weight > 1 and is_row and view.frozen and not self.is_own(view):

@@ -57,7 +57,9 @@ def counters(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
 def _limit(stmt: Stmt, steps: Steps, sizes: dict[int, int], r: Ranges) -> tuple[Atom, Atom] | None:
     """A test of a counter that each trip starts with and needs, and how many trips pass it."""
     body = stmt.blocks[0]
-    moving = {body.params[k]: (stmt.args[k], 0, size) for k, size in sizes.items() if size}
+    moving: dict[Atom, tuple[Atom, int, int]] = {
+        body.params[k]: (stmt.args[k], 0, size) for k, size in sizes.items() if size
+    }
     for inner in body.stmts:
         if not isinstance(inner.op, Prim):
             break

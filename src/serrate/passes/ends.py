@@ -37,7 +37,8 @@ def _neighbours(loop: Stmt, defs: dict[Atom, Stmt]) -> dict[Atom, _Neighbour]:
         return {}
     if isinstance(count := loop.args[0], Const) and count.value <= 2 * _FURTHEST:
         return {}
-    stmts, wanted, found = list(walk(loop.blocks[0])), set[Atom](), {}
+    stmts, wanted = list(walk(loop.blocks[0])), set[Atom]()
+    found: dict[Atom, _Neighbour] = {}
     for stmt in reversed(stmts):
         if is_loop(stmt) or isinstance(stmt.op, Load):
             wanted.add(stmt.args[not is_loop(stmt)])

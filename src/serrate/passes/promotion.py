@@ -21,7 +21,6 @@ from serrate.ir.nodes import (
     If,
     Load,
     Map,
-    Output,
     Stmt,
     Store,
     const,
@@ -100,5 +99,5 @@ def _only_place(loop: Stmt, b: Builder) -> tuple[Atom, Atom] | None:
 def _has_its_count(buffer: Atom, b: Builder) -> bool:
     """Whether it has as many elements as the first operand of the statement that made it."""
     source = b.defs[buffer]
-    outputs: dict[Atom, Output] = {} if isinstance(source.op, Alloc) else {**map_outputs(source)}
-    return buffer not in outputs or outputs[buffer].kind == "each"
+    outputs = {} if isinstance(source.op, Alloc) else map_outputs(source)
+    return all(output.kind == "each" for var, output in outputs.items() if var is buffer)

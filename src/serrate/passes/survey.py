@@ -9,6 +9,7 @@ from serrate.ir.nodes import (
     Block,
     Call,
     Check,
+    Const,
     Host,
     If,
     Load,
@@ -57,6 +58,13 @@ def looks_up(body: Block) -> bool:
         if read.intersection(stmt.args) or (isinstance(stmt.op, Load) and _varies(stmt, body)):
             read.update(stmt.results)
     return False
+
+
+def loops_for_ends(body: Block) -> set[Stmt]:
+    """Those that make a few trips at most, however long the row."""
+    least = [stmt for stmt in walk(body) if stmt.op == Prim("min")]
+    few = {s.results[0] for s in least if isinstance(n := s.args[1], Const) and n.value <= 16}
+    return {stmt for stmt in walk(body) if is_loop(stmt) and stmt.args[0] in few}
 
 
 def is_quadratic(body: Block) -> bool:
@@ -126,6 +134,23 @@ def row_offsets(body: Block) -> Atom | None:
         if is_row_length and stmt.args[0] not in own:
             return stmt.args[0]
     return None
+
+
+def visits_rows(trip: Block) -> bool:
+    """Whether each trip takes the length of another row, and loops only over what is as small."""
+    moving, lengths = {trip.params[0]}, set[Atom]()
+    for stmt in walk(trip):
+        if isinstance(stmt.op, Span) and stmt.args[1] in moving and stmt.args[2] is ONE:
+            lengths.update(stmt.results)
+        elif isinstance(stmt.op, Prim | Map):
+            for derived in (moving, lengths):
+                derived.update(stmt.results if derived.intersection(stmt.args) else ())
+    counts = [stmt.args[0] for stmt in walk(trip) if isinstance(stmt.op, Map)]
+    return bool(lengths) and all(n in lengths or _is_small(n) for n in counts)
+
+
+def _is_small(count: Atom) -> bool:
+    return isinstance(count, Const) and count.value <= prims.SUM_BLOCK
 
 
 def walks_memory(body: Block) -> bool:

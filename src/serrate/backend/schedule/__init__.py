@@ -78,12 +78,24 @@ class _Scheduler(Rewriter):
 
     def enter(self, stmt: Stmt, args: Sequence[Atom], block: Block, params: Sequence[Var]) -> None:
         way = self.ways[-1]
-        if isinstance(stmt.op, Map) and self.rules:
-            if way is Way.IN_TURN:
-                way, _ = self.chosen[params[0]] = self.plan.choose(stmt)
-            elif way is Way.SPLIT and _is_innermost(stmt):
-                way = Way.VECTOR
+        if self.rules and way is Way.IN_TURN and params:
+            way = self._way_of(stmt, params[0])
+        elif self.rules and way is Way.SPLIT and isinstance(stmt.op, Map) and _is_innermost(stmt):
+            way = Way.VECTOR
         self.ways.append(way)
+
+    def _way_of(self, stmt: Stmt, index: Var) -> Way:
+        """For a map or a loop that no kernel is around."""
+        plan = self.plan
+        if any(scope.params[0] in self.chosen for scope in self.scopes[:-1] if scope.repeats):
+            plan = plan._replace(rows=Rows.MEDIUM)  # what a huge row holds may be many and small
+        if isinstance(stmt.op, Map):
+            self.chosen[index] = plan.choose(stmt)
+            return self.chosen[index][0]
+        if plan.keeps_to_one_thread(stmt):
+            self.decisions.append(Decision(stmt.where, Way.SPLIT.value, "its rows run in order"))
+            return Way.SPLIT
+        return Way.IN_TURN
 
     def finish(self, block: Block) -> Block:
         self.ways.pop()

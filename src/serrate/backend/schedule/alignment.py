@@ -20,6 +20,7 @@ from serrate.ir.nodes import (
     Prim,
     Slice,
     Stmt,
+    Store,
     element,
     walk,
 )
@@ -88,7 +89,7 @@ def _copy(r: Rewriter, table: Atom, size: Atom) -> Atom:
     def refresh(i: Atom) -> None:
         value = r.load(table, i)
         is_stale = r.prim("ne", r.bitcast(value, bits), r.bitcast(r.load(copy, i), bits))
-        r.branch(is_stale, lambda: r.store(copy, i, value) or ())
+        r.branch(is_stale, lambda: r.emit(Store(), [copy, i, value]))  # not even a masked store
 
     r.map(size, refresh)
     return copy

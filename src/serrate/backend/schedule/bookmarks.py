@@ -23,7 +23,6 @@ from serrate.ir.nodes import (
     Stmt,
     const,
     element,
-    free_vars,
     walk,
 )
 from serrate.passes.rewrite import Env, Rewriter
@@ -75,13 +74,13 @@ def _carry_elements(loop: Stmt, r: Rewriter) -> Sequence[Atom] | None:
 
 
 def _bookmarks(loop: Stmt, b: Builder) -> Iterator[_Bookmark]:
-    trip, outside = loop.blocks[0], set(free_vars(loop))
-    at_hand = {_address(*s.args, b): s for s in trip.stmts if isinstance(s.op, Load)}
+    trip = loop.blocks[0]
+    at_hand = {_address(s.args[0], s.args[1], b): s for s in trip.stmts if s.op == Load()}
     visible = {*trip.params, *(var for stmt in trip.stmts for var in stmt.results)}
     for load in (stmt for stmt in walk(trip) if isinstance(stmt.op, Load)):
         view, place = load.args[0], _before_wrapping(load, b)
         root, start = _address(view, ZERO, b)
-        is_steady = root.frozen and outside.issuperset([root, *(term for term, _ in start)])
+        is_steady = root.frozen and all(_is_outside(a, b) for a in (root, *dict(start)))
         if not (is_steady and place in trip.params[1:]):
             continue
         k = trip.params.index(place)
@@ -91,6 +90,10 @@ def _bookmarks(loop: Stmt, b: Builder) -> Iterator[_Bookmark]:
             reads = {to: read for to, read in reads.items() if read.args == (view, to)}
         if moves and moves == reads.keys() and moves <= visible:
             yield _Bookmark(load, k, {to: read.results[0] for to, read in reads.items()})
+
+
+def _is_outside(atom: Atom, b: Builder) -> bool:
+    return b.depth(atom) < len(b.scopes)
 
 
 def _address(view: Atom, index: Atom, b: Builder) -> tuple[Atom, frozenset[tuple[Atom, int]]]:
@@ -126,7 +129,7 @@ def _choices(atom: Atom, b: Builder) -> set[Atom]:
     """The atoms from which the present trip picks this one."""
     found, seen, pending = set[Atom](), {atom}, [atom]
     for each in pending:
-        is_inside = each in b.defs and b.depth(each) >= len(b.scopes)
+        is_inside = each in b.defs and not _is_outside(each, b)
         arms = alternatives(each, b.defs[each]) if is_inside else ()
         found.update(() if arms else [each])
         pending += [arm for arm in arms if arm not in seen]
@@ -137,7 +140,7 @@ def _choices(atom: Atom, b: Builder) -> set[Atom]:
 def _first_element(load: Stmt, place: Atom, b: Builder) -> Sequence[Atom]:
     """Whether the element is known before the first trip, and what it is."""
     view, nothing = load.args[0], const(0, element(load.args[0]))
-    if not (length := _length(view, b)) or b.depth(view) >= len(b.scopes):
+    if not (length := _length(view, b)) or not _is_outside(view, b):
         return FALSE, nothing
     index = b.select(b.prim("lt", place, 0), b.add(place, length), place)
     is_there = b.prim("in_range", index, length)

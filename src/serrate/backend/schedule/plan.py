@@ -9,7 +9,7 @@ from serrate.backend.lanes import GATHER_COST, Lanes, obstacle_to_lanes
 from serrate.backend.schedule.fission import is_mostly_stateless
 from serrate.backend.schedule.searching import is_search
 from serrate.errors import Position
-from serrate.ir.nodes import Atom, Block, Const, Map, Prim, Slice, Stmt, walk
+from serrate.ir.nodes import Atom, Block, Const, Map, Slice, Stmt, walk
 from serrate.passes import survey
 
 _SHORT_LANES = 8
@@ -85,7 +85,8 @@ class Plan(NamedTuple):
         maps = [s for s in walk(body) if isinstance(s.op, Map) and not _is_tiny(s.args[0])]
         ordered = [loop for loop in survey.outer_loops(body) if loop not in maps]
         if maps and not rows.are_short:
-            ordered = [loop for loop in ordered if not _is_for_an_end(loop, body)]
+            ends = survey.loops_for_ends(body)
+            ordered = [loop for loop in ordered if loop.results or loop not in ends]
         if rows is Rows.HUGE and maps and not kernel.op.ordered:
             return Way.IN_TURN, "the rows are few and huge, so each uses all threads"
         if self.forced == "split":
@@ -108,6 +109,14 @@ class Plan(NamedTuple):
         if rows in (Rows.FEW, Rows.HUGE) and survey.row_offsets(body):
             return Way.SPLIT, f"the rows are {rows.value}"
         return Way.LANES, "its loops carry state from one element to the next"
+
+    def keeps_to_one_thread(self, loop: Stmt) -> bool:
+        """Whether a loop outside any kernel goes over rows too small to be kernels themselves."""
+        trip = loop.blocks[0]
+        # The order in which such a map adds is that of a kernel's blocks, whatever the rows.
+        has_ordered = any(isinstance(s.op, Map) and s.op.ordered for s in walk(trip))
+        may_split = self.forced != "scalar" and self.rows not in (Rows.FEW, Rows.HUGE)
+        return may_split and not has_ordered and survey.visits_rows(trip)
 
     def _gather_cost(self, kernel: Stmt) -> int:
         """A list is scattered twice. But scalar code mispredicts the end of each short row."""
@@ -141,12 +150,6 @@ class Plan(NamedTuple):
 
 def _is_tiny(count: Atom) -> bool:
     return isinstance(count, Const) and count.value <= 4
-
-
-def _is_for_an_end(loop: Stmt, body: Block) -> bool:
-    """Whether a loop carries nothing and makes a few trips at most, however long the row."""
-    limits = [s.args[1] for s in walk(body) if s.op == Prim("min") and loop.args[0] in s.results]
-    return not loop.results and any(isinstance(n, Const) and n.value <= 16 for n in limits)
 
 
 def _cost(loops: list[Stmt]) -> int:
