@@ -14,6 +14,7 @@ from serrate.backend.machine import current_machine
 from serrate.ir.types import I32, I64, SIGNED
 
 _REGISTERS = 8
+_FEW = 8  # keys; a load waits long for the store of a short row, unless it is as narrow
 _LEAF_BYTES = 32 << 10
 
 
@@ -76,17 +77,17 @@ class _Sorter:
         self.width = current_machine().vector_bytes // size
         self.block, self.leaf = _REGISTERS * self.width, _LEAF_BYTES // size
 
-    def load(self, data: Value, at: Value | int, mask: Value | None = None) -> Value:
-        return data.at(at, self.type).load(self.type, self.width, mask)
+    def load(self, data: Value, at: Value | int) -> Value:
+        return data.at(at, self.type).load(self.type, self.width)
 
     def define_block(self) -> None:
         """`(target, source, length, step, first, has_slack)`: key `i` gains `step*(first + i)`."""
         fn = Function(self.module, f"{self.name}_block", [PTR, PTR, I64, I64, I64, I64])
         target, source, length, step, first, has_slack = fn.params
-        lanes = fn.lanes(self.width, self.type)
-        for count in (1, 2, 4, _REGISTERS):
-            with fn.when(length <= count * self.width):
-                starts = range(0, count * self.width, self.width)
+        shapes = [(1, min(self.width, _FEW)), *((n, self.width) for n in (1, 2, 4, _REGISTERS))]
+        for count, width in dict.fromkeys(shapes):
+            with fn.when(length <= count * width):
+                lanes, starts = fn.lanes(width, self.type), range(0, count * width, width)
                 # A shorter network would have been taken unless the first half is all there.
                 masks = [
                     lanes < (length - at).cast(self.type) if k >= count // 2 else None
@@ -95,7 +96,7 @@ class _Sorter:
                 vectors = []
                 for at, mask in zip(starts, masks):
                     gain = (lanes + (first + at).cast(self.type)) & -step.cast(self.type)
-                    keys = self.load(source, at, mask) + gain
+                    keys = source.at(at, self.type).load(self.type, width, mask) + gain
                     vectors.append(keys if mask is None else select(mask, keys, self.type.high))
                 vectors = _network(vectors)
                 with fn.when(has_slack.ne(0)):  # loads need not wait for whole vectors

@@ -28,7 +28,7 @@ from serrate.backend.schedule.scatters import exchange_scatters
 from serrate.backend.schedule.searching import is_search, skip_ahead
 from serrate.backend.schedule.tabulation import Column, tabulated
 from serrate.ir.builder import Scope
-from serrate.ir.nodes import Atom, Block, Const, Func, Loop, Map, Span, Stmt, Var, walk
+from serrate.ir.nodes import Atom, Block, Const, Func, Loop, Map, Span, Stmt, Var, map_outputs, walk
 from serrate.passes.calls import over_callees
 from serrate.passes.dead_code import remove_dead_code
 from serrate.passes.rewrite import Rewriter
@@ -75,9 +75,12 @@ class _Scheduler(Rewriter):
         self.plan, self.decisions, self.columns = plan, decisions, columns
         self.ways = [Way.IN_TURN]  # for each open block, that of the nearest map around it
         self.chosen: dict[Var, tuple[Way, str]] = {}  # for each kernel, by its index
+        self.firsts: dict[Atom, Atom] = {}  # what each state of a loop starts as
 
     def enter(self, stmt: Stmt, args: Sequence[Atom], block: Block, params: Sequence[Var]) -> None:
         way = self.ways[-1]
+        if isinstance(stmt.op, Loop):
+            self.firsts.update([*zip(params[1:], args[1:]), *zip(stmt.results, args[1:])])
         if self.rules and way is Way.IN_TURN and params:
             way = self._way_of(stmt, params[0])
         elif self.rules and way is Way.SPLIT and isinstance(stmt.op, Map) and _is_innermost(stmt):
@@ -126,11 +129,17 @@ def _schedule_loop(stmt: Stmt, r: _Scheduler) -> Sequence[Atom] | None:
 
 def _follows_rows(count: Atom, r: _Scheduler, depth: int = 12) -> bool:
     """Whether a count is made of rows' lengths, and so is likely to be as short as they are."""
-    if count in r.defs and isinstance(r.defs[count].op, Span):
+    source = r.defs.get(count)
+    if source and isinstance(source.op, Span):
         return True
-    name, args = r.prim_of(count)
-    moving = [arg for arg in args[name == "select" :] if not isinstance(arg, Const)]
-    return bool(depth and moving) and all(_follows_rows(arg, r, depth - 1) for arg in moving)
+    if count in r.firsts:  # a row that a loop trims
+        parts = [r.firsts[count]]
+    elif source and isinstance(source.op, Map) and isinstance(count, Var):
+        parts = [source.args[0]] if map_outputs(source)[count].kind == "count" else []
+    else:
+        name, args = r.prim_of(count)
+        parts = [arg for arg in args[name == "select" :] if not isinstance(arg, Const)]
+    return bool(depth and parts) and all(_follows_rows(part, r, depth - 1) for part in parts)
 
 
 def _schedule_map(stmt: Stmt, r: _Scheduler) -> Sequence[Atom] | None:
