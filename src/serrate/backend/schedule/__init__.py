@@ -22,7 +22,7 @@ from serrate.backend.schedule.fission import split_loop
 from serrate.backend.schedule.flatten import Flattening
 from serrate.backend.schedule.kernels import Kernel
 from serrate.backend.schedule.mirroring import mirror_loops
-from serrate.backend.schedule.ordering import lower_accumulations, mark_ordered
+from serrate.backend.schedule.ordering import count_blocks, lower_accumulations, mark_ordered
 from serrate.backend.schedule.plan import Decision, Plan, Rows, Way, classify_rows
 from serrate.backend.schedule.scatters import exchange_scatters
 from serrate.backend.schedule.searching import is_search, skip_ahead
@@ -40,7 +40,7 @@ def schedule(func: Func, plan: Plan) -> tuple[Func, list[Decision]]:
     decisions: list[Decision] = []
 
     def one(each: Func) -> Func:
-        for prepare in (mirror_loops, mark_ordered, exchange_scatters, place_outputs):
+        for prepare in (mirror_loops, mark_ordered, exchange_scatters, place_outputs, count_blocks):
             each = prepare(each)
         each, columns = _with_tables(each, plan)
         scheduled = _Scheduler(plan, decisions, columns).run(each)

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from serrate.backend.schedule.cuts import collect
+from serrate.backend.schedule.plan import SHORT_ROW
 from serrate.ir.nodes import (
     FOLDS,
     ONE,
@@ -152,15 +153,15 @@ class Flattening:
         tile: Env = {var: r.alloc(element(var), size) for var in self.scratch}
         tile |= {view: r.slice(buffer, first, size) for view, buffer in self.views.items()}
         saved = {var: r.alloc(element(var), rows) for var in self.passed}
-        unfolded: list[tuple[Var, str, Atom, Stmt]] = []
+        unfolded: list[tuple[Var, str, Atom]] = []
 
         def row(k: int, spread: dict[Var, Var], i: Atom) -> list[Output]:
             stage, index = self.stages[k], r.add(lo, i)
             at, length = r.sub(r.span(offsets, ZERO, index), first), r.span(offsets, index, ONE)
             env: Env = {var: r.slice(tile[var], at, length) for var in self.scratch}
             env |= {var: r.load(saved[var], i) for var in saved if self.passed[var] < k}
-            for var, kind, buffer, source in unfolded:
-                env[var] = _fold(r, kind, r.slice(buffer, at, length), length, source)
+            for var, kind, buffer in unfolded:
+                env[var] = _fold(r, kind, r.slice(buffer, at, length), length)
             keep, is_last = [v for v in saved if self.passed[v] == k], stage is self.stages[-1]
             wanted = (*keep, *spread, *(self.body.results if is_last else ()))
             block = Block(self.body.params, (*self.setup, *stage.rows), wanted)
@@ -185,8 +186,8 @@ def _read_by(flat: Stmt | None) -> list[Var]:
     return free_vars(replace(flat, args=())) if flat else []
 
 
-def _fold(r: Rewriter, kind: str, values: Atom, length: Atom, like: Stmt) -> Atom:
-    return r.map(length, lambda j: [Output(kind, (r.load(values, j),))], like.op)[0]
+def _fold(r: Rewriter, kind: str, values: Atom, length: Atom) -> Atom:
+    return r.map(length, lambda j: [Output(kind, (r.load(values, j),))], SHORT_ROW)[0]
 
 
 def _flat_stage(
@@ -196,7 +197,7 @@ def _flat_stage(
     tile: Env,
     spread: dict[Var, Var],
     flat_map: Callable[[Block], Map],
-) -> list[tuple[Var, str, Atom, Stmt]]:
+) -> list[tuple[Var, str, Atom]]:
     """Emit a map over the whole tile. Returns its folds, each with the buffer left to fold."""
     body, outputs = stmt.blocks[0], map_outputs(stmt)
     stores = [s for s in body.stmts if isinstance(s.op, Store)]
@@ -211,4 +212,4 @@ def _flat_stage(
                 r.store(fresh[atom], j, value)
 
     r.map(size, each, flat_map(body))
-    return [(var, kind, (kept | fresh)[atoms[0]], stmt) for var, (kind, atoms) in outputs.items()]
+    return [(var, kind, (kept | fresh)[atoms[0]]) for var, (kind, atoms) in outputs.items()]

@@ -11,6 +11,7 @@ from serrate.backend.schedule.bookmarks import with_bookmarked_elements
 from serrate.backend.schedule.evenness import suits_lanes
 from serrate.backend.schedule.flatten import Flattening
 from serrate.backend.schedule.lengths import in_order_of_length
+from serrate.backend.schedule.logs import logged
 from serrate.backend.schedule.ordering import Tables
 from serrate.backend.schedule.plan import Decision, Plan, Rows, Way
 from serrate.backend.schedule.rereading import with_rows_for_lanes
@@ -55,16 +56,18 @@ class Kernel:
         """`split` schedules a body for long rows, in case some do not suit lanes."""
         self.split = split
         is_heavy = plan.rows is Rows.MEDIUM and survey.is_quadratic(stmt.blocks[0])
-        self.tile = _HEAVY_TILE if is_heavy or plan.rows is Rows.LONG else _TILE
+        assert isinstance(stmt.op, Map)
+        self.is_ordered = stmt.op.ordered
+        is_long = plan.rows is Rows.LONG and not self.is_ordered  # a log should stay in cache
+        self.tile = _HEAVY_TILE if is_heavy or is_long else _TILE
         self.r, self.plan, self.stmt, self.way, self.reason = r, plan, stmt, way, reason
         self.count, self.offsets = stmt.args[0], survey.row_offsets(stmt.blocks[0])
         self.sums: dict[int, Atom] = {}  # for each float sum, the buffer of its terms
         self.decisions: list[Decision] = []
         self.columns = columns
-        self.outer: Env = dict(zip([a for each in columns for a in each.reads()], stmt.args[1:]))
+        reads = [atom for each in columns for atom in each.reads()]
+        self.outer: Env = dict(zip(reads, stmt.args[len(stmt.args) - len(reads) :]))
         self.env: Env = {}  # what stands for the tables of the present chunk and tile
-        assert isinstance(stmt.op, Map)
-        self.is_ordered = stmt.op.ordered
 
     def emit(self) -> Sequence[Atom]:
         r, body = self.r, self.stmt.blocks[0]
@@ -89,7 +92,7 @@ class Kernel:
             return cuts.chunk_start(r, chunk, chunks, units, offsets)
 
         def chunk(number: Atom) -> list[Output]:
-            self.env = tables.of_block(number) if tables else {}
+            self.env |= tables.of_block(number) if tables else {}
             return run(start(number), start(r.add(number, 1)))
 
         others = [_merging(out) for k, out in enumerate(outputs) if k not in summed]
@@ -160,10 +163,12 @@ class Kernel:
         def in_order(lo: Atom, hi: Atom, how: Map = how) -> list[Output]:
             return cuts.collect(r, r.sub(hi, lo), lambda i: self._iteration(r.add(lo, i)), how)
 
-        assert isinstance(self.stmt.op, Map)
         text, is_short = self.way.value.format(how.lanes), plan.rows.are_short
         run: cuts.Runner = in_order
         if self.way is Way.LANES:
+            if log := logged(self.stmt) if self.is_ordered else None:
+                self.stmt, text = log.kernel, f"{text}, which log what they add to a table"
+            assert isinstance(self.stmt.op, Map) and bool(log) == self.is_ordered
             if offsets and not (is_short or "keep" in self.stmt.op.outputs):
                 text = f"{text}, sorted by length in groups of {self.tile}"
                 run = partial(
@@ -174,7 +179,8 @@ class Kernel:
                     replace(how, outputs=self.stmt.op.outputs),
                 )
             plain, self.stmt = self.stmt, with_rows_for_lanes(with_bookmarked_elements(self.stmt))
-            run = cuts.in_tiles(r, self.tile, partial(self._unless_too_long, run, plain))
+            run = partial(self._unless_too_long, run, plain)
+            run = cuts.in_tiles(r, self.tile, partial(log.around, r, self.env, run) if log else run)
         elif self.is_ordered:
             text += ", in blocks that each add to their own table"
         elif self.way is Way.SPLIT and offsets and not self.columns:

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from serrate.backend.schedule.logs import logged
 from serrate.ir import prims
 from serrate.ir.builder import Builder
 from serrate.ir.nodes import (
@@ -144,37 +145,62 @@ def _lowered(stmt: Stmt, b: Builder) -> Sequence[Atom]:
     return ()
 
 
+def count_blocks(func: Func) -> Func:
+    """Gives each kernel that can have tables a second operand: how many blocks it is cut into.
+
+    That comes before scheduling, which changes a kernel's body and must not move the cuts.
+    """
+    if not _accumulates(func):
+        return func
+    maps = [stmt.blocks[0] for stmt in walk(func.body) if isinstance(stmt.op, Map)]
+    nested = {s.blocks[0].params for body in maps for s in walk(body) if isinstance(s.op, Map)}
+
+    def kernel(stmt: Stmt, r: Rewriter) -> Sequence[Atom] | None:
+        if stmt.blocks[0].params in nested or not (sizes := _table_sizes(r, stmt)):
+            return None
+        return r.append(replace(stmt, args=(stmt.args[0], _block_count(r, stmt, sizes))))
+
+    return Rewriter({Map: [kernel]}).run(func)
+
+
+def _table_sizes(r: Rewriter, kernel: Stmt) -> dict[Atom, Atom]:
+    """The size of each target in conflict, if all are known."""
+    defs = r.defs | {var: stmt for stmt in walk(kernel.blocks[0]) for var in stmt.results}
+    roots = _Shared(kernel, defs).conflicts
+    is_known = all(_is_allocated(root, r) for root in roots)
+    return {root: r.defs[root].args[0] for root in roots if is_known}
+
+
+def _block_count(r: Rewriter, kernel: Stmt, sizes: dict[Atom, Atom]) -> Atom:
+    """More blocks balance better, but each has tables to clear and to add up."""
+    work, rows = _work(r, kernel, set(free_vars(kernel))), kernel.args[0]
+    size: Atom = const(1, F64)
+    for each in sizes.values():
+        size = r.add(size, r.cast(each, F64))
+    ratio = r.prim("minimum", r.prim("div", work, size), 16.0 * _MOST_BLOCKS**2)
+    wanted = r.prim("minimum", r.mul(r.prim("sqrt", ratio), 0.25), r.mul(work, 1 / _LEAST_WORK))
+    most = r.prim("min", r.cast(wanted, I64), rows)
+    if logged(kernel):  # lanes need rows enough to find some of like length
+        most = r.prim("min", most, r.prim("max", r.prim("floordiv", rows, 128), 16))
+    count: Atom = ONE
+    for power in range(1, _MOST_BLOCKS.bit_length()):
+        count = r.select(r.prim("le", 1 << power, most), 1 << power, count)
+    return count
+
+
 class Tables:
     """The blocks of an ordered kernel. The first adds to the targets, and each other to tables."""
 
     def __init__(self, r: Rewriter, kernel: Stmt) -> None:
-        defs = r.defs | {var: stmt for stmt in walk(kernel.blocks[0]) for var in stmt.results}
-        self.r, roots = r, _Shared(kernel, defs).conflicts
-        self.sizes = {root: r.defs[root].args[0] for root in roots if _is_allocated(root, r)}
-        self.views = [v for v in free_vars(kernel) if _root(v, r) in self.sizes and v not in roots]
-        is_split = roots and len(self.sizes) == len(roots)
-        self.count = self._count(kernel) if is_split else ONE
-        self.sizes = self.sizes if is_split else {}
+        self.r, self.sizes = r, _table_sizes(r, kernel)
+        outside = [var for var in free_vars(kernel) if var not in self.sizes]
+        self.views = [var for var in outside if _root(var, r) in self.sizes]
+        self.count = kernel.args[1] if self.sizes else ONE
         self.others = r.sub(self.count, 1)
         self.spares = {
             root: r.alloc(element(root), r.mul(self.others, r.add(size, _GAP)))
             for root, size in self.sizes.items()
         }
-
-    def _count(self, kernel: Stmt) -> Atom:
-        """More blocks balance better, but each has tables to clear and to add up."""
-        r = self.r
-        work = _work(r, kernel, set(free_vars(kernel)))
-        size: Atom = const(1, F64)
-        for each in self.sizes.values():
-            size = r.add(size, r.cast(each, F64))
-        ratio = r.prim("minimum", r.prim("div", work, size), 16.0 * _MOST_BLOCKS**2)
-        wanted = r.prim("minimum", r.mul(r.prim("sqrt", ratio), 0.25), r.mul(work, 1 / _LEAST_WORK))
-        most = r.prim("min", r.cast(wanted, I64), kernel.args[0])
-        count: Atom = ONE
-        for power in range(1, _MOST_BLOCKS.bit_length()):
-            count = r.select(r.prim("le", 1 << power, most), 1 << power, count)
-        return count
 
     def _table(self, root: Atom, number: Atom) -> Atom:
         r, size = self.r, self.sizes[root]
@@ -197,7 +223,7 @@ class Tables:
 
         roots, is_first = list(self.sizes), r.prim("eq", block, ZERO)
         env = dict(zip(roots, r.branch(is_first, lambda: roots, lambda: [*map(cleared, roots)])))
-        return env | {buffer: view(buffer) for buffer in self.views if self.sizes}
+        return env | {buffer: view(buffer) for buffer in self.views}
 
     def add_up(self, run_kernel: Callable[[Atom, Callable[[Atom], None]], object]) -> None:
         r = self.r

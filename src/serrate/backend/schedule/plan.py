@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from serrate.backend.lanes import GATHER_COST, Lanes, obstacle_to_lanes
 from serrate.backend.schedule.fission import is_mostly_stateless
+from serrate.backend.schedule.logs import logged
 from serrate.backend.schedule.searching import is_search
 from serrate.errors import Position
 from serrate.ir.nodes import Atom, Block, Const, Map, Slice, Stmt, walk
 from serrate.passes import survey
 
-_SHORT_LANES = 8
+_WORTH_A_LOG = 30  # additions for each element
+SHORT_ROW = Map(lanes=8, short=True)
 
 
 class Rows(Enum):
@@ -77,7 +79,9 @@ class Plan(NamedTuple):
         body, rows = kernel.blocks[0], self.rows
         if self.forced == "scalar":
             return Way.SCALAR, "asked for"
-        obstacle = obstacle_to_lanes(kernel, self._gather_cost(kernel))
+        repays_a_log = not rows.are_short and survey.cost(body, 1) > _WORTH_A_LOG
+        log = logged(kernel) if repays_a_log or self.forced == "lanes" else None
+        obstacle = obstacle_to_lanes(log.kernel if log else kernel, self._gather_cost(kernel))
         if not survey.has_loops(body) and not obstacle:
             return Way.VECTOR, "it has no inner loops"
         if self.forced == "lanes" and not obstacle:
@@ -135,7 +139,7 @@ class Plan(NamedTuple):
         """The schedule of a map whose iterations fill the lanes. It may be over one row."""
         if is_row and self.rows.are_short:
             gathers = survey.looks_up(body) and not survey.has_math(body)
-            return Map() if gathers else Map(lanes=_SHORT_LANES, short=True)
+            return Map() if gathers else SHORT_ROW
         lanes = self.vector_bytes // survey.widest_element(body)
         # Two registers at once hide the latency of carried state, and halve a light loop's trips.
         if survey.has_loops(body) or survey.cost(body) <= 4:

@@ -1,0 +1,78 @@
+"""Gradients by a table that every row's loop looks into."""
+
+import math
+
+import numpy as np
+import pytest
+from support import using
+
+import serrate as sr
+from gradients.finite import assert_gradient
+
+
+def seasonal(x, *, table):
+    level, error = 0.0, 0.0
+    for day, value in enumerate(x):
+        miss = value - level - table[day % 7]
+        error += miss * miss
+        level += 0.2 * miss
+    return error
+
+
+def twice_a_trip(x, *, table):
+    state = 0.0
+    for i in range(1, len(x)):
+        state = math.tanh(state * table[int(x[i] > 0)] + table[i % 5] * x[i - 1])
+    return state
+
+
+def mostly_stateless(x, *, table):
+    total = 0.0
+    for i, value in enumerate(x):
+        total = total / 2 + math.exp(-abs(value) * table[i % 7])
+    return total
+
+
+def stops_early(x, *, table):
+    state = 0.0
+    for i, value in enumerate(x):
+        state = math.tanh(state + table[i % 7] * value)
+        if state > 0.98:
+            break
+    return state
+
+
+ROWS = [seasonal, twice_a_trip, mostly_stateless, stops_early]
+TABLE = np.linspace(0.2, 0.9, 7)
+
+
+def loss_of(row):
+    compiled = sr.rowwise(row)
+    return lambda table, x: np.sum(compiled(x, table=table) ** 2)
+
+
+def rows_of(lengths):
+    return sr.Array.from_lengths(np.random.default_rng(0).normal(size=sum(lengths)), lengths)
+
+
+@pytest.mark.parametrize("row", ROWS)
+def test_lanes_agree_with_finite_differences(row):
+    x = rows_of([0, 1, 2, 9, 20] * 4)
+    with using(schedule="lanes"):
+        assert_gradient(sr.jit(loss_of(row)), TABLE, x)
+
+
+@pytest.mark.parametrize("row", ROWS)
+@pytest.mark.parametrize("longest", [90, 40_000])
+def test_the_same_bits_on_every_schedule_and_any_threads(row, longest):
+    gradient, x = sr.grad(loss_of(row)), rows_of([0, 1, 70, 33, 250] * 500 + [longest])
+    bits = set()
+    for schedule, threads in [("scalar", 1), ("split", 3), ("lanes", 2), ("", 1)]:
+        with using(schedule=schedule, threads=threads):
+            bits.add(np.asarray(gradient(TABLE, x)).tobytes())
+    assert len(bits) == 1
+
+
+def test_a_recurrence_over_long_rows_runs_in_lanes():
+    explained = sr.grad(loss_of(seasonal)).explain(TABLE, rows_of([100] * 20))
+    assert "lanes, which log what they add to a table" in explained
