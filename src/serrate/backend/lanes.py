@@ -124,13 +124,13 @@ class Lanes:
         return lost > saved and any(self.is_own(buffer) for buffer, _ in gathers)
 
     def path_in_row(self, access: Stmt) -> list[Atom]:
-        """A ragged row that is never written, then the terms of an index that all lanes share."""
+        """A ragged row or a result's, then the terms of an index that all lanes share."""
         view, *steps = access.args[:2]
         while (source := self.defs.get(view)) and isinstance(source.op, Slice):
             whole, start = source.args[:2]
             if whole not in self.defs:
                 is_ragged = len(source.args) > 3 or self._is_span(source.args[2])
-                is_row = whole.frozen and is_ragged and view in self.varying
+                is_row = (is_ragged or not whole.frozen) and view in self.varying
                 is_row &= source in self.body.stmts
                 return [view, *steps] if is_row and self.varying.isdisjoint(steps) else []
             view, steps = whole, [start, *steps]

@@ -6,6 +6,7 @@ from functools import partial
 from serrate.ir.nodes import Func, const
 from serrate.passes.aliases import freeze_unwritten
 from serrate.passes.calls import inline_calls, over_callees
+from serrate.passes.coordinates import join_coordinates
 from serrate.passes.dead_code import remove_dead_code
 from serrate.passes.ends import split_off_ends
 from serrate.passes.factoring import factor_sums, is_way_back
@@ -41,7 +42,7 @@ def optimise(func: Func, *, exact: bool = False, hopeful: bool = False) -> Func:
 
 
 def _with_flat_windows(func: Func, fusion: list[Pass] = FUSION) -> Func:
-    for flatten in (split_off_ends, unroll_windows):
+    for flatten in (split_off_ends, unroll_windows, join_coordinates):
         if (flat := flatten(func)) is not func:
             func = _settle(flat, fusion)
     return func

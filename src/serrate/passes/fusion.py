@@ -128,7 +128,9 @@ class _Joiner:
             elif output and kind == "concat" and (within := _within(group, output, stmt, env)):
                 env[stmt.results[0]] = picked = stmt.results[0].copy()
                 picks.append(Stmt(Load(), (output.atoms[0], within), (), (picked,)))
-            elif kind == "offsets" and isinstance(stmt.op, Span) and rest == (ZERO, index):
+            elif (kind == "offsets" and isinstance(stmt.op, Span) and rest == (ZERO, index)) or (
+                stmt.op == Prim("mul") and source in starts  # of rows of points
+            ):
                 env[stmt.results[0]] = ZERO
                 starts.add(stmt.results[0])
             else:

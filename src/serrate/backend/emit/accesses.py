@@ -17,6 +17,7 @@ from serrate.ir.nodes import (
     Address,
     Alloc,
     Atom,
+    Const,
     Fill,
     Load,
     Prim,
@@ -28,6 +29,7 @@ from serrate.ir.nodes import (
     Span,
     Stmt,
     Store,
+    const,
     element,
 )
 from serrate.ir.types import CACHE_LINE, I64
@@ -149,6 +151,19 @@ def _nearby(e: Emitter, buffer: Atom, index: Value | Linear) -> strided.Nearby |
     return strided.Nearby(first, element(buffer), index.step, e.width, e.mask)
 
 
+def _points(e: Emitter, point: Atom, index: Atom) -> strided.Nearby | None:
+    """The same, for a coordinate of points that lie end to end."""
+    source = e.defs.get(point)
+    if not (source and isinstance(source.op, Slice) and isinstance(index, Const)):
+        return None
+    near = None if e.private(point) else _nearby(e, point, e.held(ZERO))
+    return (
+        near._replace(coordinate=index.value)
+        if near and source.args[2] is const(near.step)
+        else None
+    )
+
+
 def _load(e: Emitter, buffer: Atom, index: Value | Linear) -> Value:
     type_ = element(buffer)
     if private := e.private(buffer):
@@ -201,6 +216,8 @@ def _fill(e: Emitter, stmt: Stmt) -> None:
 
 def _read(e: Emitter, stmt: Stmt) -> Value:
     _prefetch(e, stmt)
+    if points := _points(e, stmt.args[0], stmt.args[1]):
+        return points.load()
     return _load(e, stmt.args[0], e.held(stmt.args[1]))
 
 

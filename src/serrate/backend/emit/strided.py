@@ -11,13 +11,18 @@ STEPS = (-1, 2, 3, 4)
 
 
 class Nearby(NamedTuple):
-    """Lane `k` has the element `k * step` on from `first`. No other element is touched."""
+    """Lane `k` has the element `k * step` on from `first`. No other element is touched.
+
+    With a `coordinate`, those are the starts of whole points, of which each lane has that element.
+    One load then serves all the coordinates.
+    """
 
     first: Value
     type: Scalar
     step: int
     width: int
     mask: Value | None
+    coordinate: int | None = None
 
     def _places(self) -> list[int]:
         """Where each lane's element is in the span of memory that holds them all."""
@@ -26,7 +31,8 @@ class Nearby(NamedTuple):
 
     def _lanes(self) -> list[int]:
         """The lane of each element of the span, or `width` for one that has none."""
-        lanes = {place: lane for lane, place in enumerate(self._places())}
+        reach = range(1 if self.coordinate is None else self.step)
+        lanes = {place + k: lane for lane, place in enumerate(self._places()) for k in reach}
         return [lanes.get(place, self.width) for place in range(1 << max(lanes).bit_length())]
 
     def _span(self) -> tuple[Value, Value]:
@@ -38,7 +44,8 @@ class Nearby(NamedTuple):
 
     def load(self) -> Value:
         start, mask = self._span()
-        return start.load(self.type, mask.width, mask).shuffle(self._places())
+        places = [place + (self.coordinate or 0) for place in self._places()]
+        return start.load(self.type, mask.width, mask).shuffle(places)
 
     def store(self, value: Value) -> None:
         start, mask = self._span()

@@ -1,4 +1,4 @@
-"""Prepares the rows that lanes read: no views of them, and a copy of one that is read many times.
+"""Prepares the rows that lanes use: no views of them, and a copy of one that is read many times.
 
 Lanes' own buffers are interleaved, so a copy transposes the row once, and each read is then plain.
 """
@@ -11,17 +11,17 @@ from functools import reduce
 
 from serrate.backend.lanes import Lanes
 from serrate.ir.builder import Scope
-from serrate.ir.nodes import Atom, Block, Const, Load, Slice, Stmt, element
+from serrate.ir.nodes import Atom, Block, Const, Load, Slice, Stmt, Store, element
 from serrate.passes import survey
 from serrate.passes.rewrite import Rewriter
 
 
 def with_rows_for_lanes(kernel: Stmt) -> Stmt:
     lanes = Lanes(body := kernel.blocks[0])
-    loads = [stmt for stmt in lanes.stmts if isinstance(stmt.op, Load)]
-    paths = {load.results[0]: path for load in loads if (path := lanes.path_in_row(load))}
-    reread = {paths[var][0] for var in _read_in_nested_loops(body) if var in paths}
-    reread = {row for row in reread if _is_its_own(row, lanes)}
+    accesses = [stmt for stmt in lanes.stmts if isinstance(stmt.op, Load | Store)]
+    paths = {access.args[:2]: path for access in accesses if (path := lanes.path_in_row(access))}
+    reread = {paths[place][0] for place in _read_in_nested_loops(body) if place in paths}
+    reread = {row for row in reread if row.frozen and _is_its_own(row, lanes)}
     if not reread and all(len(path) == 2 for path in paths.values()):
         return kernel
     copies: dict[Atom, Atom] = {}
@@ -35,13 +35,14 @@ def with_rows_for_lanes(kernel: Stmt) -> Stmt:
         r.copy(row, copies[row], stmt.args[2])
         return [row]
 
-    def read_row(stmt: Stmt, r: Rewriter) -> Sequence[Atom] | None:
-        if stmt.results[0] not in paths:
+    def in_row(stmt: Stmt, r: Rewriter) -> Sequence[Atom] | None:
+        if stmt.args[:2] not in paths:
             return None
-        row, *steps = (env.get(atom, atom) for atom in paths[stmt.results[0]])
-        return r.append(replace(stmt, args=(copies.get(row, row), reduce(r.add, steps))))
+        row, *steps = (env.get(atom, atom) for atom in paths[stmt.args[:2]])
+        place = copies.get(row, row), reduce(r.add, steps)
+        return r.append(replace(stmt, args=(*place, *stmt.args[2:])))
 
-    r = Rewriter({Slice: [copy_row], Load: [read_row]})
+    r = Rewriter({Slice: [copy_row], Load: [in_row], Store: [in_row]})
     with r.inside(Scope(body.params)) as scope:
         return replace(kernel, blocks=(scope.block(r.replay(body, env, fresh=False)),))
 
@@ -52,10 +53,10 @@ def _is_its_own(row: Atom, lanes: Lanes) -> bool:
     return lanes.body.params[0] in piece or lanes.offsets_of(length) is not None
 
 
-def _read_in_nested_loops(block: Block, depth: int = 0) -> Iterator[Atom]:
+def _read_in_nested_loops(block: Block, depth: int = 0) -> Iterator[tuple[Atom, ...]]:
     for stmt in block.stmts:
         if isinstance(stmt.op, Load) and depth > 1:
-            yield stmt.results[0]
+            yield stmt.args
         for inner in stmt.blocks:
             count = stmt.args[0]
             repeats = survey.is_loop(stmt) and not (isinstance(count, Const) and count.value <= 4)
