@@ -73,6 +73,21 @@ def test_the_same_bits_on_every_schedule_and_any_threads(row, longest):
     assert len(bits) == 1
 
 
+def test_a_loop_that_makes_more_trips_than_its_row_has_elements():
+    @sr.rowwise
+    def settled(x, steps, *, table):
+        state = len(x) / 100
+        for i in range(steps - 1):
+            state = math.tanh(state + table[i % 7])
+        return state
+
+    def loss(table, x):
+        return np.sum(settled(x, np.arange(len(x)), table=table) ** 2)
+
+    with using(schedule="lanes"):
+        assert_gradient(sr.jit(loss), TABLE, rows_of([1, 2, 0, 3] * 10))
+
+
 def test_a_recurrence_over_long_rows_runs_in_lanes():
     explained = sr.grad(loss_of(seasonal)).explain(TABLE, rows_of([100] * 20))
     assert "lanes, which log what they add to a table" in explained

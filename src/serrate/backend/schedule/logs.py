@@ -109,12 +109,12 @@ def logged(kernel: Stmt) -> Log | None:
 
 
 def _is_within_row(trips: Block, offsets: Atom) -> bool:
-    """Whether this count is the row's length, or that less a constant."""
-
-    def is_no_longer(stmt: Stmt) -> bool:
-        if isinstance(stmt.op, Span):
-            return stmt.args == (offsets, trips.params[0], ONE)
-        lessens = isinstance(last := stmt.args[-1], Const) and last.value <= 0
-        return lessens and stmt.op in (Prim("add"), Prim("max"))
-
-    return bool(trips.stmts) and all(map(is_no_longer, trips.stmts))
+    """Whether this count is the row's length, or that less a constant, so that the log has room."""
+    within: set[Atom] = set()
+    for stmt in trips.stmts:
+        if isinstance(stmt.op, Span) and stmt.args == (offsets, trips.params[0], ONE):
+            within.update(stmt.results)
+        elif stmt.op in (Prim("add"), Prim("max")) and stmt.args[0] in within:
+            lessens = isinstance(other := stmt.args[1], Const) and other.value <= 0
+            within.update(stmt.results if lessens else ())
+    return trips.results[0] in within
