@@ -75,6 +75,15 @@ def test_lookups_in_a_table_at_any_address(monkeypatch, style, shift):
             bag(sr.array([*lists, [1, bad]]), table=table)
 
 
+def test_lookups_in_a_table_of_bools(monkeypatch):
+    monkeypatch.setattr(warmth, "_COMPILE_SECONDS", -1e9)
+    lookup, ids = sr.jit(lambda ids, table: table[ids]), np.arange(400) % 5
+    table = np.zeros(5 * 64 + 1, bool)[1:].reshape(5, 64)
+    for seed in range(5):
+        table[:] = np.random.default_rng(seed).integers(0, 2, table.shape)
+        assert np.asarray(lookup(ids, table)).tobytes() == table[ids].tobytes()
+
+
 def test_a_table_that_changes_between_calls(monkeypatch):
     monkeypatch.setattr(warmth, "_COMPILE_SECONDS", -1e9)
     lookup, ids = sr.jit(lambda ids, table: table[ids] * 2), np.arange(400) % 5

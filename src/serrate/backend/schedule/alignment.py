@@ -84,11 +84,16 @@ def _aligned(r: Rewriter, table: Atom, width: int, lookups: Atom) -> Atom:
 
 def _copy(r: Rewriter, table: Atom, size: Atom) -> Atom:
     """The pool often gives back the last call's copy. Lines left alone stay in every cache."""
-    copy, bits = r.alloc(element(table), size), UNSIGNED[element(table).size]
+    type_ = element(table)
+    copy = r.alloc(type_, size)
+
+    def bits(value: Atom) -> Atom:
+        """As floats, zeros of either sign would be equal, and a NaN never."""
+        return r.bitcast(value, UNSIGNED[type_.size]) if type_.is_float else value
 
     def refresh(i: Atom) -> None:
         value = r.load(table, i)
-        is_stale = r.prim("ne", r.bitcast(value, bits), r.bitcast(r.load(copy, i), bits))
+        is_stale = r.prim("ne", bits(value), bits(r.load(copy, i)))
         r.branch(is_stale, lambda: r.emit(Store(), [copy, i, value]))  # not even a masked store
 
     r.map(size, refresh)
