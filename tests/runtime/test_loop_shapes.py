@@ -391,6 +391,16 @@ def test_a_loop_over_small_rows_starts_no_threads_for_each():
     assert "in order" not in sr.jit(tracked).explain(ragged("float64", [5000] * 2))
 
 
+def test_a_bound_that_flees_and_wraps_around():
+    def chase(x):
+        i, j, count = np.int64(0), np.int64(2), len(x)
+        while i < j:
+            i, j, count = i + (2**63 - 1), j + (2**63 - 2), count + 1
+        return count
+
+    assert sr.rowwise(chase)(ragged(lengths=[0, 3])).tolist() == [1, 4]
+
+
 def test_counting_needs_no_loop():
     def above(x):
         count = 0

@@ -57,6 +57,7 @@ def counters(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
 def _limit(stmt: Stmt, steps: Steps, sizes: dict[int, int], r: Ranges) -> tuple[Atom, Atom] | None:
     """A test of a counter that each trip starts with and needs, and how many trips pass it."""
     body = stmt.blocks[0]
+    # On trip `i`, each of these is `first + ahead + i * size`.
     moving: dict[Atom, tuple[Atom, int, int]] = {
         body.params[k]: (stmt.args[k], 0, size) for k, size in sizes.items() if size
     }
@@ -73,12 +74,14 @@ def _limit(stmt: Stmt, steps: Steps, sizes: dict[int, int], r: Ranges) -> tuple[
             if counter not in moving or (bound not in moving and r.depth(bound) >= len(r.scopes)):
                 continue
             first, ahead, size = moving[counter]
-            bound, its_ahead, its_size = moving.get(bound, (bound, 0, 0))  # it may come to meet it
-            ahead, size = ahead - its_ahead, size - its_size
-            ends = (*r.interval(first), *r.interval(bound), ahead, size)
-            if size * sign > 0 and max(map(abs, ends)) < 2 * REACH:
+            bound, its_ahead, its_size = moving.get(bound, (bound, 0, 0))
+            # A bound may come to meet the counter. One that fled might wrap around first.
+            they_meet = size * sign > 0 >= its_size * sign
+            lead, speed = ahead - its_ahead, abs(size - its_size)
+            ends = (*r.interval(first), *r.interval(bound), abs(ahead) + abs(its_ahead), speed)
+            if they_meet and max(map(abs, ends)) < 2 * REACH:
                 gap = r.sub(bound, first) if sign > 0 else r.sub(first, bound)
-                spare = abs(size) - (name == "lt") - sign * ahead
-                count = r.prim("floordiv", r.add(gap, spare), abs(size))
+                spare = speed - (name == "lt") - sign * lead
+                count = r.prim("floordiv", r.add(gap, spare), speed)
                 return inner.results[0], r.prim("max", count, 0)
     return None
