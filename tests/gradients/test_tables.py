@@ -8,6 +8,7 @@ from support import using
 
 import serrate as sr
 from gradients.finite import assert_gradient
+from serrate.runtime import warmth
 
 
 def seasonal(x, *, table):
@@ -91,3 +92,27 @@ def test_a_loop_that_makes_more_trips_than_its_row_has_elements():
 def test_a_recurrence_over_long_rows_runs_in_lanes():
     explained = sr.grad(loss_of(seasonal)).explain(TABLE, rows_of([100] * 20))
     assert "lanes, which log what they add to a table" in explained
+
+
+def lagged_by_width(x, *, table):
+    total, width = 0.0, table.shape[1]
+    for i in range(len(x)):
+        total += math.tanh(table[i % 7, i % width] * x[max(i - width, 0)])
+    return total
+
+
+def only_if_wide(x, *, table):
+    state, width = 0.0, table.shape[1]
+    for i in range(len(x)):
+        if width > 10:
+            state = math.tanh(state + table[i % 7, i % width] * math.exp(x[i]))
+    return state
+
+
+@pytest.mark.parametrize("row", [lagged_by_width, only_if_wide])
+@pytest.mark.parametrize("rows", [400, 2100])
+def test_the_same_bits_once_the_width_is_a_constant(monkeypatch, row, rows):
+    monkeypatch.setattr(warmth, "_COMPILE_SECONDS", -1e9)
+    gradient, x = sr.grad(loss_of(row)), rows_of([100] * rows)
+    table = np.linspace(0.1, 0.5, 7 * 12).reshape(7, 12)
+    assert len({np.asarray(gradient(table, x)).tobytes() for _ in range(2)}) == 1

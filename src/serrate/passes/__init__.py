@@ -16,6 +16,7 @@ from serrate.passes.rechecks import drop_rechecked_maps
 from serrate.passes.rewrite import substitute
 from serrate.passes.simplify import anonymous_checks, rely_on_hopes, simplify
 from serrate.passes.sizes import checked_sizes, resolve_sizes
+from serrate.passes.survey import accumulates
 from serrate.passes.windows import unroll_windows
 
 Pass = Callable[[Func], Func]
@@ -41,8 +42,8 @@ def optimise(func: Func, *, exact: bool = False, hopeful: bool = False) -> Func:
     return checked_sizes(fused if exact else over_callees(fused, _with_flat_windows))
 
 
-def _with_flat_windows(func: Func, fusion: list[Pass] = FUSION) -> Func:
-    for flatten in (split_off_ends, unroll_windows, join_coordinates):
+def _with_flat_windows(func: Func, fusion: list[Pass] = FUSION, *, ends: bool = True) -> Func:
+    for flatten in [split_off_ends] * ends + [unroll_windows, join_coordinates]:
         if (flat := flatten(func)) is not func:
             func = _settle(flat, fusion)
     return func
@@ -52,7 +53,9 @@ def with_constants(func: Func, values: Mapping[int, int]) -> Func:
     """An optimised function, for calls in which the parameters at these positions are as given."""
     params = func.body.params
     body = substitute(func.body, {params[k]: const(value) for k, value in values.items()})
-    return _with_flat_windows(_settle(Func(func.name, body), [drop_rechecked_maps]), [])
+    func = _settle(Func(func.name, body), [drop_rechecked_maps])
+    # More loops would change the work by which a kernel is cut into blocks, and so its sums' bits.
+    return _with_flat_windows(func, [], ends=not accumulates(func.body))
 
 
 def _factored(func: Func, exact: bool) -> Func:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from serrate.ir import prims
 from serrate.ir.nodes import (
     ONE,
+    Accumulate,
     Atom,
     Block,
     Call,
@@ -34,6 +35,10 @@ def is_loop(stmt: Stmt) -> bool:
 
 def has_loops(block: Block) -> bool:
     return any(map(is_loop, walk(block)))
+
+
+def accumulates(block: Block) -> bool:
+    return any(isinstance(stmt.op, Accumulate) for stmt in walk(block))
 
 
 def _is_math(stmt: Stmt) -> bool:

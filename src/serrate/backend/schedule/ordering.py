@@ -11,7 +11,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from serrate.backend.schedule.logs import logged
 from serrate.ir import prims
 from serrate.ir.builder import Builder
 from serrate.ir.nodes import (
@@ -27,6 +26,7 @@ from serrate.ir.nodes import (
     Func,
     If,
     Load,
+    Loop,
     Map,
     Prim,
     Slice,
@@ -102,7 +102,7 @@ class _Shared:
 
 def mark_ordered(func: Func) -> Func:
     """Also lowers each `Accumulate`, unless its target can have a table for each block."""
-    if not _accumulates(func):
+    if not survey.accumulates(func.body):
         return func
     defs: dict[Atom, Stmt] = {var: stmt for stmt in walk(func.body) for var in stmt.results}
     maps = {stmt: _Shared(stmt, defs) for stmt in walk(func.body) if isinstance(stmt.op, Map)}
@@ -131,11 +131,7 @@ def mark_ordered(func: Func) -> Func:
 
 
 def lower_accumulations(func: Func) -> Func:
-    return Rewriter({Accumulate: [_lowered]}).run(func) if _accumulates(func) else func
-
-
-def _accumulates(func: Func) -> bool:
-    return any(isinstance(stmt.op, Accumulate) for stmt in walk(func.body))
+    return Rewriter({Accumulate: [_lowered]}).run(func) if survey.accumulates(func.body) else func
 
 
 def _lowered(stmt: Stmt, b: Builder) -> Sequence[Atom]:
@@ -150,7 +146,7 @@ def count_blocks(func: Func) -> Func:
 
     That comes before scheduling, which changes a kernel's body and must not move the cuts.
     """
-    if not _accumulates(func):
+    if not survey.accumulates(func.body):
         return func
     maps = [stmt.blocks[0] for stmt in walk(func.body) if isinstance(stmt.op, Map)]
     nested = {s.blocks[0].params for body in maps for s in walk(body) if isinstance(s.op, Map)}
@@ -180,12 +176,19 @@ def _block_count(r: Rewriter, kernel: Stmt, sizes: dict[Atom, Atom]) -> Atom:
     ratio = r.prim("minimum", r.prim("div", work, size), 16.0 * _MOST_BLOCKS**2)
     wanted = r.prim("minimum", r.mul(r.prim("sqrt", ratio), 0.25), r.mul(work, 1 / _LEAST_WORK))
     most = r.prim("min", r.cast(wanted, I64), rows)
-    if logged(kernel):  # lanes need rows enough to find some of like length
+    if _may_be_logged(kernel.blocks[0]):  # lanes need rows enough to find some of like length
         most = r.prim("min", most, r.prim("max", r.prim("floordiv", rows, 128), 16))
     count: Atom = ONE
     for power in range(1, _MOST_BLOCKS.bit_length()):
         count = r.select(r.prim("le", 1 << power, most), 1 << power, count)
     return count
+
+
+def _may_be_logged(body: Block) -> bool:
+    """Whether rows add only in plain loops. Branches are ignored, as constants may remove them."""
+    loops = [s for s in walk(body) if survey.is_loop(s) and survey.accumulates(s.blocks[0])]
+    outermost = [stmt for stmt in survey.outer_loops(body) if isinstance(stmt.op, Loop)]
+    return bool(loops and survey.row_offsets(body)) and set(loops) <= set(outermost)
 
 
 class Tables:
@@ -269,12 +272,19 @@ def _work(b: Builder, kernel: Stmt, outside: set[Atom]) -> Atom:
             return b.cast(b.prim("max", atom, 0), F64)
         return means.get(atom) or const(survey.GUESSED_TRIPS, F64)
 
+    def runs(stmt: Stmt, block: Block) -> Atom:
+        """A branch that is decided ahead counts as it would if a constant had removed it."""
+        if not isinstance(stmt.op, If):
+            return trips(stmt.args[0])
+        if (condition := stmt.args[0]) not in outside:
+            return const(0.5, F64)
+        return b.cast(condition if block is stmt.blocks[0] else b.negate(condition), F64)
+
     def of_block(block: Block) -> Atom:
         total: Atom = const(sum(map(_weight, block.stmts)), F64)
         for stmt in block.stmts:
             for inner in stmt.blocks:
-                times = const(0.5, F64) if isinstance(stmt.op, If) else trips(stmt.args[0])
-                total = b.add(total, b.mul(times, of_block(inner)))
+                total = b.add(total, b.mul(runs(stmt, inner), of_block(inner)))
         return total
 
     return b.mul(count, of_block(body))
