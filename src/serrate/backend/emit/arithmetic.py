@@ -36,6 +36,7 @@ def _nearest_small(x: Value) -> Value:
 
 
 def _unless_large(quotient: Value, a: Value, b: Value) -> Value:
+    """`quotient`, or a true division's if any lane is too large for the floats that gave it."""
     result = a.fn.cell(quotient)
     is_large = ((a + _SMALL) | (b + _SMALL)).bitcast(U64) >= 2 * _SMALL
     with a.fn.when(is_large.any(), rarely=True):
@@ -44,7 +45,7 @@ def _unless_large(quotient: Value, a: Value, b: Value) -> Value:
 
 
 def _wide_quotient(a: Value, b: Value) -> Value:
-    """The same for int64s, nearly all of which are small enough for a double to serve."""
+    """`a / b` rounded toward zero for int64s, nearly all of which are small enough for doubles."""
     whole = intrinsic("trunc", _small_as_float(a) / _small_as_float(b))
     return _unless_large(_nearest_small(whole), a, b)
 

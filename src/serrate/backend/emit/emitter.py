@@ -153,6 +153,7 @@ class Emitter:
         del self.carried[outer:]
 
     def _is_left_to_windows(self, stmt: Stmt) -> bool:
+        """Whether all it does is fill new rows with the constant that their window starts with."""
         if isinstance(stmt.op, Map) and not stmt.results:
             return all(map(self._is_left_to_windows, stmt.blocks[0].stmts))
         return any(window.blanking is stmt for window in self.windows.values())

@@ -21,7 +21,7 @@ _PAGE = 4096
 
 
 def define(module: Module, size: int, group: int) -> None:
-    """Each function takes `(window, lanes, tile)`, and moves `group` lanes at a time."""
+    """Each function takes `(window, lanes)` and its tiles. `group` lanes move at a time."""
     name = f"serrate_tile{size}x{group}"
     _move(Function(module, f"{name}_fetch", [PTR, I64, I64]), size, group, inwards=True)
     _move(Function(module, f"{name}_save", [PTR, I64, I64]), size, group, inwards=False)
@@ -51,7 +51,7 @@ def _begin(fn: Function, name: str, type_: Scalar) -> None:
 
 
 def _fill(fn: Function, type_: Scalar) -> None:
-    """Write the blank value to the rows, from the tile given up to the one that follows it."""
+    """Write the blank value to the rows, in the tiles `first <= tile < stop`."""
     window, lanes, first, stop = fn.params
     blanks = window.at(BLANK).load(type_).spread(min(64 // type_.size, 16))
     with fn.count(lanes) as lane:

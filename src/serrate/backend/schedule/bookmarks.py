@@ -44,6 +44,7 @@ def with_bookmarked_elements(kernel: Stmt) -> Stmt:
 
 
 def _carry_elements(loop: Stmt, r: Rewriter) -> Sequence[Atom] | None:
+    """Each bookmark adds two states: whether its element is kept yet, and the element."""
     if not (marks := list(_bookmarks(loop, r))):
         return None
     trip, count = loop.blocks[0], len(loop.results)
@@ -74,6 +75,7 @@ def _carry_elements(loop: Stmt, r: Rewriter) -> Sequence[Atom] | None:
 
 
 def _bookmarks(loop: Stmt, b: Builder) -> Iterator[_Bookmark]:
+    """The reads at a state of the loop that moves only to places which every trip reads."""
     trip = loop.blocks[0]
     at_hand = {_address(s.args[0], s.args[1], b): s for s in trip.stmts if s.op == Load()}
     visible = {*trip.params, *(var for stmt in trip.stmts for var in stmt.results)}
@@ -138,7 +140,10 @@ def _choices(atom: Atom, b: Builder) -> set[Atom]:
 
 
 def _first_element(load: Stmt, place: Atom, b: Builder) -> Sequence[Atom]:
-    """Whether the element is known before the first trip, and what it is."""
+    """Whether the element is known before the first trip, and what it is.
+
+    One that is out of range is never used, since the check before its read stays in the loop.
+    """
     view, nothing = load.args[0], const(0, element(load.args[0]))
     if not (length := _length(view, b)) or not _is_outside(view, b):
         return FALSE, nothing
