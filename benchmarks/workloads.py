@@ -546,6 +546,7 @@ class attention_grad(Workload):
 
 class drawdown(Workload):
     style = "loop"
+    shapes = ("short", "medium", "long", "tiny", "mixed", "single")  # it needs a first price
 
     def columns(self, batch):
         return [batch.uniform(50, 150, "float64")]

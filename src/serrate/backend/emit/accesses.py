@@ -101,7 +101,7 @@ def _prefetch(e: Emitter, access: Stmt) -> None:
     is_first = e.streams.setdefault(buffer, access) is access
     if access in e.lookups:
         with _some_trips_on(e, *e.lookups[access]):
-            prefetch.all_lines(address(), size)
+            prefetch.whole_row(address(), size)
     elif is_first and not prefetch.is_scratch(buffer, e.defs):
         prefetch.next_page(address(), size, isinstance(access.op, Store))
 

@@ -11,7 +11,7 @@ from serrate.ir.types import CACHE_LINE, I32, U64
 from serrate.passes.survey import leading_to
 
 _PAGE = 4096
-_TRIPS_AHEAD = 24
+_TRIPS_AHEAD = 18
 _LONGEST_TRIP = 40  # statements; a longer one has work enough to do while it waits
 _ADDRESS_ARITHMETIC = frozenset({"add", "sub", "mul", "lt", "select", "cast", "min", "max"})
 
@@ -28,8 +28,9 @@ def next_page(address: Value, size: int, to_write: bool) -> None:
     _ask(address, list(range(_PAGE, _PAGE + size, CACHE_LINE)), to_write)
 
 
-def all_lines(address: Value, size: int) -> None:
-    _ask(address, [*range(0, size, CACHE_LINE), size - 1], to_write=False)
+def whole_row(address: Value, size: int) -> None:
+    """Of a row that straddles lines one is left out, which costs less than asking twice for one."""
+    _ask(address, [*range(0, max(size - CACHE_LINE, 1), CACHE_LINE), size - 1], to_write=False)
 
 
 def is_scratch(buffer: Atom, defs: Mapping[Atom, Stmt]) -> bool:
