@@ -131,12 +131,13 @@ def _delete(items: list[Any], key: Any) -> None:
         pop(items, key)
         return
     gone = range(len(items))[key]
-    kept = 0
-    for i in range(len(items)):
-        if i not in gone:
-            items[kept] = stored(items, i)
-            kept += 1
-    truncate(items, kept)
+    if len(gone):
+        kept = min(gone[0], gone[-1])
+        for i in range(kept + 1, len(items)):
+            if i not in gone:
+                items[kept] = stored(items, i)
+                kept += 1
+        truncate(items, kept)
 
 
 @method_of(range, name="__contains__")

@@ -125,10 +125,9 @@ class Deque:
         if self._size == self._maxlen:
             raise IndexError("deque already at its maximum size")
         place = max(index + self._size, 0) if index < 0 else min(index, self._size)
-        self._grow(item)
-        for i in range(self._size - 1, place, -1):
-            store(self._ring, self._place(i), self._at(i - 1))
-        store(self._ring, self._place(place), item)
+        self.rotate(-place)
+        self.append(item)
+        self.rotate(place + 1)
 
     def remove(self, wanted: Any, /) -> None:
         del self[self.index(wanted)]
@@ -143,9 +142,10 @@ class Deque:
         store(self._ring, self._place(self._checked(index)), item)
 
     def __delitem__(self, index: int) -> None:
-        for i in range(self._checked(index), self._size - 1):
-            store(self._ring, self._place(i), self._at(i + 1))
-        self._shrink()
+        place = self._checked(index)
+        self.rotate(-place)
+        self.popleft()
+        self.rotate(place)
 
     def _walk(self, changes: int, backwards: bool) -> Iterator[Any]:
         size = self._size

@@ -1,0 +1,48 @@
+"""A change at either end of a container takes as many steps however long the container is."""
+
+import collections
+
+import numpy as np
+import pytest
+from differential.running import interpreted, staged
+from support import assert_matches, ragged
+
+import serrate as sr
+from serrate.ir import interpreter
+
+
+def trimmed(x):
+    items = []
+    for value in x:
+        items += [value, 1.0, -value, 2.0, value + 1]
+        del items[-3:-1]
+        del items[:-4:-2]
+        del items[len(items) :]
+    return items
+
+
+def edited(x):
+    items = collections.deque([0.0, 1.0])
+    for value in x:
+        items.insert(1, value)
+        items.insert(-1, -value)
+        items.insert(0, 3.0)
+        items.insert(len(items), value + 1)
+        items.remove(items[1])
+        del items[-2]
+    return list(items)
+
+
+@pytest.mark.parametrize("function", [trimmed, edited])
+def test_the_work_is_in_proportion_to_the_row(function, monkeypatch):
+    assert assert_matches(function, ragged()) is None
+    steps, run = [], interpreter._statement
+    monkeypatch.setattr(interpreter, "_statement", lambda *args: steps.append(None) or run(*args))
+
+    def work(size):
+        version, values = staged(sr.rowwise(function), sr.array([np.arange(float(size))]))
+        steps.clear()
+        interpreted(version, version.optimised, values)
+        return len(steps)
+
+    assert work(128) < 5 * work(32)
