@@ -251,6 +251,16 @@ def ranks(x):
     return below
 
 
+def robust_centre(x):
+    centre = 0.0
+    for _ in range(6):
+        step = np.max(np.clip(np.round(x).astype(np.int32) - centre, -2, 2), initial=-2.0)
+        centre += step + np.min(x - centre, initial=0.0) / 4
+        if abs(step) < 0.5:
+            break
+    return centre
+
+
 def partly_written(x):
     """Of the three results, the last is written backward, and all have long stretches left."""
     early, sparse, late, level = np.zeros(len(x)), np.full(len(x), -1), np.ones(len(x), bool), 0.0
@@ -288,6 +298,7 @@ SHAPES = {
     mismatched_ends: "",
     pulls: LANES,
     ranks: ALONG,
+    robust_centre: ALONG,
     partly_written: LANES,
     # For these, only the answer matters.
     **dict.fromkeys([swapped_at_will, renewed_at_will, commonest_remainder, running_position], ""),
@@ -399,6 +410,10 @@ def test_a_bound_that_flees_and_wraps_around():
         return count
 
     assert sr.rowwise(chase)(ragged(lengths=[0, 3])).tolist() == [1, 4]
+
+
+def test_a_python_float_that_becomes_numpys_does_not_double_the_code():
+    assert sr.rowwise(robust_centre).ir(ragged()).count("map") == 2
 
 
 def test_counting_needs_no_loop():

@@ -121,6 +121,20 @@ def same_block(a: Block, b: Block) -> bool:
     return True
 
 
+def alike(a: Block, b: Block, names: Env) -> bool:
+    """Whether two blocks differ only in the names that they bind. `names` gains those of `b`."""
+    names.update(zip(b.params, a.params))
+    if len(a.stmts) != len(b.stmts):
+        return False
+    for x, y in zip(a.stmts, b.stmts):
+        if x.op != y.op or x.args != tuple(names.get(arg, arg) for arg in y.args):
+            return False
+        if not all(alike(p, q, names) for p, q in zip(x.blocks, y.blocks)):
+            return False
+        names.update(zip(y.results, x.results))
+    return a.results == tuple(names.get(atom, atom) for atom in b.results)
+
+
 def substitute(block: Block, env: Mapping[Atom, Atom]) -> Block:
     """`block` with names replaced, and without the statements that bound them."""
     stmts = [

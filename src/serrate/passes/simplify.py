@@ -45,7 +45,7 @@ from serrate.passes.counting import counters
 from serrate.passes.folding import loop_of_folds
 from serrate.passes.promotion import element_as_state, is_whole
 from serrate.passes.ranges import Ranges
-from serrate.passes.rewrite import Rewriter, Rules, substitute
+from serrate.passes.rewrite import Rewriter, Rules, alike, substitute
 from serrate.passes.roots import compared_root
 from serrate.passes.steps import Steps, alternatives
 
@@ -71,6 +71,12 @@ def same_from_both_arms(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
         var if not simple else a if a is b else r.select(stmt.args[0], a, b)
         for var, simple, a, b in zip(stmt.results, plain, then.results, otherwise.results)
     ]
+
+
+def alike_arms(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
+    """Code is staged for each kind that a number may be, though it often comes out the same."""
+    then, otherwise = stmt.blocks
+    return r.inline(then, []) if alike(then, otherwise, {}) else None
 
 
 def branch_to_select(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
@@ -282,7 +288,7 @@ def repeated_outputs(stmt: Stmt, r: Ranges) -> Sequence[Atom] | None:
 
 
 RULES: Rules = {
-    If: [branch_to_select, same_from_both_arms],
+    If: [alike_arms, branch_to_select, same_from_both_arms],
     Prim: [compared_root],
     Store: [settled_store],
     Loop: [

@@ -10,7 +10,6 @@ from serrate.ir.nodes import (
     Block,
     Check,
     Const,
-    Loop,
     Map,
     Prim,
     Stmt,
@@ -53,15 +52,14 @@ def parts(loop: Stmt) -> tuple[Block, Block] | None:
 
 
 def is_mostly_stateless(loop: Stmt) -> bool:
-    if len(inner := outer_loops(loop.blocks[0])) == 1 and not has_math(_without(loop, inner[0])):
-        is_long_map = isinstance(inner[0].op, Map) and not isinstance(inner[0].args[0], Const)
-        return is_long_map or is_mostly_stateless(inner[0])
-    found = parts(loop) if isinstance(loop.op, Loop) else None
+    if isinstance(loop.op, Map):
+        return not isinstance(loop.args[0], Const)
+    inner = outer_loops(loop.blocks[0])
+    rest = Block((), tuple(stmt for stmt in loop.blocks[0].stmts if stmt not in inner), ())
+    if inner and not has_math(rest):
+        return all(map(is_mostly_stateless, inner))
+    found = parts(loop)
     return found is not None and cost(found[0]) > 8 * max(cost(found[1]), 6)
-
-
-def _without(loop: Stmt, inner: Stmt) -> Block:
-    return Block((), tuple(stmt for stmt in loop.blocks[0].stmts if stmt is not inner), ())
 
 
 def split_loop(
