@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from batch import SHAPES, Batch
+from batch import Batch
 from op_cases import CASES
 from race import median_seconds
 
@@ -162,7 +162,9 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--only", type=lambda text: text.split(","), default=list(CASES))
-    parser.add_argument("--shapes", type=lambda text: text.split(","), default=SHAPES)
+    parser.add_argument(
+        "--shapes", type=lambda text: text.split(","), default=["short", "medium", "long", "tiny"]
+    )
     parser.add_argument("--elements", type=int, default=4_000_000)
     parser.add_argument("--budget", type=float, default=0.02, help="seconds for each timing")
     parser.add_argument("--seed", type=int, default=0)

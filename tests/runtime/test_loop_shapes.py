@@ -416,6 +416,13 @@ def test_a_python_float_that_becomes_numpys_does_not_double_the_code():
     assert sr.rowwise(robust_centre).ir(ragged()).count("map") == 2
 
 
+def test_elements_that_are_compared_with_one_table_have_a_lane_each():
+    members, x = sr.jit(lambda x, table: np.isin(x, table)), ragged("int32", LENGTHS["medium"])
+    table = np.arange(-20, 20, 3, dtype=np.int32)
+    assert_same(members(x, table).flat_values, np.isin(np.asarray(x.flat_values), table))
+    assert "compare with the same table" in members.explain(x, table)
+
+
 def test_counting_needs_no_loop():
     def above(x):
         count = 0

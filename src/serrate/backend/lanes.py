@@ -36,6 +36,7 @@ from serrate.ir.nodes import (
     Stmt,
     Store,
     Var,
+    element,
     free_vars,
     map_outputs,
     operands,
@@ -135,6 +136,12 @@ class Lanes:
                 return [view, *steps] if is_row and self.varying.isdisjoint(steps) else []
             view, steps = whole, [start, *steps]
         return []
+
+    def tallies_a_shared_table(self, inner: Stmt) -> bool:
+        """Whether a map only counts or tests, and every lane reads the same elements in it."""
+        loads = [stmt.results[0] for stmt in walk(inner.blocks[0]) if isinstance(stmt.op, Load)]
+        is_tally = inner.results and not any(element(var).is_float for var in inner.results)
+        return bool(is_tally and loads) and self.varying.isdisjoint([inner.args[0], *loads])
 
     def strays(self) -> bool:
         """Whether most of the inner loops' reads of rows would have to be gathers."""

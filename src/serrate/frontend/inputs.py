@@ -233,7 +233,9 @@ class Inputs(Binder):
         if dtype.newbyteorder("=") not in SCALARS:
             taken = "compiled code takes only bools, integers, float32 and float64"
             raise BadInput(TypeError(f"`{hint}` has dtype {dtype}, but {taken}"))
-        self.require(f"{expression} == {self.name_of(dtype)}")
+        self.require(
+            f"{expression} is {self.name_of(dtype)} or {expression} == {self.name_of(dtype)}"
+        )
         return SCALARS[dtype.newbyteorder("=")]
 
     def _numpy(self, obj: np.ndarray, place: str, role: str, hint: str) -> Value:

@@ -17,7 +17,7 @@ from serrate.staged.tensor import Tensor, as_length
 
 Ranked = Callable[[Atom], Atom]  # from a rank, the element that has it
 
-_MOST_COUNTED = 16  # the longest row that is quicker to go through than to search
+_MOST_COUNTED = 32  # the longest row that is quicker to go through than to search
 _MOST_SELECTED = 24  # finding more keys than this one by one is slower than sorting
 
 

@@ -50,15 +50,15 @@ class Outcome:
     ) -> None:
         self.words, self.args, self.inputs, self._pools = words, args, inputs, pools
 
-    def offsets(self, ends: np.ndarray) -> Offsets:
-        """The offsets with this array: an input's own, if the result keeps its row lengths."""
+    def own_offsets(self, ends: object, rows: int) -> Offsets | None:
+        """An input's offsets with this array, as when the result keeps its row lengths."""
         for given in self.inputs:
             # Only an array of real numbers has a layout.
             if type(given) is Array and (layout := given.__dict__.get("layout")):
                 for axis in layout[1]:
-                    if type(axis) is Offsets and axis.array is ends:
+                    if type(axis) is Offsets and axis.array is ends and axis.rows == rows:
                         return axis
-        return Offsets(ends)
+        return None
 
     def array(self, word: int, dtype: np.dtype[Any], count: int) -> np.ndarray:
         address, owner = self.words[word], self.words[word + 1]
@@ -141,17 +141,18 @@ class Results:
             return lambda o: Array.from_layout(layout(o))
         (rows, values, *ends), dtype = map(self.words.__getitem__, parts), tensor.dtype.numpy  # type: ignore[arg-type]
 
-        from_layout, int64 = Array.from_layout, I64.numpy
+        from_layout, view = Array.from_layout, viewer()
 
         def read(o: Outcome) -> Array:
             words = o.words
             count = total = words[rows]
             axes: tuple[Offsets, ...] = ()
             if is_rows:
-                axes = (o.offsets(o.array(ends[0], int64, count + 1)),)
+                own = o.own_offsets(words[ends[0] + 1], count)
+                axes = (own or Offsets(o.array(ends[0], I64.numpy, count + 1)),)
                 total = axes[0].total
             if total and (address := words[values]):
-                flat = viewer()(address, dtype, total, words[values + 1])
+                flat = view(address, dtype, total, words[values + 1])
             else:
                 flat = o.array(values, dtype, total)
             return from_layout(_new(Layout, (count, axes, flat)))
@@ -209,7 +210,8 @@ class Results:
                     continue
                 first = number(o)
                 ends = buffer(o, first + count + 1)
-                offsets = Offsets(ends[first:] - ends[first]) if first else o.offsets(ends)
+                ends = ends[first:] - ends[first] if first else ends
+                offsets = o.own_offsets(ends, count) or Offsets(ends)
                 found.append(offsets)
                 count = offsets.total
             return found, count

@@ -97,6 +97,9 @@ class Plan(NamedTuple):
             return Way.SPLIT, "asked for"
         if obstacle:
             return Way.SPLIT, f"rows cannot have a lane each: {obstacle}"
+        is_flat = maps and not survey.row_offsets(body)
+        if is_flat and all(map(Lanes(body).tallies_a_shared_table, maps)):
+            return Way.LANES, "all compare with the same table"
         if rows.are_short:  # only math repays the stages that run flat
             maps = [stmt for stmt in maps if survey.has_math(stmt.blocks[0])]
         splits_well = not rows.are_short and all(map(is_mostly_stateless, ordered))
