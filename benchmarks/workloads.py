@@ -18,6 +18,7 @@ from numba import njit, prange
 expert = njit(parallel=True, fastmath=True, error_model="numpy")
 in_order = njit(parallel=True, error_model="numpy")
 helper = njit(error_model="numpy")
+NO_EMPTY_ROWS = ("short", "medium", "long", "tiny", "mixed", "single")
 
 
 def one_value_a_row(row_function, *columns):
@@ -546,7 +547,7 @@ class attention_grad(Workload):
 
 class drawdown(Workload):
     style = "loop"
-    shapes = ("short", "medium", "long", "tiny", "mixed", "single")  # it needs a first price
+    shapes = NO_EMPTY_ROWS
 
     def columns(self, batch):
         return [batch.uniform(50, 150, "float64")]
@@ -598,6 +599,7 @@ class smooth_with_reset(Workload):
 
 class session_lengths(Workload):
     style = "loop"
+    shapes = NO_EMPTY_ROWS
 
     def columns(self, batch):
         return [np.cumsum(batch.rng.exponential(1200, batch.size).astype(np.int64))]
@@ -638,6 +640,7 @@ class session_lengths(Workload):
 
 class newton_yield(Workload):
     style = "loop"
+    shapes = NO_EMPTY_ROWS
 
     def columns(self, batch):
         return [batch.uniform(0.1, 1.1, "float64")]
