@@ -23,6 +23,7 @@ import models
 import train
 
 RATE = 0.003
+BUDGET = 3.0  # seconds of timing, in the first of which Serrate compiles again for these widths
 TOLERANCE = 1e-4  # of an array's largest magnitude; the sums are float32, in different orders
 
 
@@ -102,7 +103,8 @@ def run_serrate(args: argparse.Namespace) -> tuple[dict[str, np.ndarray], float]
         return train.step(parameters, moments, models.ipagnn, programs, RATE, 1)
 
     step()
-    return {k: np.asarray(v) for k, v in {"loss": loss, **gradient}.items()}, median_seconds(step)
+    arrays = {k: np.asarray(v) for k, v in {"loss": loss, **gradient}.items()}
+    return arrays, median_seconds(step, BUDGET)
 
 
 def run_jax(args: argparse.Namespace) -> tuple[dict[str, np.ndarray], float]:
@@ -117,7 +119,8 @@ def run_jax(args: argparse.Namespace) -> tuple[dict[str, np.ndarray], float]:
         return jax.block_until_ready(compiled(parameters, moments, batch, RATE, 1))
 
     step()
-    return {k: np.asarray(v) for k, v in {"loss": loss, **gradient}.items()}, median_seconds(step)
+    arrays = {k: np.asarray(v) for k, v in {"loss": loss, **gradient}.items()}
+    return arrays, median_seconds(step, BUDGET)
 
 
 def alone(run: Any, args: argparse.Namespace) -> Any:

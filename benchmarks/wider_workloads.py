@@ -4,9 +4,9 @@
 
 The compiler has since been tuned on them. They are in `wider/`, by kind.
 
-The styles are those of `workloads.py`. Each Numba entry is an expert's: parallel over the offsets,
+All are model-written, in the styles of `workloads.py`. Each Numba entry is parallel over offsets,
 with scratch space that rows share, and fast-math where the job allows. A workload with no `kernel`
-is one whose plain loop is already what an expert would write.
+is one whose plain loop is already the best for Numba.
 """
 
 from wider import (
