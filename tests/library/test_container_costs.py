@@ -46,3 +46,14 @@ def test_the_work_is_in_proportion_to_the_row(function, monkeypatch):
         return len(steps)
 
     assert work(128) < 5 * work(32)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1"])
+def test_a_narrow_integer_is_a_place_to_insert_at(dtype):
+    def inserted(places):
+        items = collections.deque(range(7))
+        for place in places:
+            items.insert(place, len(items))
+        return list(items)
+
+    assert assert_matches(inserted, ragged(dtype, [3, 200], low=-127, high=127)) is None

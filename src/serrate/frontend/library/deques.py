@@ -122,9 +122,10 @@ class Deque:
         raise ValueError(f"{wanted} is not in deque")
 
     def insert(self, index: int, item: Any, /) -> None:
+        i = operator.index(index)
         if self._size == self._maxlen:
             raise IndexError("deque already at its maximum size")
-        place = max(index + self._size, 0) if index < 0 else min(index, self._size)
+        place = max(i + self._size, 0) if i < 0 else min(i, self._size)
         self.rotate(-place)
         self.append(item)
         self.rotate(place + 1)
