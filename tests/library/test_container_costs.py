@@ -57,3 +57,15 @@ def test_a_narrow_integer_is_a_place_to_insert_at(dtype):
         return list(items)
 
     assert assert_matches(inserted, ragged(dtype, [3, 200], low=-127, high=127)) is None
+
+
+def test_a_narrow_index_into_a_long_list():
+    def shuffled(places):
+        items = list(range(300 + len(places)))
+        for place in places:
+            items.insert(place, -items.pop(place))
+            del items[place]
+        return items
+
+    places = sr.Array.from_lengths(np.array([-3, 100, -128], np.int8), [3])
+    assert assert_matches(shuffled, places) is None

@@ -98,6 +98,7 @@ def pop(items: list[Any], position: int | None = None, /) -> Any:
     last = len(items) - 1
     item = stored(items, last) if position is None else items[position]
     if position is not None:
+        position = operator.index(position)  # a narrow NumPy integer would wrap
         for i in range(position + len(items) if position < 0 else position, last):
             store(items, i, stored(items, i + 1))
     truncate(items, last)
@@ -106,7 +107,7 @@ def pop(items: list[Any], position: int | None = None, /) -> Any:
 
 @method_of(list)
 def insert(items: list[Any], position: int, item: Any, /) -> None:
-    size = len(items)
+    size, position = len(items), operator.index(position)
     position = max(position + size, 0) if position < 0 else min(position, size)
     items.append(item)
     for i in range(size, position, -1):
