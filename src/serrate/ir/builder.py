@@ -125,6 +125,14 @@ class Builder:
         stmt = self.defs.get(atom)
         return (stmt.op.name, stmt.args) if stmt and isinstance(stmt.op, Prim) else ("", ())
 
+    def under_views(self, view: Atom) -> tuple[Atom, list[Atom]]:
+        """The buffer that this is a view of, and the starts that add up to its place there."""
+        starts = []
+        while (source := self.defs.get(view)) and isinstance(source.op, Slice):
+            view = source.args[0]
+            starts.append(source.args[1])
+        return view, starts
+
     # ---- Statements ----
 
     def append(self, stmt: Stmt, depth: int = -1) -> tuple[Var, ...]:
@@ -274,6 +282,10 @@ class Builder:
         with self.inside(Scope((Var(I64, "i"),), repeats=True)) as scope:
             outputs = body(scope.params[0]) or ()
         return self.append(map_statement(count, scope, outputs, self.where, like))
+
+    def load_or_zero(self, buffer: Atom, index: Atom, length: Atom) -> Atom:
+        is_there, zero = self.prim("in_range", index, length), const(0, element(buffer))
+        return self.branch(is_there, lambda: [self.load(buffer, index)], lambda: [zero])[0]
 
     def tabulate(self, count: Atom, value: Callable[[Atom], Atom]) -> Var:
         return self.map(count, lambda i: [Output("each", (value(i),))])[0]

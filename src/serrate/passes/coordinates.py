@@ -23,7 +23,7 @@ from serrate.ir.nodes import (
 )
 from serrate.passes.rewrite import Env, Rewriter
 
-_MOST_COORDINATES = 4
+MOST_COORDINATES = 4
 
 
 def join_coordinates(func: Func) -> Func:
@@ -34,7 +34,7 @@ def _is_apart(stmt: Stmt) -> bool:
     """Whether this is a map of a few iterations, each with loops of one count that only read."""
     if not (isinstance(stmt.op, Map) and set(stmt.op.outputs) == {"each"}):
         return False
-    if not (isinstance(width := stmt.args[0], Const) and 1 < width.value <= _MOST_COORDINATES):
+    if not (isinstance(width := stmt.args[0], Const) and 1 < width.value <= MOST_COORDINATES):
         return False
     loops = [inner for inner in stmt.blocks[0].stmts if inner.op == Loop()]
     others = [inner for inner in walk(stmt.blocks[0]) if inner not in loops]

@@ -250,17 +250,14 @@ def element_of_cheap_map(stmt: Stmt, r: _Inlining) -> Sequence[Atom] | None:
 
 def element_of_numbering(stmt: Stmt, r: _Inlining) -> Sequence[Atom] | None:
     """A view of a map that reads no memory, such as `arange`, is no reason to store it."""
-    buffer, *steps = stmt.args
-    while buffer in r.defs and isinstance(r.defs[buffer].op, Slice):
-        buffer, start = r.defs[buffer].args[:2]
-        steps.append(start)
+    buffer, starts = r.under_views(stmt.args[0])
     source = r.defs.get(buffer)
     if not (isinstance(buffer, Var) and buffer.frozen and source and isinstance(source.op, Map)):
         return None
     if not all(isinstance(inner.op, Prim) for inner in source.blocks[0].stmts):
         return None
     recipe = _recipe(source, buffer) if map_outputs(source)[buffer].kind == "each" else None
-    return r.inline(recipe, [reduce(r.add, steps)]) if recipe else None
+    return r.inline(recipe, [reduce(r.add, starts, stmt.args[1])]) if recipe else None
 
 
 def _recipe(source: Stmt, buffer: Var) -> Block | None:

@@ -23,8 +23,6 @@ from serrate.ir.nodes import (
     Map,
     Stmt,
     Store,
-    const,
-    element,
     free_vars,
     map_outputs,
     operands,
@@ -66,11 +64,8 @@ def element_as_state(loop: Stmt, r: Rewriter) -> Sequence[Atom] | None:
     def body(*params: Atom) -> list[Atom]:
         return run(trip, dict(zip(trip.params, params)), *params[-2:])
 
-    (first,) = r.branch(
-        r.prim("in_range", index, r.defs[buffer].args[0]),  # the loop may never get to its check
-        lambda: [r.load(buffer, index)],
-        lambda: [const(0, element(buffer))],
-    )
+    # The loop may never get to its check of the index.
+    first = r.load_or_zero(buffer, index, r.defs[buffer].args[0])
     *results, last, is_written = r.loop(loop.args[0], [*loop.args[1:], first, FALSE], body, loop.op)
     r.emit(Store(), [buffer, index, last, is_written])
     return results

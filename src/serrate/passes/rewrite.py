@@ -45,6 +45,11 @@ class Rewriter(Builder):
             body = self.finish(scope.block(self.replay(func.body, {}, fresh=False)))
         return func if same_block(body, func.body) else Func(func.name, body)
 
+    def rewritten(self, block: Block, env: Env) -> Block:
+        """One block through the rules, with its own names. `env` gains what each has become."""
+        with self.inside(Scope(block.params)) as scope:
+            return scope.block(self.replay(block, env, fresh=False))
+
     @contextmanager
     def using(self, rules: Rules) -> Iterator[None]:
         before, self.rules = self.rules, rules

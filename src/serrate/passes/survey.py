@@ -37,6 +37,12 @@ def has_loops(block: Block) -> bool:
     return any(map(is_loop, walk(block)))
 
 
+def nested_maps(block: Block) -> set[Stmt]:
+    """The maps that another is around, and so that are not kernels."""
+    bodies = [stmt.blocks[0] for stmt in walk(block) if isinstance(stmt.op, Map)]
+    return {stmt for body in bodies for stmt in walk(body) if isinstance(stmt.op, Map)}
+
+
 def accumulates(block: Block) -> bool:
     return any(isinstance(stmt.op, Accumulate) for stmt in walk(block))
 

@@ -28,10 +28,11 @@ from serrate.ir.nodes import (
     walk,
 )
 from serrate.ir.types import I64, SIGNED
+from serrate.passes.coordinates import MOST_COORDINATES
 from serrate.passes.rewrite import Rewriter
 from serrate.passes.survey import is_loop
 
-_WIDEST, _MOST_COORDINATES, _MOST_STATEMENTS = 16, 4, 600
+_WIDEST, _MOST_STATEMENTS = 16, 600
 
 
 def unroll_windows(func: Func) -> Func:
@@ -92,7 +93,7 @@ def _folds_a_point(stmt: Stmt) -> bool:
         return False
     is_pure = all(isinstance(s.op, Prim | Load) for s in stmt.blocks[0].stmts)
     return (
-        is_pure and isinstance(stmt.args[0], Const) and 1 < stmt.args[0].value <= _MOST_COORDINATES
+        is_pure and isinstance(stmt.args[0], Const) and 1 < stmt.args[0].value <= MOST_COORDINATES
     )
 
 

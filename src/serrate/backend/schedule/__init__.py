@@ -27,7 +27,6 @@ from serrate.backend.schedule.plan import Decision, Plan, Rows, Way, classify_ro
 from serrate.backend.schedule.scatters import exchange_scatters
 from serrate.backend.schedule.searching import is_search, skip_ahead
 from serrate.backend.schedule.tabulation import Column, tabulated
-from serrate.ir.builder import Scope
 from serrate.ir.nodes import Atom, Block, Const, Func, Loop, Map, Span, Stmt, Var, map_outputs, walk
 from serrate.passes.calls import over_callees
 from serrate.passes.dead_code import remove_dead_code
@@ -109,8 +108,7 @@ def _split(plan: Plan, body: Block) -> Block:
     """A kernel's body, scheduled for long rows that run one at a time."""
     r = _Scheduler(plan._replace(rows=Rows.FEW), [], {})
     r.ways.append(Way.SPLIT)
-    with r.inside(Scope(body.params)) as scope:
-        return scope.block(r.replay(body, {}, fresh=False))
+    return r.rewritten(body, {})
 
 
 def _is_innermost(stmt: Stmt) -> bool:

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from serrate.ir.builder import Builder, Scope
+from serrate.ir.builder import Builder
 from serrate.ir.nodes import (
     FALSE,
     TRUE,
@@ -38,9 +38,8 @@ class _Bookmark(NamedTuple):
 
 
 def with_bookmarked_elements(kernel: Stmt) -> Stmt:
-    body, r = kernel.blocks[0], Rewriter({Loop: [_carry_elements]})
-    with r.inside(Scope(body.params)) as scope:
-        return replace(kernel, blocks=(scope.block(r.replay(body, {}, fresh=False)),))
+    body = Rewriter({Loop: [_carry_elements]}).rewritten(kernel.blocks[0], {})
+    return replace(kernel, blocks=(body,))
 
 
 def _carry_elements(loop: Stmt, r: Rewriter) -> Sequence[Atom] | None:
@@ -100,17 +99,15 @@ def _is_outside(atom: Atom, b: Builder) -> bool:
 
 def _address(view: Atom, index: Atom, b: Builder) -> tuple[Atom, frozenset[tuple[Atom, int]]]:
     """The buffer under a view, and the terms that add up to the index there, with their counts."""
-    pending, terms = [index], Counter[Atom]()
-    while (source := b.defs.get(view)) and isinstance(source.op, Slice):
-        view = source.args[0]
-        pending.append(source.args[1])
+    root, starts = b.under_views(view)
+    pending, terms = [index, *starts], Counter[Atom]()
     for term in pending:
         name, args = b.prim_of(term)
         if name == "add" and len(pending) < _MOST_TERMS:
             pending += args
         elif term is not ZERO:
             terms[term] += 1
-    return view, frozenset(terms.items())
+    return root, frozenset(terms.items())
 
 
 def _before_wrapping(load: Stmt, b: Builder) -> Atom:
@@ -144,12 +141,11 @@ def _first_element(load: Stmt, place: Atom, b: Builder) -> Sequence[Atom]:
 
     One that is out of range is never used, since the check before its read stays in the loop.
     """
-    view, nothing = load.args[0], const(0, element(load.args[0]))
+    view = load.args[0]
     if not (length := _length(view, b)) or not _is_outside(view, b):
-        return FALSE, nothing
+        return FALSE, const(0, element(view))
     index = b.select(b.prim("lt", place, 0), b.add(place, length), place)
-    is_there = b.prim("in_range", index, length)
-    return TRUE, *b.branch(is_there, lambda: [b.load(view, index)], lambda: [nothing])
+    return TRUE, b.load_or_zero(view, index, length)
 
 
 def _chosen(place: Atom, values: Env, otherwise: Atom, b: Builder) -> Atom:

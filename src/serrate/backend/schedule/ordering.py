@@ -41,6 +41,7 @@ from serrate.ir.nodes import (
 )
 from serrate.ir.types import F64, I64
 from serrate.passes import survey
+from serrate.passes.derivatives.handles import view_root
 from serrate.passes.rewrite import Env, Rewriter
 
 _LEAST_WORK = 1 << 17  # additions, for a block
@@ -148,8 +149,7 @@ def count_blocks(func: Func) -> Func:
     """
     if not survey.accumulates(func.body):
         return func
-    maps = [stmt.blocks[0] for stmt in walk(func.body) if isinstance(stmt.op, Map)]
-    nested = {s.blocks[0].params for body in maps for s in walk(body) if isinstance(s.op, Map)}
+    nested = {stmt.blocks[0].params for stmt in survey.nested_maps(func.body)}
 
     def kernel(stmt: Stmt, r: Rewriter) -> Sequence[Atom] | None:
         if stmt.blocks[0].params in nested or not (sizes := _table_sizes(r, stmt)):
@@ -197,7 +197,7 @@ class Tables:
     def __init__(self, r: Rewriter, kernel: Stmt) -> None:
         self.r, self.sizes = r, _table_sizes(r, kernel)
         outside = [var for var in free_vars(kernel) if var not in self.sizes]
-        self.views = [var for var in outside if _root(var, r) in self.sizes]
+        self.views = [var for var in outside if view_root(var, r.defs) in self.sizes]
         self.count = kernel.args[1] if self.sizes else ONE
         self.others = r.sub(self.count, 1)
         self.spares = {
@@ -239,12 +239,6 @@ class Tables:
                 r.store(root, j, r.loop(self.others, [r.load(root, j)], add)[0])
 
             run_kernel(r.select(r.prim("lt", 0, self.others), size, 0), total)
-
-
-def _root(buffer: Atom, b: Builder) -> Atom:
-    while (source := b.defs.get(buffer)) and isinstance(source.op, Slice):
-        buffer = source.args[0]
-    return buffer
 
 
 def _is_allocated(buffer: Atom, b: Builder) -> bool:

@@ -10,7 +10,6 @@ from dataclasses import replace
 from functools import reduce
 
 from serrate.backend.lanes import Lanes
-from serrate.ir.builder import Scope
 from serrate.ir.nodes import Atom, Block, Const, Load, Slice, Stmt, Store, element
 from serrate.passes import survey
 from serrate.passes.rewrite import Rewriter
@@ -43,8 +42,7 @@ def with_rows_for_lanes(kernel: Stmt) -> Stmt:
         return r.append(replace(stmt, args=(*place, *stmt.args[2:])))
 
     r = Rewriter({Slice: [copy_row], Load: [in_row], Store: [in_row]})
-    with r.inside(Scope(body.params)) as scope:
-        return replace(kernel, blocks=(scope.block(r.replay(body, env, fresh=False)),))
+    return replace(kernel, blocks=(r.rewritten(body, env),))
 
 
 def _is_its_own(row: Atom, lanes: Lanes) -> bool:

@@ -22,19 +22,18 @@ from serrate.ir.nodes import (
     Map,
     Prim,
     Stmt,
-    walk,
 )
 from serrate.passes.derivatives.handles import view_root
 from serrate.passes.rewrite import Env, Rewriter
+from serrate.passes.survey import accumulates, nested_maps
 
 
 def exchange_scatters(func: Func) -> Func:
     """For a function whose maps have been marked as ordered or not."""
-    if not any(isinstance(stmt.op, Accumulate) for stmt in walk(func.body)):
+    if not accumulates(func.body):
         return func
-    maps = [stmt.blocks[0] for stmt in walk(func.body) if isinstance(stmt.op, Map)]
     # A kernel stays as it is, since threads share its iterations.
-    nested = {s.blocks[0].params for body in maps for s in walk(body) if s.op == Map(ordered=True)}
+    nested = {s.blocks[0].params for s in nested_maps(func.body) if s.op == Map(ordered=True)}
 
     def rule(stmt: Stmt, r: Rewriter) -> Sequence[Atom] | None:
         return _exchanged(stmt, r) if stmt.blocks[0].params in nested else None
